@@ -1,0 +1,134 @@
+# From schedule files and catalogs to compiled kernels.
+include_guard(GLOBAL)
+
+set(HALCONV_CUDA_ARCHITECTURES 90 CACHE STRING
+    "GPUs to embed cubins for, such as 90;80;89;100. Spills are checked on the first")
+
+# The directory of a Python package, from the interpreter that CMake finds; empty if there is none.
+function(halconv_python_package package out)
+    set(${out} "" PARENT_SCOPE)
+    find_package(Python QUIET COMPONENTS Interpreter)
+    if(Python_FOUND)
+        execute_process(COMMAND ${Python_EXECUTABLE} -c
+            "import importlib.util as u; print(';'.join(u.find_spec('${package}').submodule_search_locations))"
+            OUTPUT_VARIABLE directory OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+        set(${out} "${directory}" PARENT_SCOPE)
+    endif()
+endfunction()
+
+function(halconv_find_halide)
+    if(NOT TARGET Halide::Halide)
+        halconv_python_package(halide wheel)
+        set(hints "")
+        if(wheel)
+            file(GLOB hints ${wheel}/lib*/cmake)
+        endif()
+        list(PREPEND CMAKE_PREFIX_PATH ${hints})
+        find_package(Halide 21 QUIET GLOBAL)
+        if(NOT Halide_FOUND)
+            message(FATAL_ERROR "Compiling kernels needs Halide 21 and CMake 3.28. Run `pip install "
+                "halide==21.0.0` (-DPython_EXECUTABLE names the Python that has it), or add a Halide "
+                "installation to CMAKE_PREFIX_PATH.")
+        endif()
+    endif()
+    get_target_property(directories Halide::Halide INTERFACE_INCLUDE_DIRECTORIES)
+    list(GET directories 0 directory)
+    set(HALCONV_HALIDE_INCLUDE_DIR ${directory} CACHE INTERNAL "")
+endfunction()
+
+function(halconv_find_ptxas)
+    if(HALCONV_PTXAS)
+        return()
+    endif()
+    halconv_python_package(nvidia wheels)
+    find_program(HALCONV_PTXAS ptxas HINTS ${wheels} PATHS /usr/local/cuda ENV CUDA_HOME
+        PATH_SUFFIXES cu13/bin cuda_nvcc/bin bin)
+    if(NOT HALCONV_PTXAS)
+        message(FATAL_ERROR "CUDA kernels need ptxas. Run `pip install --no-deps nvidia-cuda-nvcc`, "
+            "set HALCONV_PTXAS, or build for the CPU alone with -DHALCONV_CUDA=OFF.")
+    endif()
+endfunction()
+
+# The instruction sets of the processor being built for, the most widely available first.
+function(halconv_isas out)
+    if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+        set(${out} neon PARENT_SCOPE)
+    else()
+        set(${out} avx2 avx512 PARENT_SCOPE)
+    endif()
+endfunction()
+
+function(halconv_baseline_isa out)
+    halconv_isas(isas)
+    list(GET isas 0 isa)
+    set(${out} ${isa} PARENT_SCOPE)
+endfunction()
+
+# The generator executable of a schedule file, made on first use. Each file has its own, so an edit
+# rebuilds that schedule's kernels and no others.
+function(halconv_generator file out)
+    cmake_path(GET file STEM stem)
+    string(SHA1 hash "${file}")
+    string(SUBSTRING ${hash} 0 6 hash)
+    string(MAKE_C_IDENTIFIER generate_${stem}_${hash} generator)
+    if(NOT TARGET ${generator})
+        halconv_find_halide()
+        add_executable(${generator} ${file})
+        target_link_libraries(${generator} PRIVATE halconv::schedule Halide::Halide)
+        target_compile_options(${generator} PRIVATE -O0)
+        set_target_properties(${generator} PROPERTIES
+            RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/generators)
+    endif()
+    set(${out} ${generator} PARENT_SCOPE)
+endfunction()
+
+# Adds the rule that compiles one kernel, and gives the files to link. Further arguments go to the
+# generator. The lowered statement and the PTX are left beside them, in kernels/<backend>/.
+function(halconv_compile_kernel name file backend out)
+    if(NOT name MATCHES "^[A-Za-z_][A-Za-z0-9_]*$")
+        message(FATAL_ERROR "The kernel name '${name}' must be letters, digits and underscores.")
+    endif()
+    if(NOT EXISTS ${file})
+        message(FATAL_ERROR "The kernel ${name} needs the schedule ${file}, which does not exist.")
+    endif()
+    halconv_generator(${file} generator)
+    set(arguments ${ARGN})
+    if(backend STREQUAL cuda)
+        halconv_find_ptxas()
+        list(APPEND arguments --ptxas ${HALCONV_PTXAS})
+        foreach(architecture IN LISTS HALCONV_CUDA_ARCHITECTURES)
+            string(REPLACE sm_ "" architecture ${architecture})
+            list(APPEND arguments --architecture ${architecture})
+        endforeach()
+    elseif(backend STREQUAL opencl)
+        list(APPEND arguments --opencl)
+    endif()
+    set(directory ${PROJECT_BINARY_DIR}/kernels/${backend})
+    set(sources ${directory}/${name}.cpp ${directory}/${name}.o)
+    add_custom_command(OUTPUT ${sources}
+        COMMAND ${generator} compile --quiet --name ${name} --directory ${directory} ${arguments}
+        DEPENDS ${generator}
+        COMMENT "Compiling the ${backend} kernel ${name}"
+        VERBATIM)
+    set(${out} ${sources} PARENT_SCOPE)
+endfunction()
+
+# Writes a source file that defines `symbol` as a null-terminated list of the named kernels.
+function(halconv_write_kernel_list backend symbol names out)
+    set(prefix halconv_kernel_)
+    if(backend STREQUAL opencl)
+        set(prefix halconv_opencl_)
+    endif()
+    set(source "#include \"halconv_kernel.h\"\n")
+    set(list "")
+    foreach(name IN LISTS names)
+        string(APPEND source "extern \"C\" const halconv_kernel ${prefix}${name};\n")
+        string(APPEND list "    &${prefix}${name},\n")
+    endforeach()
+    string(APPEND source "extern \"C\" const halconv_kernel* const ${symbol}[] = {\n${list}    nullptr};\n")
+    set(file ${PROJECT_BINARY_DIR}/kernels/${symbol}.cpp)
+    file(CONFIGURE OUTPUT ${file} CONTENT "${source}" @ONLY)
+    set(${out} ${file} PARENT_SCOPE)
+endfunction()
+
+include(${CMAKE_CURRENT_LIST_DIR}/HalconvCatalog.cmake)

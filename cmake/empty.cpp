@@ -1,0 +1,1 @@
+// CMake wants a source file for an executable whose main is in a library.

@@ -1,0 +1,54 @@
+// The one definition of conv2d. It says what is computed; schedules say where and in what order.
+#pragma once
+
+#include "halconv/operands.hpp"
+
+namespace halconv {
+
+/// How outputs and the terms of their sums are numbered. The arithmetic is the same in each.
+enum class IndexSpace {
+    /// Pixels are (x, y) and terms are (kx, ky, c): neighbouring pixels visibly share inputs.
+    windowed,
+    /// x runs over all pixels of an image, y is 0, and terms are one axis k: a matrix product.
+    flat,
+    /// As `flat`, but up to `result` x runs over the pixels of all images, and n is 0.
+    flat_batch,
+};
+
+/// The axes of the Funcs below. Halide matches Vars by name, so schedules inherit their own copies.
+struct Axes {
+    Halide::Var x{"x"}, y{"y"};      ///< Pixel.
+    Halide::Var o{"o"}, c{"c"};      ///< Output and input channel, within the group.
+    Halide::Var g{"g"}, n{"n"};      ///< Group and image.
+    Halide::Var kx{"kx"}, ky{"ky"};  ///< Filter column and row.
+    Halide::Var k{"k"};              ///< (kx, ky, c) as one axis, in the flat spaces.
+};
+
+/// Every stage is a named Func for a schedule to place. Unscheduled stages are inlined.
+///
+/// The operands are defined beyond the tensors' far edges, where they repeat the edge, so a
+/// schedule may round its tiles up and compute values that it never stores.
+struct Conv2d : Operands, Axes {
+    Conv2d(const Accepts& accepts, IndexSpace space);
+
+    /// The terms of one output's sum: (r.x, r.y, r.z) over (kx, ky, c), or r.x alone over k.
+    Halide::RDom r;
+
+    // Below, `term` stands for (kx, ky, c) or k.
+    Halide::Func padded{"padded"};  ///< (x, y, c, g, n): the input with its border of zeros.
+    Halide::Func tap{"tap"};        ///< (k): where a flat term reads, as {dx, dy, c}.
+    Halide::Func patch{"patch"};    ///< (x, y, term, g, n): the input value under a term.
+    Halide::Func filter{"filter"};  ///< (term, o, g): the weight of a term.
+    Halide::Func sum{"sum"};        ///< (x, y, o, g, n): patch times filter, summed over r.
+    Halide::Func result{"result"};  ///< (x, y, o, g, n): the sum plus the bias.
+    Halide::Func output{"output"};  ///< (x, y, o, g, n): the result, in the caller's memory.
+
+private:
+    void define_padded(bool padding);
+    void define_windowed_operands();
+    void define_flat_operands(bool whole_batch);
+    void define_sum(const std::vector<Halide::Expr>& term);
+    Halide::Expr weight_at(const Halide::Expr& term) const;
+};
+
+}  // namespace halconv

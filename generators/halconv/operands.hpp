@@ -1,0 +1,69 @@
+// The arguments of every convolution pipeline, and what a kernel may assume about them.
+#pragma once
+
+#include <Halide.h>
+
+#include <limits>
+#include <vector>
+
+namespace halconv {
+
+/// The values of one problem size that a kernel accepts, both ends included.
+struct Sizes {
+    static constexpr int unbounded = std::numeric_limits<int>::max();
+
+    int min = 1;
+    int max = unbounded;
+
+    static Sizes exactly(int value) { return {value, value}; }
+    static Sizes up_to(int max) { return {1, max}; }
+};
+
+/// The problems that a kernel is compiled for; by default, all of them. Whatever is narrowed here
+/// is known to the compiler, and the plan keeps other problems away from the kernel.
+struct Accepts {
+    Sizes filter_height, filter_width;
+    Sizes stride_y, stride_x;
+    Sizes dilation_y, dilation_x;
+    Sizes group_inputs;  ///< Input channels per group: exactly 1 is a depthwise convolution.
+    bool padding = true;
+};
+
+/// The caller's tensors, all dense, and the sizes of the problem. Halide lists the innermost axis
+/// first, so the axes read backwards from NCHW. Groups have an axis of their own: deriving the
+/// group from the channel by division would leave a staged tile with no constant bound.
+class Operands {
+public:
+    explicit Operands(const Accepts& accepts);
+
+    Halide::ImageParam input{Halide::Float(32), 5, "input"};    ///< (x, y, channel, group, image)
+    Halide::ImageParam weight{Halide::Float(32), 3, "weight"};  ///< (tap, output channel, group)
+    Halide::ImageParam bias{Halide::Float(32), 2, "bias"};      ///< (output channel, group)
+
+    // Each is a constant where `Accepts` fixes it, and a run-time value otherwise.
+    Halide::Expr filter_height, filter_width;
+    Halide::Expr stride_y, stride_x;
+    Halide::Expr dilation_y, dilation_x;
+    Halide::Expr pad_top, pad_left;
+    Halide::Expr output_height, output_width;
+    Halide::Expr group_inputs, group_outputs, groups, batch;
+    Halide::Expr has_bias;
+
+    /// Zero, unknown to the compiler. Given a literal it would drop `0 * weight` and `0 + product`,
+    /// and with them the NaN of an infinite weight over padding and the sign of a zero.
+    Halide::Expr zero;
+
+    /// The pipeline's inputs, in the order that halconv_kernel.h lays down.
+    const std::vector<Halide::Argument>& arguments() const { return arguments_; }
+
+private:
+    template <typename T>
+    Halide::Expr scalar(const char* name);
+
+    std::vector<Halide::Argument> arguments_;
+};
+
+/// Promises that a buffer starts at the origin and has no gaps.
+void declare_dense(Halide::OutputImageParam buffer);
+
+}  // namespace halconv

@@ -1,0 +1,80 @@
+# Each library is complete: libhalconv_cpu.a has the runtime and the CPU kernels, and
+# libhalconv_cuda.a has those and the CUDA kernels too. A program links one of them.
+
+if(HALCONV_CATALOG MATCHES "^(full|minimal)$")
+    set(catalog ${PROJECT_SOURCE_DIR}/schedules/catalog.json)
+else()
+    cmake_path(ABSOLUTE_PATH HALCONV_CATALOG BASE_DIRECTORY ${CMAKE_SOURCE_DIR} OUTPUT_VARIABLE catalog)
+endif()
+string(COMPARE EQUAL "${HALCONV_CATALOG}" minimal only_minimal)
+
+add_library(halconv_internal INTERFACE)
+target_include_directories(halconv_internal INTERFACE include src)
+# Only HalideRuntime.h, for the layout of halide_buffer_t.
+target_include_directories(halconv_internal SYSTEM INTERFACE ${HALCONV_HALIDE_INCLUDE_DIR})
+
+# Compiles one backend's kernels (cpu, cuda or opencl) into an object library, with the list
+# halconv_<backend>_kernels.
+function(halconv_builtin_kernels target backend)
+    halconv_read_catalog(${catalog} ${backend} ${only_minimal} names sources)
+    halconv_write_kernel_list(${backend} halconv_${backend}_kernels "${names}" list_source)
+    if(backend STREQUAL cpu)
+        halconv_baseline_isa(isa)
+        set(repack_arguments --isa ${isa})
+    else()
+        set(repack_arguments gpu=1)
+    endif()
+    halconv_compile_kernel(repack_${backend} ${PROJECT_SOURCE_DIR}/schedules/repack.cpp ${backend}
+        repack_sources ${repack_arguments})
+    target_sources(${target} PRIVATE ${sources} ${repack_sources} ${list_source})
+endfunction()
+
+add_library(halconv_core OBJECT
+    src/api.cpp
+    src/call.cpp
+    src/choice.cpp
+    src/cost_model.cpp
+    src/cpu_device.cpp
+    src/cuda_driver.cpp
+    src/layout.cpp
+    src/plan.cpp
+    src/problem_string.cpp
+    src/registry.cpp
+    src/shape.cpp
+    src/thread_pool.cpp)
+target_link_libraries(halconv_core PRIVATE halconv_internal)
+target_compile_definitions(halconv_core PRIVATE HALCONV_VERSION="${PROJECT_VERSION}")
+
+function(halconv_runtime_library name)
+    add_library(halconv_${name} STATIC $<TARGET_OBJECTS:halconv_core> ${ARGN})
+    add_library(halconv::${name} ALIAS halconv_${name})
+    set_target_properties(halconv_${name} PROPERTIES EXPORT_NAME ${name})
+    target_include_directories(halconv_${name} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+    # A C program is linked by the C compiler, which leaves the C++ library out.
+    target_link_libraries(halconv_${name}
+        PRIVATE $<BUILD_LOCAL_INTERFACE:halconv_internal> stdc++ m pthread ${CMAKE_DL_LIBS})
+endfunction()
+
+halconv_runtime_library(cpu src/no_cuda.cpp)
+halconv_builtin_kernels(halconv_cpu cpu)
+
+add_library(halconv_halconv INTERFACE)
+add_library(halconv::halconv ALIAS halconv_halconv)
+set_target_properties(halconv_halconv PROPERTIES EXPORT_NAME halconv)
+if(HALCONV_CUDA)
+    get_target_property(cpu_kernels halconv_cpu SOURCES)
+    list(FILTER cpu_kernels INCLUDE REGEX "^${PROJECT_BINARY_DIR}/")
+    halconv_runtime_library(cuda src/cuda_device.cpp ${cpu_kernels})
+    halconv_builtin_kernels(halconv_cuda cuda)
+    add_dependencies(halconv_cuda halconv_cpu)  # They share generated files.
+    target_link_libraries(halconv_halconv INTERFACE halconv_cuda)
+else()
+    target_link_libraries(halconv_halconv INTERFACE halconv_cpu)
+endif()
+
+if(HALCONV_CUDA AND HALCONV_TESTS)
+    # The CUDA schedules once more, for the tests to run on PoCL.
+    add_library(halconv_opencl_twins STATIC)
+    target_link_libraries(halconv_opencl_twins PRIVATE halconv_internal)
+    halconv_builtin_kernels(halconv_opencl_twins opencl)
+endif()

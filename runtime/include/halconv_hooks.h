@@ -1,0 +1,43 @@
+/* The functions that a compiled pipeline calls, each forwarding to its halconv_call. Every kernel's
+ * descriptor includes this file, so that a kernel links and loads without the runtime. */
+#ifndef HALCONV_HOOKS_H
+#define HALCONV_HOOKS_H
+
+#include "halconv_kernel.h"
+
+#define HALCONV_HOOK extern "C" __attribute__((weak, visibility("hidden")))
+
+HALCONV_HOOK int halconv_hook_live(halconv_call* call) { return call->live; }
+
+HALCONV_HOOK int halconv_hook_launch(halconv_call* call, int entry, const int32_t* shape,
+                                     const size_t* sizes, void** arguments,
+                                     const int8_t* is_buffer) {
+    return call->launch(call, entry, shape, sizes, arguments, is_buffer);
+}
+
+HALCONV_HOOK int halconv_hook_parallel_for(halconv_call* call, halconv_task task, int min,
+                                           int extent, uint8_t* closure) {
+    return call->parallel_for(call, task, min, extent, closure);
+}
+
+HALCONV_HOOK int halconv_hook_place_buffer(halconv_call* call, halide_buffer_t* buffer) {
+    return call->place_buffer(call, buffer);
+}
+
+HALCONV_HOOK void* halconv_hook_place_array(halconv_call* call, uint64_t bytes) {
+    return call->place_array(call, bytes);
+}
+
+HALCONV_HOOK void* halconv_hook_allocate(halconv_call* call, uint64_t bytes) {
+    return call->allocate(call, bytes);
+}
+
+HALCONV_HOOK int halconv_hook_release(halconv_call* call, void* memory) {
+    return call->release(call, memory);
+}
+
+HALCONV_HOOK int halconv_hook_fail(halconv_call* call, const char* message) {
+    return call->fail(call, message);
+}
+
+#endif

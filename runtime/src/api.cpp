@@ -1,0 +1,154 @@
+// The C API: argument checks, and exceptions turned into statuses.
+#include <cstdio>
+#include <cstdlib>
+
+#include "error.hpp"
+#include "plan.hpp"
+#include "problem_string.hpp"
+
+using namespace halconv::runtime;
+
+struct halconv_plan : Plan {
+    using Plan::Plan;
+};
+
+namespace {
+
+// A fixed array, so that reporting a lack of memory needs none.
+thread_local std::array<char, 1024> last_error{};
+
+halconv_status report(halconv_status status, const char* message) {
+    static_cast<void>(std::snprintf(last_error.data(), last_error.size(), "%s", message));
+    return status;
+}
+
+template <typename Body>
+halconv_status guarded(Body body) noexcept {
+    try {
+        body();
+        return HALCONV_OK;
+    } catch (const halconv::Error& error) {
+        return report(error.status(), error.what());
+    } catch (const std::bad_alloc&) {
+        return report(HALCONV_OUT_OF_MEMORY, "out of host memory");
+    } catch (const std::exception& error) {
+        return report(HALCONV_INTERNAL_ERROR, error.what());
+    }
+}
+
+template <typename T>
+T* required(T* pointer, const char* name) {
+    if (pointer == nullptr) invalid(name, " is null");
+    return pointer;
+}
+
+// The sizes of the first release's structs: no caller has smaller ones.
+constexpr size_t least_size(const halconv_problem*) {
+    return offsetof(halconv_problem, output) + sizeof(halconv_layout);
+}
+constexpr size_t least_size(const halconv_options*) {
+    return offsetof(halconv_options, workspace_limit) + sizeof(size_t);
+}
+
+template <typename Struct>
+size_t checked_size(const Struct* given, const char* name) {
+    const size_t size = required(given, name)->struct_size;
+    if (size < least_size(given) || size > sizeof(Struct)) {
+        invalid(name, ".struct_size is ", size, ": start from halconv_default_", name,
+                "(), with a header no newer than the library");
+    }
+    return size;
+}
+
+/// The caller's struct, with zeros for the fields that its header did not have yet.
+template <typename Struct>
+Struct widened(const Struct* given, const char* name) {
+    Struct current{};
+    memcpy(&current, given, checked_size(given, name));
+    current.struct_size = sizeof current;
+    return current;
+}
+
+std::shared_ptr<const Device> open_device(const halconv_options& options) {
+    if (options.device == HALCONV_CPU) return open_cpu(options.threads);
+    if (options.device == HALCONV_CUDA) return open_cuda(options.device_index);
+    invalid("device is ", options.device, " but must be HALCONV_CPU or HALCONV_CUDA");
+}
+
+void log_plan(const Plan& plan, const DeviceInfo& device) {
+    const char* verbose = std::getenv("HALCONV_VERBOSE");  // NOLINT(concurrency-mt-unsafe)
+    if (verbose == nullptr || *verbose == '\0' || *verbose == '0') return;
+    const std::string line =
+        text("halconv: ", to_string(plan.shape()), " on ", device.name, ": ", plan.kernel().name(),
+             ", ", plan.reason(), "; workspace ", plan.workspace_size(), " bytes\n");
+    static_cast<void>(std::fputs(line.c_str(), stderr));
+}
+
+}  // namespace
+
+halconv_status halconv_problem_parse(const char* text, halconv_problem* problem) {
+    return guarded([&] {
+        const size_t size = checked_size(problem, "problem");
+        halconv_problem parsed = parse_problem(required(text, "text"));
+        parsed.struct_size = size;
+        memcpy(problem, &parsed, size);
+    });
+}
+
+halconv_status halconv_output_shape(const halconv_problem* problem, int64_t shape[4]) {
+    return guarded([&] {
+        const Extents extents = Shape(widened(problem, "problem")).output_extents();
+        std::copy(extents.begin(), extents.end(), required(shape, "shape"));
+    });
+}
+
+halconv_status halconv_plan_create(const halconv_problem* problem, const halconv_options* options,
+                                   halconv_plan** plan) {
+    return guarded([&] {
+        *required(plan, "plan") = nullptr;
+        const Shape shape(widened(problem, "problem"));
+        const halconv_options given =
+            options != nullptr ? widened(options, "options") : halconv_default_options();
+        if (given.numerics != HALCONV_ORDERED && given.numerics != HALCONV_FAST) {
+            invalid("numerics is ", given.numerics, " but must be HALCONV_ORDERED or HALCONV_FAST");
+        }
+        const auto device = open_device(given);
+        auto made = std::make_unique<halconv_plan>(
+            shape, device,
+            PlanOptions{static_cast<halconv_numerics>(given.numerics),
+                        given.kernel != nullptr ? given.kernel : "", given.workspace_limit});
+        log_plan(*made, device->info);
+        *plan = made.release();
+    });
+}
+
+void halconv_plan_destroy(halconv_plan* plan) { delete plan; }
+
+size_t halconv_plan_workspace_size(const halconv_plan* plan) {
+    return plan != nullptr ? plan->workspace_size() : 0;
+}
+
+const char* halconv_plan_kernel(const halconv_plan* plan) {
+    return plan != nullptr ? plan->kernel().name() : "";
+}
+
+const char* halconv_plan_reason(const halconv_plan* plan) {
+    return plan != nullptr ? plan->reason().c_str() : "";
+}
+
+halconv_status halconv_run(const halconv_plan* plan, const float* input, const float* weight,
+                           const float* bias, float* output, void* workspace, size_t workspace_size,
+                           void* stream) {
+    return guarded([&] {
+        required(plan, "plan")
+            ->run({input, weight, bias, output}, workspace, workspace_size, stream);
+    });
+}
+
+halconv_status halconv_register_kernel(const halconv_kernel* kernel) {
+    return guarded([&] { register_kernel(*required(kernel, "kernel")); });
+}
+
+const char* halconv_last_error(void) { return last_error.data(); }
+
+const char* halconv_version(void) { return HALCONV_VERSION; }

@@ -1,0 +1,119 @@
+#include "cost_model.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace halconv::runtime {
+
+namespace {
+
+// In cycles of an H100.
+constexpr double staging_wait = 1200;  // For a step's fetches and barriers.
+constexpr double load_wait = 60;       // For a term's operands, where nothing is staged.
+constexpr double block_wait = 2000;    // To start a block and drain its stores.
+constexpr double store_cycles = 12;    // Per output of a thread.
+constexpr double launch_seconds = 3e-6;
+
+double tiles(int64_t size, int64_t tile) { return static_cast<double>(divide_up(size, tile)); }
+
+/// A problem, cut up by one kernel's tiles.
+struct Work {
+    Work(const halconv_traits& traits, const Shape& shape) {
+        const bool flat = traits.index_space != HALCONV_SPACE_WINDOWED;
+        const int64_t folded = traits.index_space == HALCONV_SPACE_FLAT_BATCH ? shape.batch : 1;
+        const int64_t pixels = shape.output_width * shape.output_height;
+        const double grid = (flat ? tiles(pixels * folded, traits.tile_width)
+                                  : tiles(shape.output_width, traits.tile_width) *
+                                        tiles(shape.output_height, traits.tile_height)) *
+                            tiles(shape.group_outputs(), traits.tile_channels) *
+                            tiles(shape.batch, folded) * static_cast<double>(shape.groups);
+        const int64_t depth = traits.split_terms > 0
+                                  ? std::min<int64_t>(traits.split_terms, shape.terms())
+                                  : shape.terms();
+        const double splits = tiles(shape.terms(), depth);
+        const auto outputs = static_cast<double>(element_count(shape.output_extents()));
+
+        blocks = grid * splits;
+        tile = static_cast<double>(traits.tile_width) * traits.tile_height * traits.tile_channels;
+        tile_use = outputs / (grid * tile);
+        terms = static_cast<double>(depth);
+        steps = flat ? tiles(depth, traits.step_columns)
+                     : tiles(shape.filter_width, traits.step_columns) *
+                           tiles(shape.filter_height, traits.step_rows) *
+                           tiles(shape.group_inputs(), traits.step_channels);
+        // Partial sums, and a batch folded into the pixels, take a second pass.
+        const bool second_pass =
+            traits.split_terms > 0 || traits.index_space == HALCONV_SPACE_FLAT_BATCH;
+        launches = second_pass ? 2 : 1;
+        bytes = 4 * (static_cast<double>(element_count(shape.input_extents()) +
+                                         element_count(shape.weight_extents())) +
+                     outputs);
+        second_pass_bytes = second_pass ? 8 * outputs * splits : 0;
+    }
+
+    double blocks, tile, tile_use;
+    double terms, steps;  ///< Of one block.
+    double launches, bytes, second_pass_bytes;
+};
+
+int resident_blocks(const halconv_traits& traits, const DeviceInfo& device) {
+    const int warps = (traits.threads + 31) / 32;
+    const int warps_per_scheduler = 16384 / (32 * ((registers_per_thread(traits) + 7) / 8 * 8));
+    const int shared_bytes = traits.shared_bytes + 1024;  // The driver reserves a kilobyte.
+    return std::max(1,
+                    std::min({4 * warps_per_scheduler / warps, device.threads_per_sm / 32 / warps,
+                              device.shared_bytes_per_sm / shared_bytes, 32}));
+}
+
+/// A maximum with a rounded corner: two limits that are close slow each other down.
+double soft_max(double a, double b) { return std::cbrt(a * a * a + b * b * b); }
+
+Estimate estimate_gpu(const halconv_traits& traits, const Work& work, const DeviceInfo& device) {
+    const double warps = tiles(traits.threads, 32);
+    const double outputs_per_thread = work.tile / traits.threads;
+    const double issue = outputs_per_thread * (work.terms * traits.cycles_per_fma + store_cycles) +
+                         work.steps * traits.cycles_per_step;
+    const double wait =
+        block_wait + work.steps * (traits.shared_bytes > 0 ? staging_wait : load_wait);
+
+    // A multiprocessor's four schedulers each issue for one warp a cycle. While one block waits,
+    // the others that are resident can use them.
+    const auto wave_cycles = [&](double blocks) {
+        if (blocks == 0) return 0.0;
+        const double busy = std::ceil(blocks * warps / 4) * issue * 128 / device.fma_lanes;
+        const double alone = std::ceil(warps / 4) * issue + wait;
+        return std::max(alone, busy + wait / blocks * std::min(1.0, alone / busy));
+    };
+    const double resident = resident_blocks(traits, device);
+    const double per_sm = std::ceil(work.blocks / device.processors);
+    const double cycles = std::floor(per_sm / resident) * wave_cycles(resident) +
+                          wave_cycles(std::fmod(per_sm, resident));
+    const double seconds =
+        soft_max(cycles / device.cycles_per_second, work.bytes / device.bytes_per_second) +
+        work.second_pass_bytes / device.bytes_per_second + work.launches * launch_seconds;
+    return {seconds * 1e3, work.tile_use, work.blocks / (resident * device.processors)};
+}
+
+Estimate estimate_cpu(const halconv_traits& traits, const Work& work, const DeviceInfo& device) {
+    const double task = work.tile * (work.terms * traits.cycles_per_fma + 1);
+    const double cycles = std::ceil(work.blocks / device.processors) * task;
+    const double seconds = cycles / device.cycles_per_second +
+                           (work.bytes + work.second_pass_bytes) / device.bytes_per_second;
+    return {seconds * 1e3, work.tile_use, work.blocks / device.processors};
+}
+
+}  // namespace
+
+int registers_per_thread(const halconv_traits& traits) {
+    if (traits.registers > 0) return traits.registers;
+    const int sums = traits.tile_width * traits.tile_height * traits.tile_channels / traits.threads;
+    return sums + 24 + sums / 8;
+}
+
+Estimate estimate(const halconv_traits& traits, const Shape& shape, const DeviceInfo& device) {
+    if (shape.batch == 0) return {};
+    const Work work(traits, shape);
+    return device.gpu ? estimate_gpu(traits, work, device) : estimate_cpu(traits, work, device);
+}
+
+}  // namespace halconv::runtime

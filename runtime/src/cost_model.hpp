@@ -1,0 +1,22 @@
+// Estimates a kernel's time from its traits. It names no schedule.
+#pragma once
+
+#include "device.hpp"
+#include "shape.hpp"
+
+namespace halconv::runtime {
+
+struct Estimate {
+    double milliseconds = 0;
+    double tile_use = 1;  ///< The share of computed outputs that lie inside the tensor.
+    double waves =
+        1;  ///< Blocks over the number that the device holds at once; or tasks per thread.
+};
+
+/// The kernel must accept the problem.
+Estimate estimate(const halconv_traits& traits, const Shape& shape, const DeviceInfo& device);
+
+/// Registers per thread: from ptxas, or guessed from the tile for a candidate not yet compiled.
+int registers_per_thread(const halconv_traits& traits);
+
+}  // namespace halconv::runtime

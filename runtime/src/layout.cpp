@@ -1,0 +1,66 @@
+#include "layout.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "error.hpp"
+
+namespace halconv::runtime {
+
+Layout::Layout(const char* name, const Extents& extents, const halconv_layout& given)
+    : name(name), extents(extents) {
+    if (given.alignment != 0) {
+        if (given.alignment < 4 || (given.alignment & (given.alignment - 1)) != 0) {
+            invalid("the ", name, "'s alignment is ", given.alignment,
+                    " but must be a power of two, 4 or more");
+        }
+        alignment = given.alignment;
+    }
+    int64_t dense_stride = 1;
+    for (int axis = 3; axis >= 0; --axis) {
+        const bool given_stride = given.strided != 0 && extents[axis] > 1;
+        strides[axis] = given_stride ? given.strides[axis] : dense_stride;
+        const int64_t limit = (int64_t{1} << 56) / std::max<int64_t>(extents[axis], 1);
+        if (strides[axis] > limit || strides[axis] < -limit) {
+            invalid("the ", name, "'s stride ", strides[axis], " on axis ", axis,
+                    " reaches beyond any memory");
+        }
+        dense = dense && strides[axis] == dense_stride;
+        dense_stride *= extents[axis];
+    }
+}
+
+Layout Layout::first(int64_t count) const {
+    halconv_layout same{1, static_cast<int32_t>(alignment), {}};
+    std::copy(strides.begin(), strides.end(), same.strides);
+    return {name, {count, extents[1], extents[2], extents[3]}, same};
+}
+
+int64_t Layout::span() const {
+    int64_t span = 1;
+    for (int axis = 0; axis < 4; ++axis) span += (extents[axis] - 1) * std::abs(strides[axis]);
+    return span;
+}
+
+Region Layout::region(const float* origin) const {
+    auto first = reinterpret_cast<uintptr_t>(origin);
+    for (int axis = 0; axis < 4; ++axis) {
+        if (strides[axis] < 0) first -= (extents[axis] - 1) * -strides[axis] * sizeof(float);
+    }
+    return {first, first + span() * sizeof(float)};
+}
+
+bool Layout::may_overlap_itself() const {
+    std::array<std::pair<int64_t, int64_t>, 4> axes;
+    for (int axis = 0; axis < 4; ++axis) axes[axis] = {std::abs(strides[axis]), extents[axis]};
+    std::sort(axes.begin(), axes.end());
+    int64_t covered = 1;
+    for (const auto& [stride, extent] : axes) {
+        if (extent <= 1) continue;
+        if (stride < covered) return true;
+        covered += (extent - 1) * stride;
+    }
+    return false;
+}
+
+}  // namespace halconv::runtime

@@ -1,0 +1,35 @@
+// Where a tensor's elements lie in memory.
+#pragma once
+
+#include "shape.hpp"
+
+namespace halconv::runtime {
+
+/// Addresses from `first` up to but not including `last`.
+struct Region {
+    uintptr_t first = 0, last = 0;
+
+    bool overlaps(const Region& other) const { return first < other.last && other.first < last; }
+};
+
+struct Layout {
+    /// Checks the caller's description. `name` is for messages.
+    Layout(const char* name, const Extents& extents, const halconv_layout& given = {});
+
+    const char* name;
+    Extents extents;
+    Extents strides{};  ///< In elements. An axis of extent 1 has its dense stride.
+    size_t alignment = alignof(float);
+    bool dense = true;
+
+    /// The same layout, with `count` along the outermost axis.
+    Layout first(int64_t count) const;
+    /// How many elements lie between the lowest and the highest, inclusive.
+    int64_t span() const;
+    Region region(const float* origin) const;
+    /// True unless each axis steps over all of the finer ones.
+    bool may_overlap_itself() const;
+    size_t dense_bytes() const { return element_count(extents) * sizeof(float); }
+};
+
+}  // namespace halconv::runtime

@@ -1,0 +1,57 @@
+#include "registry.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <mutex>
+
+#include "error.hpp"
+
+namespace halconv::runtime {
+
+namespace {
+
+struct Registry {
+    Registry() {
+        for (const auto* list : {&halconv_cuda_kernels[0], &halconv_cpu_kernels[0]}) {
+            for (; *list != nullptr; ++list) kernels.emplace_back(**list);
+        }
+    }
+
+    std::mutex mutex;
+    std::vector<Kernel> kernels;
+};
+
+Registry& registry() {
+    static auto* const instance = new Registry;  // Never destroyed: threads may outlive main.
+    return *instance;
+}
+
+}  // namespace
+
+Kernel::Kernel(const halconv_kernel& descriptor) : descriptor(&descriptor) {
+    if (descriptor.version > HALCONV_KERNEL_VERSION || descriptor.traits_size > sizeof traits) {
+        unsupported("the kernel ", descriptor.name, " was compiled by a later release of halconv");
+    }
+    std::memcpy(&traits, descriptor.traits, descriptor.traits_size);
+}
+
+void register_kernel(const halconv_kernel& descriptor) {
+    const Kernel kernel(descriptor);
+    const std::lock_guard lock(registry().mutex);
+    for (const Kernel& known : registry().kernels) {
+        if (known.descriptor == &descriptor) return;
+        const bool twin =
+            (known.target() == HALCONV_TARGET_OPENCL) != (kernel.target() == HALCONV_TARGET_OPENCL);
+        if (!twin && std::strcmp(known.name(), kernel.name()) == 0) {
+            invalid("a kernel named ", kernel.name(), " is registered already");
+        }
+    }
+    registry().kernels.push_back(kernel);
+}
+
+std::vector<Kernel> registered_kernels() {
+    const std::lock_guard lock(registry().mutex);
+    return registry().kernels;
+}
+
+}  // namespace halconv::runtime

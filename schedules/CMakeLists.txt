@@ -1,0 +1,24 @@
+# Everything that a generator executable needs besides its schedule file.
+add_library(halconv_schedule STATIC
+    ../generators/conv2d.cpp
+    ../generators/operands.cpp
+    gpu_tiles.cpp
+    schedule.cpp
+    compiler/compile.cpp
+    compiler/descriptor.cpp
+    compiler/fuse_multiply_adds.cpp
+    compiler/generator_main.cpp
+    compiler/prepare_launches.cpp
+    compiler/privatize_registers.cpp
+    compiler/ptx.cpp
+    compiler/replace_runtime.cpp
+    compiler/settings.cpp)
+add_library(halconv::schedule ALIAS halconv_schedule)
+target_include_directories(halconv_schedule
+    PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/generators> $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>
+    PRIVATE ${PROJECT_SOURCE_DIR}/runtime/include ${PROJECT_SOURCE_DIR}/runtime/src)
+target_compile_features(halconv_schedule PUBLIC cxx_std_20)
+target_link_libraries(halconv_schedule PRIVATE halconv_support $<BUILD_INTERFACE:Halide::Halide>)
+# The time goes into libHalide, so optimising this code would only slow the build.
+target_compile_options(halconv_schedule PRIVATE -O0)
+target_precompile_headers(halconv_schedule PRIVATE <Halide.h>)

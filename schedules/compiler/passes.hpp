@@ -1,0 +1,40 @@
+// Lowering passes that make up for what Halide 21 lacks. Each lives in a file of its own, to be
+// deleted when a later Halide does the job.
+#pragma once
+
+#include <Halide.h>
+
+#include <string>
+#include <vector>
+
+namespace halconv::compiler {
+
+using Halide::Internal::Stmt;
+
+/// Turns each `f[i] = f[i] + a * b` into an explicit fused multiply-add. Left to itself, LLVM
+/// reassociates a sum that is wholly unrolled, and OpenCL does not fuse at all.
+Stmt fuse_multiply_adds(const Stmt& body, const Halide::Target& target);
+
+/// Shrinks each block-level `store_in(Register)` allocation to the elements that one thread owns.
+///
+/// To stage tiles inside the reduction loop, the sum must be computed at block level. Halide then
+/// gives every thread a copy of the whole block's tile, which lands in local memory and runs over a
+/// hundred times slower. Throws unless every stage deals the elements to threads in the same way.
+Stmt privatize_registers(const Stmt& body);
+
+/// Splits a launch whose grid is taller or deeper than CUDA's 65,535 blocks into several, and drops
+/// the assertions inside kernels, which could only trap.
+Stmt prepare_launches(const Stmt& body);
+
+/// A device function that the host code launches.
+struct Entry {
+    std::string name;      ///< As Halide named it.
+    int threads = 0;       ///< Per block.
+    int shared_bytes = 0;  ///< Per block.
+};
+
+/// Rewrites a lowered module to call halconv_hooks.h instead of Halide's runtime, so that it uses
+/// the caller's stream and workspace and nothing global. Fills `entries` in order of index.
+Halide::Module replace_runtime(const Halide::Module& module, std::vector<Entry>& entries);
+
+}  // namespace halconv::compiler

@@ -1,0 +1,149 @@
+#include "settings.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+namespace halconv {
+
+using compiler::IllegalParameters;
+
+namespace {
+
+// Parameters are plain members, initialised by calls that take no context. This is that context.
+struct Settings {
+    compiler::Values values;
+    halconv_target target = HALCONV_TARGET_CUDA;
+    std::vector<compiler::Declaration> declared;
+};
+
+Settings& settings() {
+    static Settings current;
+    return current;
+}
+
+int declare(std::string_view name, int default_value, std::vector<int> search,
+            std::optional<Fit> fit, Sizes allowed) {
+    allowed.min = std::min(allowed.min, default_value);
+    for (const int listed : search) allowed.min = std::min(allowed.min, listed);
+
+    const auto given = settings().values.find(name);
+    const int value = given == settings().values.end() ? default_value : given->second;
+    if (value < allowed.min || value > allowed.max) {
+        throw IllegalParameters(std::string(name) + " is " + std::to_string(value) +
+                                " but must be from " + std::to_string(allowed.min) + " to " +
+                                std::to_string(allowed.max));
+    }
+    settings().declared.push_back({std::string(name), value, std::move(search), fit});
+    return value;
+}
+
+constexpr Sizes integers{1, 1 << 20};
+constexpr Sizes booleans{0, 1};
+
+}  // namespace
+
+int Recipe::parameter(std::string_view name, int default_value, std::initializer_list<int> search) {
+    return declare(name, default_value, search, {}, integers);
+}
+
+bool Recipe::parameter(std::string_view name, bool default_value,
+                       std::initializer_list<bool> search) {
+    return declare(name, default_value, {search.begin(), search.end()}, {}, booleans) != 0;
+}
+
+int Recipe::parameter(std::string_view name, int default_value, Fit fit) {
+    return declare(name, default_value, {}, fit, integers);
+}
+
+bool Recipe::parameter(std::string_view name, bool default_value, Fit fit) {
+    return declare(name, default_value, {}, fit, booleans) != 0;
+}
+
+void Recipe::require(bool legal, std::string_view rule) {
+    if (!legal) throw IllegalParameters(std::string(rule));
+}
+
+int CpuSchedule::vector_lanes() {
+    if (settings().target == HALCONV_TARGET_AVX512) return 16;
+    return settings().target == HALCONV_TARGET_AVX2 ? 8 : 4;
+}
+
+int CpuSchedule::vector_registers() { return settings().target == HALCONV_TARGET_AVX2 ? 16 : 32; }
+
+namespace compiler {
+
+void parse_assignment(const std::string& text, Values& values) {
+    const size_t equals = text.find('=');
+    const std::string word = equals == std::string::npos ? "" : text.substr(equals + 1);
+    int value = word == "true" ? 1 : 0;
+    if (word != "true" && word != "false") {
+        const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
+        if (error != std::errc() || end != word.data() + word.size()) {
+            throw IllegalParameters("'" + text + "' is not name=value with a whole number");
+        }
+    }
+    values[text.substr(0, equals)] = value;
+}
+
+Instance instantiate(MakeRecipe make, const Values& values, halconv_target target) {
+    settings() = {values, target, {}};
+    Instance instance{make(), std::move(settings().declared)};
+    for (const auto& given : values) {
+        const auto is_given = [&](const Declaration& known) { return known.name == given.first; };
+        if (std::any_of(instance.parameters.begin(), instance.parameters.end(), is_given)) continue;
+        std::string names;
+        for (const Declaration& known : instance.parameters) names += " " + known.name;
+        throw IllegalParameters("there is no parameter '" + given.first + "'; there are:" + names);
+    }
+    return instance;
+}
+
+Traits checked_traits(const Recipe& recipe) {
+    Traits traits;
+    recipe.describe(traits);
+    if (traits.tile.size() < 1 || traits.step.size() < 1 || traits.threads < 1 ||
+        traits.blocks_per_sm < 1) {
+        throw IllegalParameters("the tile, step, threads and blocks_per_sm must be at least 1");
+    }
+    if (traits.threads > 1024) {
+        throw IllegalParameters("a block has at most 1024 threads, and this one has " +
+                                std::to_string(traits.threads));
+    }
+    if (round_up(traits.threads, 32) * traits.blocks_per_sm > 2048) {
+        throw IllegalParameters("a multiprocessor holds at most 2048 threads: lower blocks_per_sm");
+    }
+    return traits;
+}
+
+halconv_traits to_descriptor(const Traits& traits) {
+    const auto range = [](Sizes r) { return halconv_range{r.min, r.max}; };
+    halconv_traits out{};
+    out.numerics = traits.numerics == Numerics::fast ? HALCONV_FAST : HALCONV_ORDERED;
+    static_assert(static_cast<int>(IndexSpace::flat) == HALCONV_SPACE_FLAT &&
+                  static_cast<int>(IndexSpace::flat_batch) == HALCONV_SPACE_FLAT_BATCH);
+    out.index_space = static_cast<int32_t>(traits.index_space);
+    out.filter_height = range(traits.accepts.filter_height);
+    out.filter_width = range(traits.accepts.filter_width);
+    out.stride_y = range(traits.accepts.stride_y);
+    out.stride_x = range(traits.accepts.stride_x);
+    out.dilation_y = range(traits.accepts.dilation_y);
+    out.dilation_x = range(traits.accepts.dilation_x);
+    out.group_inputs = range(traits.accepts.group_inputs);
+    out.accepts_padding = traits.accepts.padding;
+    out.tile_width = traits.tile.width;
+    out.tile_height = traits.tile.height;
+    out.tile_channels = traits.tile.channels;
+    out.step_columns = traits.step.columns;
+    out.step_rows = traits.step.rows;
+    out.step_channels = traits.step.channels;
+    out.split_terms = traits.split_terms;
+    out.threads = traits.threads;
+    out.blocks_per_sm = traits.blocks_per_sm;
+    out.shared_bytes = traits.shared_bytes;
+    out.cycles_per_fma = static_cast<float>(traits.cycles_per_fma);
+    out.cycles_per_step = static_cast<float>(traits.cycles_per_step);
+    return out;
+}
+
+}  // namespace compiler
+}  // namespace halconv

@@ -1,0 +1,108 @@
+// Vectors of output channels, a run of pixels per register tile, and blocks that stay in cache.
+//
+// One input is broadcast and multiplied by a vector of weights, so the weights are first packed
+// with output channels innermost. The image's width and the stride then waste no lanes.
+//
+//   pack the weights, a block of output channels at a time
+//   for each tile of rows and block of output channels:        one task each
+//     for each step of input channels:                         its weights stay in the L2 cache
+//       copy the step's input, with its padding
+//       for each row, and run of pixels in it:                 the run's sums stay in registers
+//         for channel, filter row, filter column:
+//           for pixel, vector of channels: sum += input * weights          unrolled
+//     add the bias and transpose the tile into the output
+#include "halconv/schedule.hpp"
+
+namespace {
+
+using namespace Halide;
+using namespace halconv;
+
+class VectorTile : public CpuSchedule {
+    const int vectors = parameter("vectors", 2, {1, 2, 3, 4});
+    const int pixels_per_run = parameter("pixels_per_run", 6, {3, 4, 5, 6, 7, 8, 10, 12, 14});
+    const int runs_per_row = parameter("runs_per_row", 32, {8, 16, 32});
+    const int rows_per_task = parameter("rows_per_task", 4, {1, 2, 4, 8});
+    const int terms_per_step = parameter("terms_per_step", 1024, {256, 512, 1024, 2048});
+    // With a stride of 1, a run's inputs lie at constant offsets from one address.
+    const bool unit_stride = parameter("unit_stride", false, {false, true});
+
+    const int channels = vectors * vector_lanes();
+
+    void describe(Traits& traits) const override {
+        require(vectors * (pixels_per_run + 1) + 1 <= vector_registers(),
+                "the sums, the weights and one input must fit in the vector registers");
+        if (unit_stride) traits.accepts.stride_x = Sizes::exactly(1);
+        traits.tile = {pixels_per_run, rows_per_task, channels};
+        // A core starts two multiply-adds and two loads a cycle, and needs eight sums under way.
+        const int sums = vectors * pixels_per_run;
+        const double cycles = std::max({sums, vectors + pixels_per_run, 8}) / 2.0 + 0.5;
+        traits.cycles_per_fma = cycles / (sums * vector_lanes()) * (unit_stride ? 1.0 : 1.05);
+    }
+
+    const Var task{"task"}, run{"run"}, pixel{"pixel"}, lane{"lane"}, vector{"vector"};
+    const RVar step{"step"}, channel{"channel"};
+
+    void schedule(Conv2d& conv) const override {
+        tile_output(conv);
+        accumulate_runs(conv);
+        conv.padded.compute_at(conv.sum, step)
+            .vectorize(x, vector_lanes(), TailStrategy::GuardWithIf);
+        pack_weights(conv);
+    }
+
+    void tile_output(Conv2d& conv) const {
+        const Var tile_x("tile_x"), tile_y("tile_y"), tile_o("tile_o");
+        const Var pixels("pixels"), blocks("blocks"), image_task("image_task");
+        conv.output
+            .tile({x, y, o}, {tile_x, tile_y, tile_o},
+                  {pixels_per_run * runs_per_row, rows_per_task, channels},
+                  TailStrategy::GuardWithIf)
+            .fuse(x, y, pixels)
+            .fuse(o, g, blocks)
+            .fuse(pixels, blocks, image_task)
+            .fuse(image_task, n, task)
+            .parallel(task)
+            .never_partition_all();
+    }
+
+    void accumulate_runs(Conv2d& conv) const {
+        conv.sum.compute_at(conv.output, task)
+            .reorder_storage(o, x, y, g, n)
+            .bound_extent(o, channels)
+            .align_extent(x, pixels_per_run)
+            .reorder(o, x, y)
+            .vectorize(o, vector_lanes());
+
+        const Expr taps = conv.filter_width * conv.filter_height;
+        conv.sum.update()
+            .split(o, vector, lane, vector_lanes())
+            .split(x, run, pixel, pixels_per_run, TailStrategy::RoundUp)
+            .split(conv.r.z, step, channel, max(terms_per_step / taps, 1),
+                   TailStrategy::GuardWithIf)
+            .reorder(lane, vector, pixel, conv.r.x, conv.r.y, channel, run, y, step)
+            .vectorize(lane)
+            .unroll(vector)
+            .unroll(pixel)
+            .never_partition_all();
+    }
+
+    // Halide cannot split an axis of storage, so the blocks get an axis of their own, and the
+    // filter is re-indexed to read them.
+    void pack_weights(Conv2d& conv) const {
+        const Var block("block"), blocks("blocks");
+        Func packed("packed"), unpacked("unpacked");
+        packed(o, kx, ky, c, block, g) = conv.filter(kx, ky, c, block * channels + o, g);
+        unpacked(kx, ky, c, o, g) = packed(o % channels, kx, ky, c, o / channels, g);
+        read_through(conv.sum, conv.filter, unpacked);
+        packed.compute_root()
+            .bound(o, 0, channels)
+            .vectorize(o, vector_lanes())
+            .fuse(block, g, blocks)
+            .parallel(blocks);
+    }
+};
+
+}  // namespace
+
+HALCONV_SCHEDULE(VectorTile)

@@ -1,0 +1,134 @@
+// A tile of sums per thread, and a window of inputs that slides through registers.
+//
+// Neighbouring pixels read almost the same inputs: tap 1 of one pixel is tap 0 of the next. So a
+// thread that owns a run of pixels loads each input once and uses it for every tap, pixel and
+// channel. Over 95% of the inner loop's instructions are then multiply-adds. This is the fastest
+// direct schedule wherever the filter is more than a few taps wide.
+//
+//   for each tile of outputs:                                  one block each
+//     for each step of input channels or filter rows:
+//       stage the step's input and weights in shared memory    all threads together
+//       for channel, row and chunk of taps in the step:        each thread, for its own outputs
+//         load a window of inputs into registers
+//         for tap in the chunk:                                unrolled, as are the loops below
+//           load the tap's weights
+//           for pixel, output channel: sum += input * weight
+#include "halconv/gpu_tiles.hpp"
+
+namespace {
+
+using namespace Halide;
+using namespace halconv;
+
+class RegisterTile : public CudaSchedule {
+    // The filters served. Staged tiles have room for the largest; taps that the smallest lacks are
+    // guarded. A filter taller than a step is taken in several.
+    const int min_filter_width = parameter("min_filter_width", 1, Fit::filter_width);
+    const int max_filter_width = parameter("max_filter_width", 8, Fit::filter_width);
+    const int min_filter_height = parameter("min_filter_height", 1, Fit::filter_height);
+    const int max_filter_height = parameter("max_filter_height", 8, Fit::filter_height);
+    const int stride_x = parameter("stride_x", 1, Fit::stride_x);
+    const int stride_y = parameter("stride_y", 1, Fit::stride_y);
+    const int dilation_x = parameter("dilation_x", 1, Fit::dilation_x);
+    const int dilation_y = parameter("dilation_y", 1, Fit::dilation_y);
+    const bool padding = parameter("padding", true, Fit::padding);
+
+    // Odd sizes matter: the best tile divides the image and leaves no half-empty last wave.
+    const int pixels_per_thread =
+        parameter("pixels_per_thread", 8, {4, 5, 6, 7, 8, 9, 11, 12, 13, 14, 15, 16, 19, 20, 25});
+    const int channels_per_thread = parameter("channels_per_thread", 8, {4, 8, 16});
+    const int thread_columns = parameter("thread_columns", 4, {1, 2, 3, 4, 5, 6, 7, 8, 9, 16});
+    const int thread_rows = parameter("thread_rows", 8, {1, 2, 3, 4, 5, 6, 7, 8, 14, 16, 32});
+    const int thread_channels = parameter("thread_channels", 4, {1, 2, 4, 8, 16, 32});
+    const int blocks_per_sm = parameter("blocks_per_sm", 2, {1, 2, 3, 4});
+
+    const int channels_per_step = parameter("channels_per_step", 1, {1, 2, 4, 8});
+    const int steps_per_filter = parameter("steps_per_filter", 1, {1, 2, 4, 8});
+    const int chunks_per_row = parameter("chunks_per_row", 1, {1, 2, 4});
+    const int fetches_in_flight = parameter("fetches_in_flight", 8, {4, 8, 16});
+
+    const int rows_per_step = divide_up(max_filter_height, steps_per_filter);
+    const int taps_per_chunk = divide_up(max_filter_width, chunks_per_row);
+
+    const BlockTiling tiling{{pixels_per_thread, 1, channels_per_thread},
+                             {thread_columns, thread_rows, thread_channels},
+                             /*rows_first=*/true};
+    const Tile tile = tiling.block_tile();
+
+    // A window is loaded four floats at a time if every window starts at a multiple of four.
+    const int window_lanes = (pixels_per_thread * stride_x) % 4 == 0 &&
+                                     (chunks_per_row == 1 || (taps_per_chunk * dilation_x) % 4 == 0)
+                                 ? 4
+                                 : 1;
+    const int window_size = round_up(
+        (pixels_per_thread - 1) * stride_x + (taps_per_chunk - 1) * dilation_x + 1, window_lanes);
+
+    SharedTile input_tile() const {
+        const int last_window = (tile.width - pixels_per_thread) * stride_x +
+                                (chunks_per_row - 1) * taps_per_chunk * dilation_x;
+        const int width = last_window + window_size;
+        const int height = (tile.height - 1) * stride_y + (rows_per_step - 1) * dilation_y + 1;
+        // Consecutive threads read consecutive rows. An odd pitch, counted in loads, puts those
+        // rows in different banks.
+        const int pitch = (width / window_lanes | 1) * window_lanes;
+        return {.axes = {{x, width}, {y, height}, {c, channels_per_step}}, .pitch = pitch};
+    }
+
+    SharedTile filter_tile() const {
+        return {.axes = {{o, tile.channels},
+                         {kx, max_filter_width},
+                         {ky, rows_per_step},
+                         {c, channels_per_step}},
+                .lanes = 4};
+    }
+
+    void describe(Traits& traits) const override {
+        require(channels_per_thread % 4 == 0, "channels_per_thread must be a multiple of 4");
+        require(channels_per_step == 1 || steps_per_filter == 1,
+                "a step of several channels must hold whole filters, or the sum leaves its order");
+        require(min_filter_width <= max_filter_width && min_filter_height <= max_filter_height,
+                "the smallest filter must not exceed the largest");
+        require((chunks_per_row - 1) * taps_per_chunk < max_filter_width &&
+                    (steps_per_filter - 1) * rows_per_step < max_filter_height,
+                "a chunk or a step is empty: lower chunks_per_row or steps_per_filter");
+
+        traits.accepts.filter_width = {min_filter_width, max_filter_width};
+        traits.accepts.filter_height = {min_filter_height, max_filter_height};
+        traits.accepts.stride_x = Sizes::exactly(stride_x);
+        traits.accepts.stride_y = Sizes::exactly(stride_y);
+        traits.accepts.dilation_x = Sizes::exactly(dilation_x);
+        traits.accepts.dilation_y = Sizes::exactly(dilation_y);
+        traits.accepts.padding = padding;
+
+        tiling.describe(traits);
+        traits.blocks_per_sm = blocks_per_sm;
+        traits.step = {max_filter_width, rows_per_step, channels_per_step};
+        traits.shared_bytes = input_tile().bytes() + filter_tile().bytes();
+    }
+
+    void schedule(Conv2d& conv) const override {
+        const RVar chunk("chunk"), tap("tap"), row_step("row_step"), row("row");
+        const RVar channel_step("channel_step"), channel("channel");
+
+        tiling.launch(conv.output);
+        tiling.accumulate(conv.sum, conv.output);
+        conv.sum.update()
+            .split(conv.r.x, chunk, tap, taps_per_chunk, TailStrategy::GuardWithIf)
+            .split(conv.r.y, row_step, row, rows_per_step, TailStrategy::GuardWithIf)
+            .split(conv.r.z, channel_step, channel, channels_per_step, TailStrategy::GuardWithIf)
+            .reorder(tiling.own_o, tiling.own_x, tiling.own_y, tap, chunk, row, channel,
+                     tiling.thread, row_step, channel_step)
+            .unroll(tap);
+
+        const int threads = tiling.thread_count();
+        input_tile().stage(conv.padded, {conv.sum, row_step}, threads, fetches_in_flight);
+        filter_tile().stage(conv.filter, {conv.sum, row_step}, threads, fetches_in_flight / 2);
+
+        load_to_registers(conv.padded, {conv.sum, chunk}, {x, window_size}, window_lanes);
+        load_to_registers(conv.filter, {conv.sum, tap}, {o, channels_per_thread}, 4);
+    }
+};
+
+}  // namespace
+
+HALCONV_SCHEDULE(RegisterTile)

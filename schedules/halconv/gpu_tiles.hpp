@@ -1,0 +1,78 @@
+// What several CUDA schedules do alike: deal a tile of outputs to a block's threads, keep its sums
+// in registers, and copy operands to shared memory.
+#pragma once
+
+#include "halconv/schedule.hpp"
+
+namespace halconv {
+
+/// Cuts the (x, y, o) axes into one tile per block, and each of those into one tile per thread.
+class BlockTiling : Axes {
+public:
+    /// `threads` counts the threads along each axis. Consecutive threads lie along x, or along y if
+    /// `rows_first`.
+    BlockTiling(Tile per_thread, Tile threads, bool rows_first = false);
+
+    Tile block_tile() const { return per_thread_ * threads_; }
+    int thread_count() const { return threads_.size(); }
+
+    /// Fills in the tile and the thread count.
+    void describe(Traits& traits) const;
+
+    /// Launches a Func over (x, y, o, g, n) as a grid of blocks, with guards at the edges.
+    void launch(Halide::Func output) const;
+
+    /// Computes `sum` once per block of `output`, in the registers of the threads that own it. Its
+    /// update is left to order: {own_o, own_x, own_y} are unrolled loops over a thread's outputs,
+    /// and any reduction loop placed outside `thread` is shared by the block.
+    void accumulate(Halide::Func sum, const Halide::Func& output) const;
+
+    Halide::Var block{"block"};  ///< The innermost loop over blocks.
+    Halide::Var thread{"thread"};
+    Halide::Var own_x{"own_x"}, own_y{"own_y"}, own_o{"own_o"};
+
+private:
+    void deal_to_threads(Halide::Stage stage, const Halide::Var& tile_x, const Halide::Var& tile_y,
+                         const Halide::Var& tile_o) const;
+
+    Tile per_thread_, threads_;
+    bool rows_first_;
+};
+
+/// One axis of a staged tile.
+struct Extent {
+    Halide::Var axis;
+    int size;
+};
+
+/// A tile in shared memory, which all threads of a block fill together.
+struct SharedTile {
+    /// The axes along which the tile is longer than 1, innermost in memory first.
+    std::vector<Extent> axes;
+    /// The distance between rows, if longer than the first axis: padding against bank conflicts.
+    int pitch = 0;
+    /// 4 to store along the first axis in 128-bit vectors.
+    int lanes = 1;
+    /// Consecutive threads fetch along this axis (an index into `axes`): choose the one along which
+    /// the tensor is contiguous.
+    size_t fetch_along = 0;
+
+    int bytes() const;
+    /// How many stores each of `threads` makes.
+    int passes(int threads) const;
+
+    /// Computes `source` at `level` as this tile. Each thread has up to `in_flight` fetches under
+    /// way at once: more hide more latency, and cost registers.
+    void stage(Halide::Func source, const Halide::LoopLevel& level, int threads,
+               int in_flight = 8) const;
+};
+
+/// Copies a run of `source` along its axis `extent.axis` into one thread's registers at `level`, in
+/// loads of `lanes` floats. 128-bit loads need 4 lanes and a start that is a multiple of 4.
+Halide::Func load_to_registers(Halide::Func source, const Halide::LoopLevel& level,
+                               const Extent& extent, int lanes);
+
+/// One thread per element of a stage over (x, y, o, g, n), in blocks of `width` x `height` pixels.
+void thread_per_output(Halide::Stage stage, int width, int height);
+
+}  // namespace halconv

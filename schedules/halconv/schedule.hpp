@@ -1,0 +1,140 @@
+// The schedule-file interface. A schedule file holds one class and names it:
+//
+//     class Mine : public halconv::CudaSchedule {
+//         const int threads = parameter("threads", 128, {64, 128, 256});
+//
+//         void describe(halconv::Traits& traits) const override { ... }  // optional
+//         void schedule(halconv::Conv2d& conv) const override { ... }
+//     };
+//     HALCONV_SCHEDULE(Mine)
+#pragma once
+
+#include <initializer_list>
+#include <memory>
+#include <string_view>
+
+#include "halconv/conv2d.hpp"
+
+namespace halconv {
+
+enum class Numerics {
+    ordered,  ///< Every sum runs over r in its original order, in one accumulator.
+    fast,     ///< Any fixed order.
+};
+
+/// A box of outputs. In the flat index spaces, `width` counts pixels and `height` is 1.
+struct Tile {
+    int width = 1, height = 1, channels = 1;
+
+    int size() const { return width * height * channels; }
+    Tile operator*(const Tile& other) const {
+        return {width * other.width, height * other.height, channels * other.channels};
+    }
+};
+
+/// A box of terms of the sum. In the flat index spaces, `columns` counts terms and the rest are 1.
+struct Step {
+    int columns = 1, rows = 1, channels = 1;
+
+    int size() const { return columns * rows * channels; }
+};
+
+/// What a schedule says about its kernel before anything is compiled.
+struct Traits {
+    // These three are promises: a wrong one gives wrong answers.
+    Numerics numerics = Numerics::ordered;
+    IndexSpace index_space = IndexSpace::windowed;
+    Accepts accepts;
+
+    /// Caps the registers per thread so that this many blocks fit on a multiprocessor.
+    int blocks_per_sm = 1;
+
+    // The rest feeds the cost model, which ranks kernels for the plan and candidates for the tuner.
+    Tile tile;             ///< The outputs of one block or CPU task.
+    Step step;             ///< The terms between one barrier and the next, if tiles are staged.
+    int split_terms = 0;   ///< The terms per block, if blocks share one sum.
+    int threads = 1;       ///< Per block.
+    int shared_bytes = 0;  ///< Per block. An estimate: compiling replaces it.
+    double cycles_per_fma = 16;  ///< Of a warp or CPU core, in the innermost loop, loads included.
+    double cycles_per_step = 0;  ///< Of a warp, for staging one step.
+};
+
+/// A parameter that `halconv tune` and `./dev try` set from the problem, instead of searching it.
+enum class Fit { filter_height, filter_width, stride_y, stride_x, dilation_y, dilation_x, padding };
+
+/// Anything that compiles to a kernel. Schedule files derive from CudaSchedule or CpuSchedule.
+class Recipe {
+public:
+    Recipe() = default;
+    Recipe(const Recipe&) = delete;
+    Recipe& operator=(const Recipe&) = delete;
+    virtual ~Recipe() = default;
+
+    struct Program {
+        Halide::Func output;
+        std::vector<Halide::Argument> arguments;
+    };
+
+    virtual bool runs_on_gpu() const = 0;
+    /// Checks the parameters with `require`, and fills in whatever differs from the defaults.
+    virtual void describe(Traits& /*traits*/) const {}
+    virtual Program program(const Traits& traits) const = 0;
+
+protected:
+    /// Declares a parameter and gives its value. `search` lists the values worth trying. Others may
+    /// be set by hand, though none below 1 unless it is listed or the default.
+    static int parameter(std::string_view name, int default_value,
+                         std::initializer_list<int> search = {});
+    static bool parameter(std::string_view name, bool default_value,
+                          std::initializer_list<bool> search = {});
+    static int parameter(std::string_view name, int default_value, Fit fit);
+    static bool parameter(std::string_view name, bool default_value, Fit fit);
+
+    /// Refuses this combination of parameters unless `legal`. The rule should say what to change.
+    static void require(bool legal, std::string_view rule);
+};
+
+/// A schedule of the direct sum.
+class DirectSchedule : public Recipe, protected Axes {
+public:
+    /// Applies the Halide directives.
+    virtual void schedule(Conv2d& conv) const = 0;
+
+    Program program(const Traits& traits) const final;
+};
+
+/// Loop partitioning starts switched off: on a GPU, a second copy of a loop's body for the edges
+/// costs more instruction cache and registers than the guards that it saves.
+class CudaSchedule : public DirectSchedule {
+public:
+    bool runs_on_gpu() const final { return true; }
+};
+
+class CpuSchedule : public DirectSchedule {
+public:
+    bool runs_on_gpu() const final { return false; }
+
+protected:
+    static int vector_lanes();  ///< Floats per vector: 16 with AVX-512, 8 with AVX2, 4 with NEON.
+    static int vector_registers();  ///< 32, or 16 with AVX2.
+};
+
+/// Makes `consumer` read `view` wherever it read `source`. Like Func::in, but the view may take its
+/// own route to the same values, such as through a copy with another layout.
+void read_through(const Halide::Func& consumer, const Halide::Func& source,
+                  const Halide::Func& view);
+
+constexpr int divide_up(int value, int divisor) { return (value + divisor - 1) / divisor; }
+constexpr int round_up(int value, int multiple) { return divide_up(value, multiple) * multiple; }
+
+/// The `main` of a schedule's generator executable.
+int generator_main(int argc, char** argv, const char* file, std::unique_ptr<Recipe> (*make)());
+
+}  // namespace halconv
+
+#define HALCONV_SCHEDULE(Class)                                                              \
+    int main(int argc, char** argv) {                                                        \
+        return halconv::generator_main(                                                      \
+            argc, argv, __FILE__,                                                            \
+            []() -> std::unique_ptr<halconv::Recipe> { return std::make_unique<Class>(); }); \
+    }

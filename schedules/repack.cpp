@@ -1,0 +1,41 @@
+// The copy that the runtime uses for tensors that are not dense NCHW. It is not in the catalog.
+//
+// Both forms work on a few channels at once, so that a channels-last tensor is read or written in
+// whole cache lines too.
+#include "halconv/repack.hpp"
+
+#include "halconv/schedule.hpp"
+
+namespace {
+
+using namespace Halide;
+using namespace halconv;
+
+class RepackSchedule : public Recipe {
+    const bool gpu = parameter("gpu", false);
+
+    bool runs_on_gpu() const override { return gpu; }
+
+    Program program(const Traits& /*traits*/) const override {
+        Repack repack;
+        const Var &x = repack.x, &y = repack.y, &c = repack.c, &n = repack.n;
+        const Var pixel("pixel"), inner_pixel("inner_pixel"), inner_c("inner_c"), task("task");
+        repack.copy.never_partition_all();
+        if (gpu) {
+            repack.copy.fuse(x, y, pixel)
+                .tile(pixel, c, inner_pixel, inner_c, 32, 8, TailStrategy::GuardWithIf)
+                .gpu_blocks(pixel, c, n)
+                .gpu_threads(inner_pixel, inner_c);
+        } else {
+            repack.copy.split(c, c, inner_c, 16, TailStrategy::GuardWithIf)
+                .reorder(x, inner_c, y, c)
+                .fuse(c, n, task)
+                .parallel(task);
+        }
+        return {repack.copy, {repack.source}};
+    }
+};
+
+}  // namespace
+
+HALCONV_SCHEDULE(RepackSchedule)

@@ -1,0 +1,86 @@
+#include "files.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+
+namespace halconv::support {
+
+namespace fs = std::filesystem;
+
+namespace {
+
+struct Close {
+    void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
+};
+using File = std::unique_ptr<std::FILE, Close>;
+
+[[noreturn]] void fail(const char* action, const fs::path& path, int error = errno) {
+    throw FileError(std::string("cannot ") + action + " " + path.string() + ": " +
+                    std::strerror(error));
+}
+
+bool write_parts(const fs::path& path, std::initializer_list<std::string_view> parts) {
+    const File file(std::fopen(path.c_str(), "wbe"));
+    if (!file) return false;
+    for (const std::string_view part : parts) {
+        if (part.empty()) continue;
+        if (std::fwrite(part.data(), 1, part.size(), file.get()) != part.size()) return false;
+    }
+    return std::fflush(file.get()) == 0;
+}
+
+}  // namespace
+
+std::string read_file(const fs::path& path) {
+    const File file(std::fopen(path.c_str(), "rbe"));
+    if (!file) fail("read", path);
+    std::string contents;
+    std::array<char, 1 << 16> block{};
+    while (std::feof(file.get()) == 0) {
+        contents.append(block.data(), std::fread(block.data(), 1, block.size(), file.get()));
+        if (std::ferror(file.get()) != 0) fail("read", path);
+    }
+    return contents;
+}
+
+void write_file(const fs::path& path, std::initializer_list<std::string_view> parts) {
+    std::error_code ignored;
+    const fs::file_status status = fs::status(path, ignored);
+    if (fs::exists(status) && !fs::is_regular_file(status)) {
+        // A pipe or a device must be written to, not replaced.
+        if (!write_parts(path, parts)) fail("write", path);
+        return;
+    }
+
+    static std::atomic<int> counter = 0;
+    const fs::path target = fs::exists(status) ? fs::canonical(path) : path;
+    const fs::path partial =
+        target.string() + ".partial-" + std::to_string(getpid()) + "-" + std::to_string(counter++);
+    const bool written = write_parts(partial, parts);
+    if (written && fs::exists(status)) fs::permissions(partial, status.permissions(), ignored);
+    if (!written || std::rename(partial.c_str(), target.c_str()) != 0) {
+        const int error = errno;
+        fs::remove(partial, ignored);
+        fail("write", path, error);
+    }
+}
+
+TemporaryDirectory::TemporaryDirectory() {
+    std::string pattern = fs::temp_directory_path() / "halconv-XXXXXX";
+    if (mkdtemp(pattern.data()) == nullptr) fail("create", pattern);
+    path_ = pattern;
+}
+
+TemporaryDirectory::~TemporaryDirectory() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+}
+
+}  // namespace halconv::support

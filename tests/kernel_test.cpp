@@ -1,0 +1,140 @@
+// Every kernel in the catalog against the scalar reference. Nothing here names a kernel.
+#include <cmath>
+
+#include "sweep.hpp"
+#include "testbeds.hpp"
+
+namespace halconv::runtime {
+void PrintTo(const Kernel& kernel, std::ostream* out) { *out << kernel.name(); }
+}  // namespace halconv::runtime
+
+namespace halconv::tests {
+namespace {
+
+class EveryKernel : public testing::TestWithParam<runtime::Kernel> {
+protected:
+    void SetUp() override {
+        const Bed& bed = GetParam().on_gpu() ? gpu_or_pocl() : cpu();
+        if (!bed.testbed) GTEST_SKIP() << bed.why_missing;
+        testbed = bed.testbed.get();
+        const runtime::DeviceInfo& device = testbed->info();
+        if (!device.gpu && std::ranges::count(device.targets, GetParam().target()) == 0) {
+            GTEST_SKIP() << "this CPU lacks the kernel's instruction set";
+        }
+        if (device.gpu && traits().shared_bytes > device.shared_bytes_per_block) {
+            GTEST_SKIP() << "this GPU has too little shared memory for the kernel";
+        }
+    }
+
+    static const halconv_traits& traits() { return GetParam().traits; }
+
+    runtime::Plan plan(const Shape& shape) const {
+        return harness::make_plan(*testbed, shape, {HALCONV_FAST, GetParam().name()});
+    }
+
+    std::string check(const Shape& shape, const Operands& operands) const {
+        return Workload(*testbed, shape, operands).check(plan(shape));
+    }
+
+    /// The sweep's base problem, a little larger, and padded if the kernel allows.
+    static Shape small_shape() {
+        halconv_problem problem = harness::awkward_shapes(traits()).front();
+        problem.height += 4 * problem.stride_y;
+        problem.width += 4 * problem.stride_x;
+        if (traits().accepts_padding != 0)
+            problem.pad_top = problem.pad_left = problem.pad_right = 1;
+        return Shape(problem);
+    }
+
+    void matches_the_reference_on_awkward_sizes() const {
+        EXPECT_EQ(harness::sweep(*testbed, GetParam()), "");
+    }
+
+    void multiplies_an_infinite_weight_by_the_padding() const {
+        const Shape shape = small_shape();
+        Operands operands = Operands::random(shape);
+        operands.weight.front() = INFINITY;
+        ASSERT_EQ(std::isnan(harness::reference_output(shape, operands, 0).ordered),
+                  shape.padded());
+        EXPECT_EQ(check(shape, operands), "");
+    }
+
+    // A kernel that rounded its filter up with zero weights would spread these too far.
+    void keeps_bad_inputs_to_their_windows() const {
+        const Shape shape = small_shape();
+        for (const float bad : {NAN, INFINITY}) {
+            Operands operands = Operands::random(shape);
+            operands.input.back() = bad;
+            ASSERT_TRUE(std::isfinite(harness::reference_output(shape, operands, 0).ordered));
+            EXPECT_EQ(check(shape, operands), "") << bad;
+        }
+    }
+
+    void keeps_denormals_and_the_sign_of_zero() const {
+        const Shape shape = small_shape();
+        Operands operands = Operands::random(shape);
+        for (float& value : operands.input) value *= 1e-40F;
+        ASSERT_EQ(std::fpclassify(harness::reference_output(shape, operands, 1).ordered),
+                  FP_SUBNORMAL);
+        EXPECT_EQ(check(shape, operands), "");
+
+        std::ranges::fill(operands.input, -0.0F);
+        std::ranges::fill(operands.weight, 1.0F);
+        EXPECT_EQ(check(shape, operands), "");
+    }
+
+    void repeats_its_bits() const {
+        const Shape shape = harness::everything_at_once(traits());
+        Workload workload(*testbed, shape);
+        EXPECT_TRUE(workload.run(plan(shape)) == workload.run(plan(shape)));
+    }
+
+    const Testbed* testbed = nullptr;
+};
+
+// One test per kernel, so that a shard of the tests compiles only its own kernels for PoCL.
+TEST_P(EveryKernel, KeepsItsPromises) {
+    matches_the_reference_on_awkward_sizes();
+    multiplies_an_infinite_weight_by_the_padding();
+    keeps_bad_inputs_to_their_windows();
+    if (traits().numerics == HALCONV_ORDERED) {
+        keeps_denormals_and_the_sign_of_zero();
+    } else {
+        repeats_its_bits();
+    }
+}
+
+INSTANTIATE_TEST_SUITE_P(, EveryKernel, testing::ValuesIn(runtime::registered_kernels()),
+                         testing::PrintToStringParamName());
+
+TEST(Reference, MatchesASumWorkedOutByHand) {
+    // Rows {1 2 3} and {4 5 6}, a zero column on the left, taps {10, 100} two apart, stride 1.
+    const Shape shape = shape_of("n=1,c=1,h=2,w=3,o=1,k=1x2,dilation=2,padding=0x0x1x0,bias=1");
+    const Operands operands{{1, 2, 3, 4, 5, 6}, {10, 100}, {0.5}};
+    const std::array expected{200.5F, 310.5F, 500.5F, 640.5F};
+    for (int i = 0; i < 4; ++i) {
+        EXPECT_EQ(harness::reference_output(shape, operands, i).ordered, expected.at(i));
+    }
+}
+
+TEST(Reference, FusesAndAddsTheBiasLast) {
+    // (1 + 2^-12)^2 - 1 keeps its 2^-24 only if the product is not rounded first.
+    const float a = 1 + 0x1p-12F;
+    const Shape fused = shape_of("n=1,c=2,h=1,w=1,o=1,k=1");
+    EXPECT_EQ(harness::reference_output(fused, {{-1, a}, {1, a}, {}}, 0).ordered,
+              0x1p-11F + 0x1p-24F);
+    // A bias added first would be lost against 2^30.
+    const Shape biased = shape_of("n=1,c=2,h=1,w=1,o=1,k=1,bias=1");
+    EXPECT_EQ(harness::reference_output(biased, {{0x1p30F, -0x1p30F}, {1, 1}, {1}}, 0).ordered, 1);
+}
+
+TEST(Check, NoticesAWrongAnswer) {
+    if (!cpu().testbed) GTEST_SKIP() << cpu().why_missing;
+    // The same tensor sizes, but the plan pads the other side.
+    Workload workload(*cpu().testbed, shape_of("n=1,c=2,h=6,w=6,o=2,k=2,padding=0x0x1x0"));
+    const Shape other = shape_of("n=1,c=2,h=6,w=6,o=2,k=2,padding=0x0x0x1");
+    EXPECT_NE(workload.check(harness::make_plan(*cpu().testbed, other, {})), "");
+}
+
+}  // namespace
+}  // namespace halconv::tests

@@ -1,0 +1,36 @@
+// The subcommands of `halconv`, apart from the parsing of their flags. Each gives its exit status.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "halconv.h"
+
+namespace halconv::command {
+
+constexpr int done = 0, failed = 1, bad_input = 2;
+
+struct CommonFlags {
+    std::string device;  ///< Empty for the GPU if there is one.
+    halconv_numerics numerics = HALCONV_ORDERED;
+    std::string kernel;
+    bool json = false;
+};
+
+struct RunFlags {
+    std::string input, weight, bias, output;
+    std::string stride = "1", padding = "0", dilation = "1", groups = "1";
+};
+int run(const CommonFlags& common, const RunFlags& flags);
+
+struct BenchFlags {
+    std::vector<std::string> problems;
+    std::string suite;
+    bool all_kernels = false;
+};
+int bench(const CommonFlags& common, const BenchFlags& flags);
+
+/// `problem` may be empty.
+int kernels(const CommonFlags& common, const std::string& problem);
+
+}  // namespace halconv::command

@@ -1,0 +1,104 @@
+// halconv run: convolves .npy files.
+#include <iostream>
+
+#include "commands.hpp"
+#include "error.hpp"
+#include "npy.hpp"
+#include "printing.hpp"
+#include "problem_string.hpp"
+#include "workload.hpp"
+
+namespace halconv::command {
+
+using namespace runtime;
+
+namespace {
+
+Array load(const std::string& path) {
+    Array array = read_npy(path);
+    if (array.stored_type != "float32") {
+        std::cerr << "halconv: converting " << path << " from " << array.stored_type
+                  << " to float32\n";
+    }
+    return array;
+}
+
+/// The missing outer axes have size 1.
+Extents four_axes(const std::vector<int64_t>& shape) {
+    Extents extents{1, 1, 1, 1};
+    std::copy_backward(shape.begin(), shape.end(), extents.end());
+    return extents;
+}
+
+Shape describe(const RunFlags& flags, const Array& input, const Array& weight, const Array& bias) {
+    if (input.shape.size() < 2 || input.shape.size() > 4) {
+        invalid("the input's shape is ", shape_text(input.shape),
+                " but must be (n, c, h, w), (c, h, w) or (h, w)");
+    }
+    if (weight.shape.size() != 2 && weight.shape.size() != 4) {
+        invalid("the weight's shape is ", shape_text(weight.shape),
+                " but must be (o, c / groups, kh, kw) or (kh, kw)");
+    }
+    const Extents image = four_axes(input.shape), filter = four_axes(weight.shape);
+    halconv_problem problem = halconv_default_problem();
+    problem.batch = image[0];
+    problem.in_channels = image[1];
+    problem.height = image[2];
+    problem.width = image[3];
+    problem.out_channels = filter[0];
+    problem.filter_height = filter[2];
+    problem.filter_width = filter[3];
+    problem.has_bias = !flags.bias.empty();
+    parse_problem_field("stride", flags.stride, problem);
+    parse_problem_field("padding", flags.padding, problem);
+    parse_problem_field("dilation", flags.dilation, problem);
+    parse_problem_field("groups", flags.groups, problem);
+
+    const Shape shape(problem);
+    if (filter[1] != shape.group_inputs()) {
+        invalid("the channels do not match: the input ", shape_text(input.shape), " has ",
+                shape.in_channels, " in ", shape.groups, " group(s), and the weight ",
+                shape_text(weight.shape), " expects ", filter[1], " per group");
+    }
+    if (shape.has_bias != 0 && bias.shape != std::vector{shape.out_channels}) {
+        invalid("the bias's shape is ", shape_text(bias.shape), " but must be ",
+                shape_text({shape.out_channels}), ", one value per output channel");
+    }
+    return shape;
+}
+
+}  // namespace
+
+int run(const CommonFlags& common, const RunFlags& flags) {
+    Array input = load(flags.input), weight = load(flags.weight);
+    Array bias = flags.bias.empty() ? Array() : load(flags.bias);
+    const Shape shape = describe(flags, input, weight, bias);
+
+    const auto testbed = harness::open_testbed(common.device);
+    const runtime::Plan plan =
+        harness::make_plan(*testbed, shape, {common.numerics, common.kernel});
+    harness::Workload workload(
+        *testbed, shape,
+        {std::move(input.values), std::move(weight.values), std::move(bias.values)});
+
+    // The output has the input's rank, except that a bank of filters gives an image its channels.
+    const Extents extents = shape.output_extents();
+    const size_t rank = std::max(input.shape.size(), weight.shape.size() - 1);
+    const Array output{{extents.end() - rank, extents.end()}, workload.run(plan), "float32"};
+    write_npy(flags.output, output);
+
+    if (common.json) {
+        harness::print_json({{"problem", to_string(shape)},
+                             {"device", testbed->info().name},
+                             {"kernel", plan.kernel().name()},
+                             {"numerics", harness::numerics_name(common.numerics)},
+                             {"output", flags.output},
+                             {"shape", output.shape}});
+    } else {
+        std::cout << "wrote " << flags.output << ' ' << shape_text(output.shape) << " with "
+                  << plan.kernel().name() << " on " << testbed->info().name << '\n';
+    }
+    return done;
+}
+
+}  // namespace halconv::command

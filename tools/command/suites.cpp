@@ -1,0 +1,36 @@
+#include "suites.hpp"
+
+#include "error.hpp"
+
+namespace halconv::command {
+
+std::vector<NamedProblem> suite(const std::string& name) {
+    if (name == "gpumode") {  // The benchmarks of the GPU MODE task conv2d_v2.
+        return {{"B1", "n=4,c=64,h=128,w=128,o=64,k=8"},
+                {"B2", "n=4,c=64,h=128,w=128,o=64,k=16"},
+                {"B3", "n=2,c=128,h=256,w=256,o=128,k=16"},
+                {"B4", "n=1,c=128,h=256,w=256,o=128,k=32"}};
+    }
+    if (name == "layers") {
+        return {{"stem7", "n=32,c=3,h=224,w=224,o=64,k=7,stride=2,padding=3"},
+                {"res3x3", "n=32,c=64,h=56,w=56,o=64,k=3,padding=1"},
+                {"res3x3deep", "n=32,c=256,h=14,w=14,o=256,k=3,padding=1"},
+                {"res1x1", "n=32,c=256,h=56,w=56,o=64,k=1"},
+                {"dw3", "n=32,c=144,h=56,w=56,o=144,k=3,padding=1,groups=144"},
+                {"dw7", "n=32,c=96,h=56,w=56,o=96,k=7,padding=3,groups=96"},
+                {"dw31", "n=32,c=128,h=56,w=56,o=128,k=31,padding=15,groups=128"},
+                {"psf63", "n=1,c=1,h=4096,w=4096,o=1,k=63"},
+                {"deep32", "n=1,c=128,h=40,w=40,o=128,k=32"},
+                {"fc7", "n=1,c=512,h=7,w=7,o=4096,k=7"}};
+    }
+    if (name != "filters")
+        runtime::invalid("the suite '", name, "' is not gpumode, layers or filters");
+    std::vector<NamedProblem> problems;
+    for (int size = 1; size <= 33; ++size) {
+        problems.push_back(
+            {runtime::text("k", size), runtime::text("n=4,c=64,h=128,w=128,o=64,k=", size)});
+    }
+    return problems;
+}
+
+}  // namespace halconv::command

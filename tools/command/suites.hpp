@@ -1,0 +1,16 @@
+// The named sets of benchmark problems.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace halconv::command {
+
+struct NamedProblem {
+    std::string name, problem;
+};
+
+/// "gpumode", "layers" or "filters".
+std::vector<NamedProblem> suite(const std::string& name);
+
+}  // namespace halconv::command

@@ -1,0 +1,46 @@
+// What the tools print alike.
+#pragma once
+
+#include <chrono>
+#include <nlohmann/json.hpp>
+
+#include "registry.hpp"
+
+namespace halconv::harness {
+
+using Json = nlohmann::ordered_json;
+
+/// One line of JSON. Bytes that are not UTF-8 are replaced.
+std::string json_line(const Json& object);
+void print_json(const Json& object);
+
+/// To five significant digits, which is all that a timing has.
+double rounded(double value);
+
+const char* numerics_name(int numerics);
+/// "avx512", "avx2" or "neon"; empty for a GPU.
+const char* isa_name(halconv_target target);
+
+/// {"name": value} from "name=value name=value".
+Json parameters_json(const std::string& parameters);
+
+/// What is going on, on standard error. A terminal gets one line that is rewritten in place. A pipe
+/// gets a plain line now and then.
+class Progress {
+public:
+    explicit Progress(std::chrono::seconds piped_interval = std::chrono::seconds(5));
+    Progress(const Progress&) = delete;
+    Progress& operator=(const Progress&) = delete;
+    ~Progress() { clear(); }
+
+    void show(const std::string& status);
+    /// Makes way for other output.
+    void clear();
+
+private:
+    bool terminal_, showing_ = false;
+    std::chrono::seconds piped_interval_;
+    std::chrono::steady_clock::time_point last_line_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace halconv::harness

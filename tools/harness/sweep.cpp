@@ -1,0 +1,135 @@
+#include "sweep.hpp"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "problem_string.hpp"
+#include "workload.hpp"
+
+namespace halconv::harness {
+
+namespace {
+
+int nearest(halconv_range range, int wanted) { return std::clamp(wanted, range.min, range.max); }
+
+std::set<int> within(halconv_range range, const std::set<int>& wanted) {
+    std::set<int> values;
+    for (const int value : wanted) values.insert(nearest(range, value));
+    if (range.max <= 128) values.insert(range.max);
+    return values;
+}
+
+std::set<int> around(int tile) {
+    return {1, 2, std::max(tile - 1, 1), tile, tile + 1, 2 * tile + 3};
+}
+
+/// A problem by the size of its output, so that changing the filter leaves the tiling as it was.
+struct Sketch {
+    explicit Sketch(const halconv_traits& traits)
+        : inputs(nearest(traits.group_inputs, 2)),
+          filter_height(nearest(traits.filter_height, 2)),
+          filter_width(nearest(traits.filter_width, 3)),
+          stride_y(traits.stride_y.min),
+          stride_x(traits.stride_x.min),
+          dilation_y(traits.dilation_y.min),
+          dilation_x(traits.dilation_x.min) {}
+
+    int batch = 1, groups = 1, outputs = 3, height = 3, width = 5;
+    int inputs, filter_height, filter_width, stride_y, stride_x, dilation_y, dilation_x;
+    int pad_top = 0, pad_bottom = 0, pad_left = 0, pad_right = 0, bias = 0;
+
+    /// Padding comes on top, and adds to the output.
+    Shape shape() const {
+        halconv_problem p = halconv_default_problem();
+        p.batch = batch;
+        p.groups = groups;
+        p.in_channels = int64_t{inputs} * groups;
+        p.out_channels = int64_t{outputs} * groups;
+        p.height = (height - 1) * stride_y + (filter_height - 1) * dilation_y + 1;
+        p.width = (width - 1) * stride_x + (filter_width - 1) * dilation_x + 1;
+        p.filter_height = filter_height, p.filter_width = filter_width;
+        p.stride_y = stride_y, p.stride_x = stride_x;
+        p.dilation_y = dilation_y, p.dilation_x = dilation_x;
+        p.pad_top = pad_top, p.pad_bottom = pad_bottom;
+        p.pad_left = pad_left, p.pad_right = pad_right;
+        p.has_bias = bias;
+        return Shape(p);
+    }
+};
+
+}  // namespace
+
+Shape everything_at_once(const halconv_traits& traits) {
+    Sketch sketch(traits);
+    sketch.batch = sketch.groups = 2;
+    sketch.width = std::min(traits.tile_width, 256) + 1;
+    sketch.height = traits.tile_height + 1;
+    sketch.outputs = traits.tile_channels + 1;
+    sketch.inputs = nearest(traits.group_inputs, traits.step_channels + 1);
+    sketch.stride_y = nearest(traits.stride_y, 2);
+    sketch.dilation_x = nearest(traits.dilation_x, 2);
+    if (traits.accepts_padding != 0) sketch.pad_top = sketch.pad_left = sketch.pad_right = 1;
+    sketch.bias = 1;
+    return sketch.shape();
+}
+
+std::vector<Shape> awkward_shapes(const halconv_traits& traits) {
+    const Sketch base(traits);
+    std::vector<Shape> shapes{base.shape()};
+    const auto vary = [&](int Sketch::* size, const std::set<int>& values) {
+        for (const int value : values) {
+            Sketch sketch = base;
+            if (std::exchange(sketch.*size, value) != value) shapes.push_back(sketch.shape());
+        }
+    };
+    vary(&Sketch::width, around(traits.tile_width));
+    vary(&Sketch::height, around(traits.tile_height));
+    vary(&Sketch::outputs, around(traits.tile_channels));
+    vary(&Sketch::inputs, within(traits.group_inputs, around(traits.step_channels)));
+    // Deep enough for any schedule to take its sum in several parts.
+    const int deep =
+        std::max(traits.split_terms, 2048) * 2 / (base.filter_height * base.filter_width);
+    vary(&Sketch::inputs, {nearest(traits.group_inputs, deep + 1)});
+
+    std::set<int> widths = around(traits.step_columns), heights = around(traits.step_rows);
+    for (int size = 1; size <= 17; ++size) widths.insert(size);
+    vary(&Sketch::filter_width, within(traits.filter_width, widths));
+    vary(&Sketch::filter_height, within(traits.filter_height, heights));
+    vary(&Sketch::stride_x, within(traits.stride_x, {2, 3, 7}));
+    vary(&Sketch::stride_y, within(traits.stride_y, {2, 3, 7}));
+    vary(&Sketch::dilation_x, within(traits.dilation_x, {2, 5}));
+    vary(&Sketch::dilation_y, within(traits.dilation_y, {2, 5}));
+    if (traits.accepts_padding != 0) {
+        for (const auto side :
+             {&Sketch::pad_top, &Sketch::pad_bottom, &Sketch::pad_left, &Sketch::pad_right}) {
+            vary(side, {1, std::max(base.filter_height, base.filter_width) + 2});
+        }
+    }
+    vary(&Sketch::batch, {2, 5});
+    vary(&Sketch::groups, {2, 3});
+    vary(&Sketch::bias, {1});
+
+    // The shortest sums are where a compiler is most tempted to reorder.
+    Sketch shortest = base;
+    shortest.inputs = traits.group_inputs.min;
+    shortest.filter_height = traits.filter_height.min;
+    shortest.filter_width = traits.filter_width.min;
+    shortest.width = shortest.height = 17;
+    shortest.bias = 1;
+    shapes.push_back(shortest.shape());
+    shapes.push_back(everything_at_once(traits));
+    return shapes;
+}
+
+std::string sweep(const Testbed& testbed, const runtime::Kernel& kernel) {
+    for (const Shape& shape : awkward_shapes(kernel.traits)) {
+        const std::string fault =
+            Workload(testbed, shape)
+                .check(make_plan(testbed, shape, {HALCONV_FAST, kernel.name()}));
+        if (!fault.empty()) return "on " + runtime::to_string(shape) + ", " + fault;
+    }
+    return {};
+}
+
+}  // namespace halconv::harness

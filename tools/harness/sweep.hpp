@@ -1,0 +1,19 @@
+// Small, awkward problems for any kernel, derived from its traits alone.
+#pragma once
+
+#include "reference.hpp"
+#include "testbed.hpp"
+
+namespace halconv::harness {
+
+/// Problems that the kernel accepts, each differing from one base problem in one respect: sizes
+/// on either side of each tile and step, every filter size's ends, strides, padding, groups, bias.
+std::vector<Shape> awkward_shapes(const halconv_traits& traits);
+
+/// One problem with a partial tile and step along every axis, and all else that is accepted.
+Shape everything_at_once(const halconv_traits& traits);
+
+/// Checks the kernel on each of `awkward_shapes`. Gives the first failure, or nothing.
+std::string sweep(const Testbed& testbed, const runtime::Kernel& kernel);
+
+}  // namespace halconv::harness

@@ -1,0 +1,51 @@
+// A device, with what a caller of the library brings: memory, copies and a clock.
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "plan.hpp"
+
+namespace halconv::harness {
+
+using runtime::Shape;
+
+using Memory = std::unique_ptr<void, std::function<void(void*)>>;
+
+class Testbed {
+public:
+    explicit Testbed(std::shared_ptr<const runtime::Device> device) : device(std::move(device)) {}
+    Testbed(const Testbed&) = delete;
+    Testbed& operator=(const Testbed&) = delete;
+    virtual ~Testbed() = default;
+
+    const std::shared_ptr<const runtime::Device> device;
+    const runtime::DeviceInfo& info() const { return device->info; }
+
+    static constexpr int alignment = 16;
+
+    // The defaults serve any device that works on host memory.
+
+    /// Host memory ends at an unmapped page, so that a kernel that overruns it crashes.
+    virtual Memory allocate(size_t bytes) const;
+    /// Either way between host and device, after all queued work.
+    virtual void copy(void* target, const void* source, size_t bytes) const;
+    /// Sets every bit, which makes every float a NaN.
+    virtual void poison(void* memory, size_t bytes) const;
+    /// Milliseconds for one call. A GPU starts with its L2 cache flushed.
+    virtual double time(const std::function<void()>& call) const;
+
+    Memory upload(std::span<const float> values) const;
+    std::vector<float> download(const void* memory, size_t count) const;
+};
+
+/// "cpu", "cuda" or "cuda:N"; or empty for the GPU if there is one, and else the CPU.
+std::unique_ptr<Testbed> open_testbed(const std::string& device);
+
+std::unique_ptr<Testbed> open_cuda_testbed(int index);
+
+/// PoCL, which runs CUDA schedules compiled for OpenCL on the CPU. That checks their indexing,
+/// tails, staging and order of summation, but not alignment or launch limits.
+std::unique_ptr<Testbed> open_pocl_testbed(const halconv_kernel& repacker);
+
+}  // namespace halconv::harness

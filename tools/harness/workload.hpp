@@ -1,0 +1,49 @@
+// A problem with its data on a device, ready to be run, checked and timed.
+#pragma once
+
+#include "reference.hpp"
+#include "testbed.hpp"
+
+namespace halconv::harness {
+
+struct Timing {
+    double median_ms = 0, min_ms = 0, max_ms = 0;
+    int runs = 0;
+};
+
+class Workload {
+public:
+    /// The testbed must outlive the workload.
+    Workload(const Testbed& testbed, const Shape& shape, Operands operands);
+    Workload(const Testbed& testbed, const Shape& shape)
+        : Workload(testbed, shape, Operands::random(shape)) {}
+
+    /// Runs the plan on a poisoned output and workspace, and fetches the output.
+    std::vector<float> run(const runtime::Plan& plan);
+
+    /// Runs the plan and compares its output with the reference, as its kernel's numerics demand:
+    /// all of a small output, and a sample of a large one. Gives what is wrong, or nothing.
+    std::string check(const runtime::Plan& plan);
+
+    /// After one warm-up, at least three runs, and more for up to `seconds`.
+    Timing time(const runtime::Plan& plan, double seconds = 0.5);
+
+private:
+    void launch(const runtime::Plan& plan);
+    void compute_references();
+    std::string check_ordered(const std::vector<float>& output) const;
+    std::string check_fast(const std::vector<float>& output) const;
+    std::string mismatch(int64_t index, float got, const char* expected) const;
+
+    const Testbed& testbed_;
+    Shape shape_;
+    Operands operands_;
+    Memory input_, weight_, bias_, output_, workspace_;
+    size_t workspace_size_ = 0;
+    std::vector<std::pair<int64_t, Reference>> references_;
+};
+
+/// A plan for a workload's tensors, which are dense and aligned.
+runtime::Plan make_plan(const Testbed& testbed, Shape shape, const runtime::PlanOptions& options);
+
+}  // namespace halconv::harness
