@@ -20,7 +20,8 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
-include(cmake/HalconvKernels.cmake)
+include(GNUInstallDirs)
+include(cmake/Halconv.cmake)
 set_property(GLOBAL PROPERTY HALCONV_SCHEDULES_DIRECTORY ${PROJECT_SOURCE_DIR}/schedules)
 halconv_find_halide()
 

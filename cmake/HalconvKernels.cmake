@@ -37,15 +37,10 @@ function(halconv_find_halide)
 endfunction()
 
 function(halconv_find_ptxas)
-    if(HALCONV_PTXAS)
-        return()
-    endif()
-    halconv_python_package(nvidia wheels)
-    find_program(HALCONV_PTXAS ptxas HINTS ${wheels} PATHS /usr/local/cuda ENV CUDA_HOME
-        PATH_SUFFIXES cu13/bin cuda_nvcc/bin bin)
     if(NOT HALCONV_PTXAS)
-        message(FATAL_ERROR "CUDA kernels need ptxas. Run `pip install --no-deps nvidia-cuda-nvcc`, "
-            "set HALCONV_PTXAS, or build for the CPU alone with -DHALCONV_CUDA=OFF.")
+        halconv_python_package(nvidia wheels)
+        find_program(HALCONV_PTXAS ptxas HINTS ${wheels} PATHS /usr/local/cuda ENV CUDA_HOME
+            PATH_SUFFIXES cu13/bin cuda_nvcc/bin bin)
     endif()
 endfunction()
 
@@ -83,7 +78,8 @@ function(halconv_generator file out)
 endfunction()
 
 # Adds the rule that compiles one kernel, and gives the files to link. Further arguments go to the
-# generator. The lowered statement and the PTX are left beside them, in kernels/<backend>/.
+# generator. The backend is cpu, cuda, opencl, or own for whichever the schedule is for. The lowered
+# statement and the PTX are left beside them, in kernels/<backend>/.
 function(halconv_compile_kernel name file backend out)
     if(NOT name MATCHES "^[A-Za-z_][A-Za-z0-9_]*$")
         message(FATAL_ERROR "The kernel name '${name}' must be letters, digits and underscores.")
@@ -93,8 +89,12 @@ function(halconv_compile_kernel name file backend out)
     endif()
     halconv_generator(${file} generator)
     set(arguments ${ARGN})
-    if(backend STREQUAL cuda)
+    if(backend MATCHES "cuda|own")
         halconv_find_ptxas()
+        if(NOT HALCONV_PTXAS AND backend STREQUAL cuda)
+            message(FATAL_ERROR "CUDA kernels need ptxas. Run `pip install --no-deps nvidia-cuda-nvcc`, "
+                "set HALCONV_PTXAS, or build for the CPU alone with -DHALCONV_CUDA=OFF.")
+        endif()
         list(APPEND arguments --ptxas ${HALCONV_PTXAS})
         foreach(architecture IN LISTS HALCONV_CUDA_ARCHITECTURES)
             string(REPLACE sm_ "" architecture ${architecture})
@@ -113,7 +113,8 @@ function(halconv_compile_kernel name file backend out)
     set(${out} ${sources} PARENT_SCOPE)
 endfunction()
 
-# Writes a source file that defines `symbol` as a null-terminated list of the named kernels.
+# Writes a source file that defines `symbol` as a null-terminated list of the named kernels. With
+# REGISTER, it also offers them to the runtime before other static constructors run.
 function(halconv_write_kernel_list backend symbol names out)
     set(prefix halconv_kernel_)
     if(backend STREQUAL opencl)
@@ -126,6 +127,10 @@ function(halconv_write_kernel_list backend symbol names out)
         string(APPEND list "    &${prefix}${name},\n")
     endforeach()
     string(APPEND source "extern \"C\" const halconv_kernel* const ${symbol}[] = {\n${list}    nullptr};\n")
+    if(REGISTER IN_LIST ARGN)
+        string(APPEND source "__attribute__((constructor(101))) static void offer() {\n"
+            "    for (auto* kernel = ${symbol}; *kernel; ++kernel) halconv_register_kernel(*kernel);\n}\n")
+    endif()
     set(file ${PROJECT_BINARY_DIR}/kernels/${symbol}.cpp)
     file(CONFIGURE OUTPUT ${file} CONTENT "${source}" @ONLY)
     set(${out} ${file} PARENT_SCOPE)

@@ -51,8 +51,9 @@ function(halconv_runtime_library name)
     set_target_properties(halconv_${name} PROPERTIES EXPORT_NAME ${name})
     target_include_directories(halconv_${name} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
     # A C program is linked by the C compiler, which leaves the C++ library out.
+    set(cxx_library "$<$<NOT:$<LINK_LANGUAGE:CXX,CUDA>>:stdc++;m>")
     target_link_libraries(halconv_${name}
-        PRIVATE $<BUILD_LOCAL_INTERFACE:halconv_internal> stdc++ m pthread ${CMAKE_DL_LIBS})
+        PRIVATE $<BUILD_LOCAL_INTERFACE:halconv_internal> "${cxx_library}" pthread ${CMAKE_DL_LIBS})
 endfunction()
 
 halconv_runtime_library(cpu src/no_cuda.cpp)

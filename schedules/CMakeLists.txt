@@ -3,7 +3,9 @@ add_library(halconv_schedule STATIC
     ../generators/conv2d.cpp
     ../generators/operands.cpp
     gpu_tiles.cpp
+    matrix_product.cpp
     schedule.cpp
+    compiler/close_barrier_branches.cpp
     compiler/compile.cpp
     compiler/descriptor.cpp
     compiler/fuse_multiply_adds.cpp

@@ -14,18 +14,30 @@ void BlockTiling::describe(Traits& traits) const {
     traits.threads = thread_count();
 }
 
-void BlockTiling::launch(Func output) const {
+void BlockTiling::tile_output(Func output) const {
     const Var tile_x("tile_x"), tile_y("tile_y"), tile_o("tile_o");
-    const Var block_x("block_x"), block_y("block_y"), block_o("block_o"), channels("channels");
     const Tile tile = block_tile();
-    // A grid has three axes. Fusing the five in pairs keeps Halide's bounds inference exact.
-    output
-        .tile({x, y, o}, {block_x, block_y, block_o}, {tile_x, tile_y, tile_o},
-              {tile.width, tile.height, tile.channels}, TailStrategy::GuardWithIf)
-        .fuse(block_x, block_y, block)
-        .fuse(block_o, g, channels)
-        .gpu_blocks(block, channels, n);
+    output.tile({x, y, o}, {tile_x, tile_y, tile_o}, {tile.width, tile.height, tile.channels},
+                TailStrategy::GuardWithIf);
     deal_to_threads(output, tile_x, tile_y, tile_o);
+}
+
+// A grid has three axes. Fusing the five in pairs keeps Halide's bounds inference exact.
+void BlockTiling::launch(Func output) const {
+    const Var channels("channels");
+    tile_output(output);
+    output.fuse(x, y, block).fuse(o, g, channels).gpu_blocks(block, channels, n);
+}
+
+void BlockTiling::launch_in_groups(Func output, int group) const {
+    const Var member("member"), groups("groups"), problems("problems");
+    tile_output(output);
+    output.split(x, x, member, group, TailStrategy::GuardWithIf)
+        .reorder(member, o, x, y)
+        .fuse(member, o, block)
+        .fuse(x, y, groups)
+        .fuse(g, n, problems)
+        .gpu_blocks(block, groups, problems);
 }
 
 void BlockTiling::accumulate(Func sum, const Func& output) const {
@@ -35,6 +47,8 @@ void BlockTiling::accumulate(Func sum, const Func& output) const {
         .bound_extent(x, tile.width)
         .bound_extent(y, tile.height)
         .bound_extent(o, tile.channels);
+    const std::vector<Var> axes = sum.args();
+    for (size_t i = 3; i < axes.size(); ++i) sum.bound_extent(axes[i], 1);
     deal_to_threads(sum, x, y, o);
     deal_to_threads(sum.update(), x, y, o);
 }
@@ -113,15 +127,16 @@ Func load_to_registers(Func source, const LoopLevel& level, const Extent& extent
     Func copy = source.in();
     std::vector<Var> order{extent.axis};
     for (const Var& axis : copy.args()) {
-        if (!axis.same_as(extent.axis)) order.push_back(axis);
+        if (axis.same_as(extent.axis)) continue;
+        order.push_back(axis);
+        copy.bound_extent(axis, 1);
     }
     copy.compute_at(level)
         .store_in(MemoryType::Register)
         .reorder_storage(order)
         .bound_extent(extent.axis, round_up(extent.size, lanes));
     if (lanes > 1) copy.vectorize(extent.axis, lanes);
-    for (const Var& axis : order) copy.unroll(axis);
-    return copy;
+    return copy.unroll(extent.axis);
 }
 
 void thread_per_output(Stage stage, int width, int height) {

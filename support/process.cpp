@@ -10,6 +10,7 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <cstring>
 #include <system_error>
 
 namespace halconv::support {
@@ -40,10 +41,12 @@ int memory_file(const std::string& contents) {
 }
 
 /// Reads both pipes to their ends. False if they fell silent first.
-bool drain(std::array<pollfd, 2> pipes, int patience_ms, Outcome& outcome) {
+bool drain(std::array<pollfd, 2> pipes, std::chrono::milliseconds patience,
+           const Listener& listener, Outcome& outcome) {
+    size_t heard = 0;
     std::array<char, 1 << 16> block{};
     while (pipes[0].fd >= 0 || pipes[1].fd >= 0) {
-        const int ready = poll(pipes.data(), pipes.size(), patience_ms);
+        const int ready = poll(pipes.data(), pipes.size(), static_cast<int>(patience.count()));
         if (ready == 0) return false;
         if (ready < 0) continue;
         for (pollfd& pipe : pipes) {
@@ -56,14 +59,28 @@ bool drain(std::array<pollfd, 2> pipes, int patience_ms, Outcome& outcome) {
                 pipe.fd = -1;
             }
         }
+        for (size_t end = 0;
+             listener && (end = outcome.output.find('\n', heard)) != std::string::npos;
+             heard = end + 1) {
+            patience = listener(outcome.output.substr(heard, end - heard));
+        }
     }
     return true;
 }
 
 }  // namespace
 
+std::string Outcome::complaint() const {
+    std::string said = errors.substr(0, errors.find_last_not_of(" \n") + 1);
+    if (signal == 0) return said.empty() ? "it exited with " + std::to_string(exit_code) : said;
+    const std::string end = timed_out ? "it did not finish in time"
+                                      : std::string("it crashed: ") +
+                                            strsignal(signal);  // NOLINT(concurrency-mt-unsafe)
+    return said.empty() ? end : end + ", after: " + said;
+}
+
 Outcome run_process(const std::vector<std::string>& command, const std::string& input,
-                    std::chrono::milliseconds patience) {
+                    std::chrono::milliseconds patience, const Listener& listener) {
     std::vector<std::string> words = command;
     std::vector<char*> arguments;
     arguments.reserve(words.size() + 1);
@@ -80,8 +97,8 @@ Outcome run_process(const std::vector<std::string>& command, const std::string& 
     for (const int file : {in, out[1], err[1]}) close(file);
 
     Outcome outcome;
-    outcome.timed_out = !drain({pollfd{out[0], POLLIN, 0}, pollfd{err[0], POLLIN, 0}},
-                               static_cast<int>(patience.count()), outcome);
+    outcome.timed_out =
+        !drain({pollfd{out[0], POLLIN, 0}, pollfd{err[0], POLLIN, 0}}, patience, listener, outcome);
     if (outcome.timed_out) kill(child, SIGKILL);
     close(out[0]);
     close(err[0]);

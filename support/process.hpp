@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -14,11 +15,17 @@ struct Outcome {
     std::string output, errors;
 
     bool succeeded() const { return exit_code == 0 && signal == 0; }
+    /// How it ended, and what it said on standard error.
+    std::string complaint() const;
 };
+
+/// Hears each line of standard output as it comes, and gives the patience from then on.
+using Listener = std::function<std::chrono::milliseconds(const std::string&)>;
 
 /// Feeds the program `input` and waits for it. It is killed once it has printed nothing for
 /// `patience`, and if this process dies. A program that cannot be started exits with 127.
 Outcome run_process(const std::vector<std::string>& command, const std::string& input = {},
-                    std::chrono::milliseconds patience = std::chrono::minutes(10));
+                    std::chrono::milliseconds patience = std::chrono::minutes(10),
+                    const Listener& listener = {});
 
 }  // namespace halconv::support

@@ -73,8 +73,9 @@ TEST_P(Api, RefusesAnUnknownOrUnfitKernel) {
     options.kernel = "nonesuch";
     EXPECT_TRUE(
         fails_with(HALCONV_INVALID_ARGUMENT, "'nonesuch'", [&] { Plan(problem, options); }));
-    for (const runtime::Verdict& verdict : rank_kernels(
-             shape_of("n=1,c=1,h=9,w=9,o=1,k=1,stride=5"), testbed->info(), HALCONV_ORDERED)) {
+    for (const runtime::Verdict& verdict :
+         rank_kernels(runtime::registered_kernels(), shape_of("n=1,c=1,h=9,w=9,o=1,k=1,stride=5"),
+                      testbed->info(), HALCONV_ORDERED)) {
         if (verdict.accepted()) continue;
         options.kernel = verdict.kernel.name();
         EXPECT_TRUE(fails_with(HALCONV_UNSUPPORTED, verdict.refusal, [&] {

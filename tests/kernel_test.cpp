@@ -21,6 +21,12 @@ protected:
         if (!device.gpu && std::ranges::count(device.targets, GetParam().target()) == 0) {
             GTEST_SKIP() << "this CPU lacks the kernel's instruction set";
         }
+        for (const runtime::Kernel& twin : runtime::registered_kernels()) {
+            if (twin.name() == std::string(GetParam().name()) &&
+                std::ranges::count(device.targets, twin.target()) > 0) {
+                kernel = twin;
+            }
+        }
         if (device.gpu && traits().shared_bytes > device.shared_bytes_per_block) {
             GTEST_SKIP() << "this GPU has too little shared memory for the kernel";
         }
@@ -29,7 +35,7 @@ protected:
     static const halconv_traits& traits() { return GetParam().traits; }
 
     runtime::Plan plan(const Shape& shape) const {
-        return harness::make_plan(*testbed, shape, {HALCONV_FAST, GetParam().name()});
+        return harness::make_plan(*testbed, shape, kernel);
     }
 
     std::string check(const Shape& shape, const Operands& operands) const {
@@ -47,7 +53,7 @@ protected:
     }
 
     void matches_the_reference_on_awkward_sizes() const {
-        EXPECT_EQ(harness::sweep(*testbed, GetParam()), "");
+        EXPECT_EQ(harness::sweep(*testbed, kernel, harness::awkward_shapes(traits())), "");
     }
 
     void multiplies_an_infinite_weight_by_the_padding() const {
@@ -90,6 +96,7 @@ protected:
     }
 
     const Testbed* testbed = nullptr;
+    runtime::Kernel kernel = GetParam();  ///< On PoCL, its OpenCL twin.
 };
 
 // One test per kernel, so that a shard of the tests compiles only its own kernels for PoCL.

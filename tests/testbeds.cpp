@@ -23,7 +23,7 @@ std::unique_ptr<Testbed> open_pocl() {
     for (const auto* twin = halconv_opencl_kernels; *twin != nullptr; ++twin) {
         runtime::register_kernel(**twin);
     }
-    return harness::open_pocl_testbed(halconv_opencl_repack_opencl);
+    return harness::open_pocl_testbed(&halconv_opencl_repack_opencl);
 #else
     throw Error(HALCONV_UNSUPPORTED, "this build has no CUDA kernels");
 #endif

@@ -1,5 +1,6 @@
 # What the command and the tests share: devices with memory, the reference, checking and timing.
 add_library(halconv_harness STATIC
+    harness/cpu_peak.cpp
     harness/cuda_testbed.cpp
     harness/pocl_testbed.cpp
     harness/printing.cpp
@@ -10,6 +11,7 @@ add_library(halconv_harness STATIC
 target_include_directories(halconv_harness PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/harness>)
 target_link_libraries(halconv_harness PUBLIC halconv_halconv halconv_support
     $<BUILD_LOCAL_INTERFACE:halconv_internal> $<BUILD_LOCAL_INTERFACE:nlohmann_json::nlohmann_json>)
+set_source_files_properties(harness/cpu_peak.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
 set_source_files_properties(harness/reference.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=off")
 
 if(NOT HALCONV_TOOLS)
@@ -23,11 +25,29 @@ add_library(halconv_command STATIC
     command/main.cpp
     command/npy.cpp
     command/run.cpp
-    command/suites.cpp)
-target_include_directories(halconv_command PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/command>)
+    command/suites.cpp
+    tune/adopt.cpp
+    tune/builder.cpp
+    tune/directory.cpp
+    tune/generator.cpp
+    tune/measurer.cpp
+    tune/report.cpp
+    tune/search.cpp
+    tune/toolchain.cpp
+    tune/trial.cpp
+    tune/try.cpp
+    tune/tune.cpp)
+add_library(halconv::command ALIAS halconv_command)
+target_include_directories(halconv_command PRIVATE command tune ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(halconv_command PUBLIC halconv_harness PRIVATE $<BUILD_LOCAL_INTERFACE:CLI11::CLI11>)
+target_compile_definitions(halconv_command PRIVATE HALCONV_LIBRARY_DIRECTORY="${CMAKE_INSTALL_LIBDIR}")
 target_compile_options(halconv_command PRIVATE -O1)
 
-add_executable(halconv_tool ../cmake/empty.cpp)
-target_link_libraries(halconv_tool PRIVATE halconv_command)
+file(READ tune/report.html page)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tune/report.html)
+file(CONFIGURE OUTPUT report_page.hpp CONTENT "constexpr const char* report_page = R\"html(@page@)html\";\n" @ONLY)
+
+halconv_add_command(halconv_tool)
+# A tuning directory carries this executable to hosts that may have an older C++ library.
+target_link_options(halconv_tool PRIVATE -static-libstdc++ -static-libgcc)
 set_target_properties(halconv_tool PROPERTIES OUTPUT_NAME halconv)

@@ -79,11 +79,11 @@ std::string refusal(const halconv_traits& traits, const Shape& shape, const Devi
     return {};
 }
 
-std::vector<Verdict> rank_kernels(const Shape& shape, const DeviceInfo& device,
-                                  halconv_numerics numerics) {
+std::vector<Verdict> rank_kernels(const std::vector<Kernel>& kernels, const Shape& shape,
+                                  const DeviceInfo& device, halconv_numerics numerics) {
     const std::string key = timing_key(shape);
     std::vector<Verdict> verdicts;
-    for (const Kernel& kernel : registered_kernels()) {
+    for (const Kernel& kernel : kernels) {
         if (device.gpu ? !runs_on(kernel, device) : kernel.on_gpu()) continue;
         Verdict& verdict = verdicts.emplace_back(Verdict{kernel, {}, {}, {}});
         verdict.refusal = runs_on(kernel, device) ? refusal(kernel.traits, shape, device, numerics)

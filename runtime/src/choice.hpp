@@ -22,10 +22,10 @@ struct Verdict {
 std::string refusal(const halconv_traits& traits, const Shape& shape, const DeviceInfo& device,
                     halconv_numerics numerics);
 
-/// A verdict for each registered kernel of this kind of device: those measured on the problem by
-/// their times, then those that accept it by their estimates, then those that refuse.
-std::vector<Verdict> rank_kernels(const Shape& shape, const DeviceInfo& device,
-                                  halconv_numerics numerics);
+/// A verdict for each of the kernels that is for this kind of device: those measured on the problem
+/// by their times, then those that accept it by their estimates, then those that refuse.
+std::vector<Verdict> rank_kernels(const std::vector<Kernel>& kernels, const Shape& shape,
+                                  const DeviceInfo& device, halconv_numerics numerics);
 
 /// Three significant digits and " ms".
 std::string format_ms(double milliseconds);

@@ -56,6 +56,22 @@ struct Work {
     double launches, bytes, second_pass_bytes;
 };
 
+int register_cap(const halconv_traits& traits) {
+    const int warps_per_scheduler = ((traits.threads + 31) / 32 * traits.blocks_per_sm + 3) / 4;
+    return std::min(255, 512 / warps_per_scheduler / 8 * 8);
+}
+
+int least_registers(const halconv_traits& traits) {
+    const int sums = traits.tile_width * traits.tile_height * traits.tile_channels / traits.threads;
+    return sums + 28 + sums / 8;
+}
+
+/// From ptxas, or guessed for a candidate not yet compiled: ptxas uses what room it is given.
+int registers_per_thread(const halconv_traits& traits) {
+    if (traits.registers > 0) return traits.registers;
+    return std::min(register_cap(traits), least_registers(traits) * 3 / 2);
+}
+
 int resident_blocks(const halconv_traits& traits, const DeviceInfo& device) {
     const int warps = (traits.threads + 31) / 32;
     const int warps_per_scheduler = 16384 / (32 * ((registers_per_thread(traits) + 7) / 8 * 8));
@@ -104,10 +120,8 @@ Estimate estimate_cpu(const halconv_traits& traits, const Work& work, const Devi
 
 }  // namespace
 
-int registers_per_thread(const halconv_traits& traits) {
-    if (traits.registers > 0) return traits.registers;
-    const int sums = traits.tile_width * traits.tile_height * traits.tile_channels / traits.threads;
-    return sums + 24 + sums / 8;
+bool fits_in_registers(const halconv_traits& traits) {
+    return least_registers(traits) <= register_cap(traits);
 }
 
 Estimate estimate(const halconv_traits& traits, const Shape& shape, const DeviceInfo& device) {

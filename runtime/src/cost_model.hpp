@@ -16,7 +16,7 @@ struct Estimate {
 /// The kernel must accept the problem.
 Estimate estimate(const halconv_traits& traits, const Shape& shape, const DeviceInfo& device);
 
-/// Registers per thread: from ptxas, or guessed from the tile for a candidate not yet compiled.
-int registers_per_thread(const halconv_traits& traits);
+/// Whether a GPU kernel that is not yet compiled is likely to stay within its register cap.
+bool fits_in_registers(const halconv_traits& traits);
 
 }  // namespace halconv::runtime

@@ -36,10 +36,8 @@ DeviceInfo inspect_cpu() {
                         __builtin_cpu_supports("avx512cd");
     if (avx512) info.targets.push_back(HALCONV_TARGET_AVX512);
     info.targets.push_back(HALCONV_TARGET_AVX2);
-    info.fma_lanes = avx512 ? 32 : 16;
 #else
     info.targets.push_back(HALCONV_TARGET_NEON);
-    info.fma_lanes = 8;
 #endif
     return info;
 }
@@ -56,7 +54,7 @@ std::shared_ptr<const Device> open_cpu(int threads) {
     }
     DeviceInfo info = *cpu;
     info.processors = threads > 0 ? threads : available_threads();
-    return std::make_shared<Device>(std::move(info), halconv_kernel_repack_cpu);
+    return std::make_shared<Device>(std::move(info), &halconv_kernel_repack_cpu);
 }
 
 }  // namespace halconv::runtime

@@ -62,7 +62,7 @@ DeviceInfo inspect(int index) {
 class CudaDevice : public Device {
 public:
     CudaDevice(DeviceInfo info, int index, Handle context)
-        : Device(std::move(info), halconv_kernel_repack_cuda), index_(index), context_(context) {}
+        : Device(std::move(info), &halconv_kernel_repack_cuda), index_(index), context_(context) {}
 
     std::vector<void*> load(const Kernel& kernel) const override {
         const char* ptx = nullptr;

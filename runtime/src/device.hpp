@@ -22,8 +22,6 @@ struct DeviceInfo {
     int threads_per_sm = 2048;
     int shared_bytes_per_sm = 0;
     int shared_bytes_per_block = 0;
-
-    double peak_flops() const { return 2.0 * processors * fma_lanes * cycles_per_second; }
 };
 
 /// One kernel launch, as halconv_call::launch describes it.
@@ -38,14 +36,14 @@ struct Launch {
 
 class Device {
 public:
-    Device(DeviceInfo info, const halconv_kernel& repacker)
+    Device(DeviceInfo info, const halconv_kernel* repacker)
         : info(std::move(info)), repacker(repacker) {}
     Device(const Device&) = delete;
     Device& operator=(const Device&) = delete;
     virtual ~Device() = default;
 
     const DeviceInfo info;
-    const Kernel repacker;
+    const halconv_kernel* const repacker;  ///< May be null if all tensors will be dense.
 
     /// Makes a kernel's entries ready to launch, and gives a handle for each.
     virtual std::vector<void*> load(const Kernel& /*kernel*/) const { return {}; }

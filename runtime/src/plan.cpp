@@ -51,12 +51,13 @@ Plan::Plan(const halconv_problem& problem, std::shared_ptr<const Device> device,
     const Device::Scope scope(*device_);
     convolver_->functions = device_->load(convolver_->kernel);
     if (slicing_.input + slicing_.weight + slicing_.bias + slicing_.output > 0) {
-        repacker_ = LoadedKernel{device_->repacker, device_->load(device_->repacker)};
+        const Kernel repacker(*device_->repacker);
+        repacker_ = LoadedKernel{repacker, device_->load(repacker)};
     }
 }
 
 void Plan::choose(const PlanOptions& options) {
-    verdicts_ = rank_kernels(shape_, device_->info, options.numerics);
+    verdicts_ = rank_kernels(options.kernels, shape_, device_->info, options.numerics);
     const bool forced = !options.kernel.empty();
     if (forced) verdicts_ = only_named(std::move(verdicts_), options.kernel, device_->info);
     if (verdicts_.empty()) unsupported("this build has no kernel for ", device_->info.name);

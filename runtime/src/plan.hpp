@@ -8,8 +8,9 @@ namespace halconv::runtime {
 
 struct PlanOptions {
     halconv_numerics numerics = HALCONV_ORDERED;
-    std::string kernel;          ///< Empty to let the plan choose.
-    size_t workspace_limit = 0;  ///< As in halconv_options.
+    std::string kernel;                                  ///< Empty to let the plan choose.
+    size_t workspace_limit = 0;                          ///< As in halconv_options.
+    std::vector<Kernel> kernels = registered_kernels();  ///< Those to choose from.
 };
 
 /// Kernels see dense tensors of fewer than 2^31 elements. The plan gets them there: it repacks

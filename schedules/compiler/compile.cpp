@@ -41,8 +41,9 @@ public:
 
     using IRMutator::mutate;
     Stmt mutate(const Stmt& body) override {
-        const Stmt fused = fuse_multiply_adds(body, target_);
-        return target_.has_gpu_feature() ? prepare_launches(privatize_registers(fused)) : fused;
+        Stmt result = fuse_multiply_adds(body, target_);
+        if (target_.has_gpu_feature()) result = prepare_launches(privatize_registers(result));
+        return target_.has_feature(Target::OpenCL) ? close_barrier_branches(result) : result;
     }
 
 private:

@@ -103,6 +103,7 @@ void describe_candidates(MakeRecipe make, halconv_target isa) {
         } catch (const IllegalParameters& refusal) {
             std::cout << "illegal " << refusal.what() << '\n';
         }
+        std::cout << std::flush;  // So that a crash shows which line caused it.
     }
 }
 

@@ -26,6 +26,10 @@ Stmt privatize_registers(const Stmt& body);
 /// the assertions inside kernels, which could only trap.
 Stmt prepare_launches(const Stmt& body);
 
+/// Ends each branch that holds a barrier with another. Without that, PoCL 3 lets all threads follow
+/// the first one through the guards after the last barrier. For OpenCL only.
+Stmt close_barrier_branches(const Stmt& body);
+
 /// A device function that the host code launches.
 struct Entry {
     std::string name;      ///< As Halide named it.

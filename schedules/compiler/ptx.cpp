@@ -34,7 +34,7 @@ Resources assemble(const std::string& ptxas, const std::filesystem::path& ptx, i
                    const std::filesystem::path& cubin) {
     const support::Outcome outcome = support::run_process(
         {ptxas, "-v", "-arch=sm_" + std::to_string(architecture), ptx, "-o", cubin});
-    if (!outcome.succeeded()) throw std::runtime_error("ptxas failed:\n" + outcome.errors);
+    if (!outcome.succeeded()) throw std::runtime_error("ptxas failed: " + outcome.complaint());
     return {largest_match(outcome.errors, R"(Used (\d+) registers)"),
             largest_match(outcome.errors, R"((\d+) bytes stack frame)")};
 }

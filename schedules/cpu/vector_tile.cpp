@@ -30,8 +30,8 @@ class VectorTile : public CpuSchedule {
     const int channels = vectors * vector_lanes();
 
     void describe(Traits& traits) const override {
-        require(vectors * (pixels_per_run + 1) + 1 <= vector_registers(),
-                "the sums, the weights and one input must fit in the vector registers");
+        require(vectors * pixels_per_run < vector_registers() - 1,
+                "the sums must fit in the vector registers, with two to spare");
         if (unit_stride) traits.accepts.stride_x = Sizes::exactly(1);
         traits.tile = {pixels_per_run, rows_per_task, channels};
         // A core starts two multiply-adds and two loads a cycle, and needs eight sums under way.

@@ -104,6 +104,15 @@ class RegisterTile : public CudaSchedule {
         traits.blocks_per_sm = blocks_per_sm;
         traits.step = {max_filter_width, rows_per_step, channels_per_step};
         traits.shared_bytes = input_tile().bytes() + filter_tile().bytes();
+
+        // A warp issues one instruction a cycle, and every load takes a multiply-add's turn.
+        const int sums = pixels_per_thread * channels_per_thread, threads = tiling.thread_count();
+        const int chunks = chunks_per_row * rows_per_step * channels_per_step;
+        const int guards = min_filter_width < max_filter_width ? 4 : 0;
+        traits.cycles_per_fma = 1.04 + (channels_per_thread / 2.0 + guards) / sums;
+        traits.cycles_per_step = chunks * (window_size / window_lanes + 12) +
+                                 20 * input_tile().passes(threads) +
+                                 24 * filter_tile().passes(threads);
     }
 
     void schedule(Conv2d& conv) const override {

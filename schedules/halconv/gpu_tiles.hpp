@@ -13,6 +13,7 @@ public:
     /// `rows_first`.
     BlockTiling(Tile per_thread, Tile threads, bool rows_first = false);
 
+    Tile thread_tile() const { return per_thread_; }
     Tile block_tile() const { return per_thread_ * threads_; }
     int thread_count() const { return threads_.size(); }
 
@@ -21,6 +22,10 @@ public:
 
     /// Launches a Func over (x, y, o, g, n) as a grid of blocks, with guards at the edges.
     void launch(Halide::Func output) const;
+
+    /// The same for a flat index space, in another order: `group` tiles of pixels meet every tile
+    /// of channels before the next group starts.
+    void launch_in_groups(Halide::Func output, int group) const;
 
     /// Computes `sum` once per block of `output`, in the registers of the threads that own it. Its
     /// update is left to order: {own_o, own_x, own_y} are unrolled loops over a thread's outputs,
@@ -32,6 +37,8 @@ public:
     Halide::Var own_x{"own_x"}, own_y{"own_y"}, own_o{"own_o"};
 
 private:
+    /// Leaves x, y and o as the loops over blocks.
+    void tile_output(Halide::Func output) const;
     void deal_to_threads(Halide::Stage stage, const Halide::Var& tile_x, const Halide::Var& tile_y,
                          const Halide::Var& tile_o) const;
 
@@ -73,6 +80,7 @@ Halide::Func load_to_registers(Halide::Func source, const Halide::LoopLevel& lev
                                const Extent& extent, int lanes);
 
 /// One thread per element of a stage over (x, y, o, g, n), in blocks of `width` x `height` pixels.
+/// The loops are named "block", "thread_x" and "thread_y".
 void thread_per_output(Halide::Stage stage, int width, int height);
 
 }  // namespace halconv

@@ -22,7 +22,8 @@ std::vector<runtime::Plan> plans_to_time(const harness::Testbed& testbed, const 
                                          const CommonFlags& common, bool all_kernels) {
     std::vector plans{harness::make_plan(testbed, shape, {common.numerics, common.kernel})};
     if (!all_kernels) return plans;
-    for (const Verdict& verdict : rank_kernels(shape, testbed.info(), common.numerics)) {
+    for (const Verdict& verdict :
+         rank_kernels(registered_kernels(), shape, testbed.info(), common.numerics)) {
         if (!verdict.accepted() || verdict.kernel.descriptor == plans[0].kernel().descriptor)
             continue;
         try {
@@ -71,6 +72,7 @@ Json measure(harness::Workload& workload, const runtime::Plan& plan, const Devic
     result["max_ms"] = rounded(timing.max_ms);
     result["runs"] = timing.runs;
     result["tflops"] = rounded(plan.shape().flops() / std::max(timing.median_ms, 1e-6) / 1e9);
+    result["peak_tflops"] = rounded(harness::peak_flops(device) / 1e12);
     result["estimated_ms"] =
         rounded(estimate(plan.kernel().traits, plan.shape(), device).milliseconds);
     result["workspace_bytes"] = plan.workspace_size();

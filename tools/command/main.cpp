@@ -5,6 +5,8 @@
 #include "commands.hpp"
 #include "files.hpp"
 #include "halconv.hpp"
+#include "trial.hpp"
+#include "tune.hpp"
 
 namespace halconv::command {
 
@@ -13,6 +15,9 @@ namespace {
 constexpr const char* problem_help =
     "Such as n=1,c=128,h=256,w=256,o=128,k=32, then optionally stride=, padding=, dilation=, "
     "groups= and bias=1. A pair is height x width: k=5x20";
+
+constexpr const char* architecture_help =
+    "sm_90 and the like, avx512, avx2 or neon (default: the device's, or sm_90)";
 
 void add_device(CLI::App& app, CommonFlags& common) {
     app.add_option("--device", common.device,
@@ -47,6 +52,8 @@ public:
         add_run();
         add_bench();
         add_kernels();
+        add_try();
+        add_tune();
     }
 
     int execute(int argc, char** argv) {
@@ -96,10 +103,77 @@ private:
         app.callback([this] { status_ = kernels(common_, problem_); });
     }
 
+    void add_try() {
+        CLI::App& app =
+            *app_.add_subcommand("try", "Compile one schedule file, check it and time it");
+        app.add_option("FILE", try_.schedule, "A schedule file, or a name such as cuda/naive")
+            ->required();
+        app.add_option("WORDS", try_.words, "Parameters as name=value, and a problem");
+        app.add_option("--arch", try_.architecture, architecture_help);
+        app.add_option("--keep", try_.listings,
+                       "A directory for the lowered statement and the PTX");
+        add_device(app, common_);
+        app.callback([this] { status_ = tune::try_schedule(common_, try_); });
+
+        // The child process in which try and tune run kernels. An empty group hides it.
+        app_.add_subcommand("trial")->group("")->callback(
+            [this] { status_ = tune::serve_trial(); });
+    }
+
+    void add_tune() {
+        CLI::App& parent = *app_.add_subcommand("tune", "Search a schedule's parameters");
+        parent.require_subcommand(1);
+        const auto add = [&](const char* name, const char* help, std::function<int()> action) {
+            CLI::App* app = parent.add_subcommand(name, help);
+            app->add_option("--dir", tune_.directory, "The tuning directory")->required();
+            app->callback([this, action = std::move(action)] { status_ = action(); });
+            return app;
+        };
+        CLI::App* run = add("run", "Compile candidates and measure them, refining around the best",
+                            [this] { return tune::run(common_, tune_); });
+        CLI::App* build =
+            add("build", "Compile candidates into a directory that another host can measure",
+                [this] { return tune::build(common_, tune_); });
+        CLI::App* measure = add("measure", "Check and time a directory's candidates",
+                                [this] { return tune::measure(common_, tune_); });
+        CLI::App* report = add("report", "Print the best candidates and write report.html",
+                               [this] { return tune::report(common_, tune_); });
+        CLI::App* adopt =
+            add("adopt", "Write the winners into a catalog", [this] { return tune::adopt(tune_); });
+
+        for (CLI::App* app : {run, build}) {
+            app->add_option("PROBLEM", tune_.problems, problem_help)->required();
+            app->add_option("--schedule", tune_.schedule,
+                            "A name or a file (default: all that ship)");
+            app->add_option("--candidates", tune_.candidates, "The total for the directory")
+                ->capture_default_str()
+                ->check(CLI::Range(1, 1000000));
+            app->add_option("--seed", tune_.seed, "Makes the choice of candidates repeatable")
+                ->capture_default_str();
+            app->add_option("--set", tune_.settings,
+                            "name=a,b pins or sweeps a parameter; may be repeated")
+                ->allow_extra_args(false);
+            app->add_option("--arch", tune_.architecture, architecture_help);
+        }
+        for (CLI::App* app : {run, build, measure}) add_common(*app, common_);
+        for (CLI::App* app : {run, measure}) {
+            app->add_option("--timeout", tune_.timeout_seconds,
+                            "Seconds before a candidate counts as hung (default: 15, more for slow "
+                            "problems)")
+                ->check(CLI::Range(0.1, 86400.0));
+        }
+        report->add_option("--top", tune_.top, "How many to print for each problem")
+            ->capture_default_str();
+        report->add_flag("--json", common_.json, "Print their records, one a line");
+        adopt->add_option("--catalog", tune_.catalog, "Made if missing (default: halconv's own)");
+    }
+
     CLI::App app_{"Float32 2-D convolution, defined once in Halide", "halconv"};
     CommonFlags common_;
     RunFlags run_;
     BenchFlags bench_;
+    tune::TuneFlags tune_;
+    tune::TryFlags try_;
     std::string problem_;
     int status_ = done;
 };

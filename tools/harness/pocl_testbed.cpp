@@ -68,7 +68,7 @@ runtime::DeviceInfo pocl_info() {
 
 class PoclDevice : public runtime::Device {
 public:
-    explicit PoclDevice(const halconv_kernel& repacker)
+    explicit PoclDevice(const halconv_kernel* repacker)
         : Device(pocl_info(), repacker),
           device_(find_pocl_device()),
           context_(create("clCreateContext", nullptr, 1U, &device_, nullptr, nullptr)),
@@ -129,7 +129,7 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Testbed> open_pocl_testbed(const halconv_kernel& repacker) {
+std::unique_ptr<Testbed> open_pocl_testbed(const halconv_kernel* repacker) {
     // By default PoCL tries to vectorise across threads, which takes minutes on unrolled kernels.
     setenv("POCL_WORK_GROUP_METHOD", "loops", /*replace=*/0);  // NOLINT(concurrency-mt-unsafe)
     return std::make_unique<Testbed>(std::make_shared<PoclDevice>(repacker));

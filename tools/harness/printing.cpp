@@ -60,4 +60,11 @@ void Progress::clear() {
     showing_ = false;
 }
 
+std::string Countdown::left(size_t done, size_t remaining) const {
+    const auto spent = std::chrono::steady_clock::now() - start_;
+    const auto seconds = std::chrono::ceil<std::chrono::seconds>(spent / done * remaining).count();
+    return (seconds >= 60 ? std::to_string(seconds / 60) + " min " : "") +
+           std::to_string(seconds % 60) + " s left";
+}
+
 }  // namespace halconv::harness

@@ -43,4 +43,14 @@ private:
     std::chrono::steady_clock::time_point last_line_ = std::chrono::steady_clock::now();
 };
 
+/// Guesses the time left from the pace since it was made.
+class Countdown {
+public:
+    /// "2 min 5 s left"
+    std::string left(size_t done, size_t remaining) const;
+
+private:
+    std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
 }  // namespace halconv::harness

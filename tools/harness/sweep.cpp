@@ -122,11 +122,10 @@ std::vector<Shape> awkward_shapes(const halconv_traits& traits) {
     return shapes;
 }
 
-std::string sweep(const Testbed& testbed, const runtime::Kernel& kernel) {
-    for (const Shape& shape : awkward_shapes(kernel.traits)) {
-        const std::string fault =
-            Workload(testbed, shape)
-                .check(make_plan(testbed, shape, {HALCONV_FAST, kernel.name()}));
+std::string sweep(const Testbed& testbed, const runtime::Kernel& kernel,
+                  const std::vector<Shape>& shapes) {
+    for (const Shape& shape : shapes) {
+        const std::string fault = Workload(testbed, shape).check(make_plan(testbed, shape, kernel));
         if (!fault.empty()) return "on " + runtime::to_string(shape) + ", " + fault;
     }
     return {};

@@ -13,7 +13,8 @@ std::vector<Shape> awkward_shapes(const halconv_traits& traits);
 /// One problem with a partial tile and step along every axis, and all else that is accepted.
 Shape everything_at_once(const halconv_traits& traits);
 
-/// Checks the kernel on each of `awkward_shapes`. Gives the first failure, or nothing.
-std::string sweep(const Testbed& testbed, const runtime::Kernel& kernel);
+/// Checks the kernel on each problem. Gives the first failure, or nothing.
+std::string sweep(const Testbed& testbed, const runtime::Kernel& kernel,
+                  const std::vector<Shape>& shapes);
 
 }  // namespace halconv::harness

@@ -45,6 +45,10 @@ runtime::Plan make_plan(const Testbed& testbed, Shape shape, const runtime::Plan
     return {shape, testbed.device, options};
 }
 
+runtime::Plan make_plan(const Testbed& testbed, const Shape& shape, const runtime::Kernel& kernel) {
+    return make_plan(testbed, shape, {HALCONV_FAST, kernel.name(), 0, {kernel}});
+}
+
 Workload::Workload(const Testbed& testbed, const Shape& shape, Operands operands)
     : testbed_(testbed),
       shape_(shape),

@@ -25,12 +25,14 @@ public:
     /// all of a small output, and a sample of a large one. Gives what is wrong, or nothing.
     std::string check(const runtime::Plan& plan);
 
+    /// The first check does this, unless it has been done ahead of time.
+    void compute_references();
+
     /// After one warm-up, at least three runs, and more for up to `seconds`.
     Timing time(const runtime::Plan& plan, double seconds = 0.5);
 
 private:
     void launch(const runtime::Plan& plan);
-    void compute_references();
     std::string check_ordered(const std::vector<float>& output) const;
     std::string check_fast(const std::vector<float>& output) const;
     std::string mismatch(int64_t index, float got, const char* expected) const;
@@ -45,5 +47,7 @@ private:
 
 /// A plan for a workload's tensors, which are dense and aligned.
 runtime::Plan make_plan(const Testbed& testbed, Shape shape, const runtime::PlanOptions& options);
+/// The same for one kernel, which need not be registered.
+runtime::Plan make_plan(const Testbed& testbed, const Shape& shape, const runtime::Kernel& kernel);
 
 }  // namespace halconv::harness

@@ -1,0 +1,74 @@
+"""What the benchmark scripts share: problems as PyTorch sees them, and the halconv command."""
+
+import argparse
+import json
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def numbers(text: str, count: int) -> list[int]:
+    """Expands "1" or "1x2" to `count` numbers."""
+    given = [int(word) for word in text.split("x")]
+    return [given[i * len(given) // count] for i in range(count)]
+
+
+@dataclass
+class Convolution:
+    """Random operands for a problem string with explicit padding, as halconv prints it."""
+
+    fields: dict[str, str]
+    input: torch.Tensor
+    weight: torch.Tensor
+    bias: torch.Tensor | None
+
+    @classmethod
+    def random(cls, problem: str, device: str) -> "Convolution":
+        fields = {"stride": "1", "padding": "0", "dilation": "1", "groups": "1", "bias": "0"}
+        fields.update(field.split("=") for field in problem.split(","))
+        n, c, h, w, o, groups = (int(fields[key]) for key in ("n", "c", "h", "w", "o", "groups"))
+        return cls(
+            fields,
+            torch.randn(n, c, h, w, device=device),
+            torch.randn(o, c // groups, *numbers(fields["k"], 2), device=device),
+            torch.randn(o, device=device) if fields["bias"] == "1" else None,
+        )
+
+    def with_pytorch(self) -> torch.Tensor:
+        top, bottom, left, right = numbers(self.fields["padding"], 4)
+        even = top == bottom and left == right
+        return F.conv2d(
+            self.input if even else F.pad(self.input, (left, right, top, bottom)),
+            self.weight,
+            self.bias,
+            numbers(self.fields["stride"], 2),
+            (top, left) if even else 0,
+            numbers(self.fields["dilation"], 2),
+            int(self.fields["groups"]),
+        )
+
+
+def configure_cudnn(mode: str) -> None:
+    """ "default" is deterministic; "best" and "tf32" let cuDNN try its algorithms."""
+    torch.backends.cudnn.deterministic = mode == "default"
+    torch.backends.cudnn.benchmark = mode != "default"
+    torch.backends.cudnn.allow_tf32 = mode == "tf32"
+    torch.backends.cuda.matmul.allow_tf32 = mode == "tf32"
+
+
+def add_halconv_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--halconv", default=str(ROOT / "build/bin/halconv"), help="the command")
+
+
+def halconv_json(command: str, *arguments: str) -> Iterator[dict[str, Any]]:
+    done = subprocess.run([command, *arguments, "--json"], stdout=subprocess.PIPE, text=True)
+    if done.returncode != 0:
+        raise SystemExit(f"{done.stdout}halconv exited with {done.returncode}")
+    return (json.loads(line) for line in done.stdout.splitlines())

@@ -1,1 +1,0 @@
-// CMake wants a source file for an executable whose main is in a library.

@@ -1,0 +1,69 @@
+#include "halconv/matrix_product.hpp"
+
+namespace halconv {
+
+using namespace Halide;
+
+namespace {
+
+int widest_load(int floats) { return floats % 4 == 0 ? 4 : 1; }
+
+}  // namespace
+
+MatrixProduct::MatrixProduct(BlockTiling tiling, int terms_per_step, int fetches_in_flight)
+    : tiling(std::move(tiling)),
+      terms_per_step_(terms_per_step),
+      fetches_in_flight_(fetches_in_flight) {}
+
+SharedTile MatrixProduct::patch_tile() const {
+    return {.axes = {{x, tiling.block_tile().width}, {k, terms_per_step_}}};
+}
+
+// Weights are contiguous along k in memory and wanted along o, so staging transposes them. An odd
+// pitch, counted in stores, keeps the threads that do so out of each other's banks.
+SharedTile MatrixProduct::filter_tile() const {
+    const int channels = tiling.block_tile().channels;
+    const int lanes = widest_load(tiling.thread_tile().channels);
+    return {.axes = {{o, channels}, {k, terms_per_step_}},
+            .pitch = (channels / lanes | 1) * lanes,
+            .lanes = lanes,
+            .fetch_along = 1};
+}
+
+void MatrixProduct::describe(Traits& traits) const {
+    tiling.describe(traits);
+    traits.step = {terms_per_step_, 1, 1};
+    traits.shared_bytes = patch_tile().bytes() + filter_tile().bytes();
+
+    const Tile own = tiling.thread_tile();
+    const int loads = own.width / widest_load(own.width) + own.channels / widest_load(own.channels);
+    traits.cycles_per_fma = 1.04 + 2.5 * loads / own.size();
+    // Finding an input means dividing its term by the filter's width and height.
+    const bool constant_divisors =
+        traits.accepts.filter_width.min == traits.accepts.filter_width.max;
+    traits.cycles_per_step = 30 +
+                             (constant_divisors ? 24 : 36) * patch_tile().passes(traits.threads) +
+                             (4 + 4 * filter_tile().lanes) * filter_tile().passes(traits.threads);
+}
+
+void MatrixProduct::accumulate(const Conv2d& conv, Func sum, const RVar& terms,
+                               const Func& consumer) const {
+    const RVar step("step"), term("term");
+    tiling.accumulate(sum, consumer);
+    sum.update()
+        .split(terms, step, term, terms_per_step_, TailStrategy::GuardWithIf)
+        .reorder(tiling.own_o, tiling.own_x, tiling.own_y, term, tiling.thread, step)
+        .unroll(term)
+        .never_partition_all();
+
+    const int threads = tiling.thread_count();
+    patch_tile().stage(conv.patch, {sum, step}, threads, fetches_in_flight_);
+    filter_tile().stage(conv.filter, {sum, step}, threads,
+                        divide_up(fetches_in_flight_, filter_tile().lanes));
+
+    const Tile own = tiling.thread_tile();
+    load_to_registers(conv.patch, {sum, term}, {x, own.width}, widest_load(own.width));
+    load_to_registers(conv.filter, {sum, term}, {o, own.channels}, widest_load(own.channels));
+}
+
+}  // namespace halconv

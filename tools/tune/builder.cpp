@@ -1,0 +1,248 @@
+#include "builder.hpp"
+
+#include <algorithm>
+#include <future>
+#include <iostream>
+#include <mutex>
+#include <regex>
+
+#include "error.hpp"
+#include "problem_string.hpp"
+#include "testbed.hpp"
+#include "thread_pool.hpp"
+
+namespace halconv::tune {
+
+namespace fs = std::filesystem;
+using runtime::invalid;
+using runtime::text;
+
+namespace {
+
+constexpr size_t leader_count = 4;
+
+/// Runs tasks on all cores, and rethrows the first failure.
+void in_parallel(size_t count, const std::function<void(size_t)>& body) {
+    std::vector<std::packaged_task<void(size_t)>> tasks;
+    for (size_t i = 0; i < count; ++i) tasks.emplace_back(body);
+    runtime::parallel_for(static_cast<int>(count), runtime::available_threads(),
+                          [&](int i) { tasks[i](i); });
+    for (auto& task : tasks) task.get_future().get();
+}
+
+/// A record's values, if it comes from this very generator.
+std::optional<Values> values_in(const Json& record, const Generator& generator) {
+    if (record["generator_hash"] != generator.generator_hash) return std::nullopt;
+    Values values;
+    for (const Parameter& parameter : generator.parameters) {
+        values.push_back(record["parameters"].value(parameter.name, parameter.default_value));
+    }
+    return values;
+}
+
+bool has_parameter(const Generator& generator, const std::string& name) {
+    return std::ranges::count(generator.parameters, name, &Parameter::name) > 0;
+}
+
+}  // namespace
+
+void parse_override(const std::string& setting, Overrides& overrides) {
+    const std::string value = R"((-?\d{1,9}|true|false))";
+    if (!std::regex_match(setting, std::regex(R"(\w+=)" + value + "(," + value + ")*"))) {
+        invalid("'", setting, "' is not name=value or name=a,b with whole numbers");
+    }
+    const size_t equals = setting.find('=');
+    std::vector<int>& values = overrides[setting.substr(0, equals)] = {};
+    std::istringstream words(setting.substr(equals + 1));
+    for (std::string word; std::getline(words, word, ',');) {
+        values.push_back(word == "true" || word == "false" ? int{word == "true"} : std::stoi(word));
+    }
+}
+
+size_t current_candidates(const Directory& directory) {
+    return std::ranges::count_if(directory.candidates(), [&](const Json& candidate) {
+        return directory.is_current(candidate);
+    });
+}
+
+Builder::Builder(const CommonFlags& common, const TuneFlags& flags) : seed_(flags.seed) {
+    for (const std::string& problem : flags.problems) {
+        const runtime::Shape shape(runtime::parse_problem(problem));
+        if (shape.batch == 0) invalid("there is nothing to tune in an empty batch");
+        problems_.push_back(to_string(shape));
+    }
+    compile_schedules(common, flags);
+    open_spaces(common, flags);
+}
+
+void Builder::compile_schedules(const CommonFlags& common, const TuneFlags& flags) {
+    const Toolchain tools = find_toolchain();
+    if (!flags.architecture.empty()) architecture_.emplace(flags.architecture);
+    if (!flags.schedule.empty()) {
+        generators_.push_back(std::make_unique<Generator>(flags.schedule, tools, scratch_.path()));
+    }
+
+    // The kind of device comes from the first of these that says: --device, --arch, the schedule.
+    std::string device = common.device;
+    if (device.empty() && architecture_) device = architecture_->gpu() ? "cuda" : "cpu";
+    if (device.empty() && !generators_.empty()) device = generators_.front()->gpu ? "cuda" : "cpu";
+    try {
+        device_ = harness::open_testbed(device)->info();
+        if (!architecture_) architecture_ = Architecture::of(device_);
+        if (architecture_->name != Architecture::of(device_).name)
+            device_ = architecture_->typical_device();
+    } catch (const Error& error) {
+        if (error.status() != HALCONV_DEVICE_ERROR || device == "cpu") throw;
+        if (!architecture_) architecture_.emplace("sm_90");
+        device_ = architecture_->typical_device();
+    }
+    if (!device.empty() && (device != "cpu") != architecture_->gpu()) {
+        invalid("--arch ", architecture_->name, " does not go with --device ", device);
+    }
+
+    if (generators_.empty()) {
+        const std::vector<std::string> files = builtin_schedules(tools, architecture_->gpu());
+        generators_.resize(files.size());
+        in_parallel(files.size(), [&](size_t i) {
+            generators_[i] = std::make_unique<Generator>(files[i], tools, scratch_.path());
+        });
+    } else if (generators_.front()->gpu != architecture_->gpu()) {
+        invalid("the schedule ", generators_.front()->name, " is not for ", architecture_->name);
+    }
+}
+
+void Builder::open_spaces(const CommonFlags& common, const TuneFlags& flags) {
+    Overrides overrides;
+    for (const std::string& setting : flags.settings) parse_override(setting, overrides);
+    for (const auto& setting : overrides) {
+        std::string names;
+        for (const auto& generator : generators_) {
+            for (const Parameter& parameter : generator->parameters) names += " " + parameter.name;
+        }
+        std::erase_if(generators_, [&](const auto& generator) {
+            return !has_parameter(*generator, setting.first);
+        });
+        if (generators_.empty())
+            invalid("there is no parameter '", setting.first, "'; there are:", names);
+    }
+
+    spaces_.resize(problems_.size());
+    in_parallel(problems_.size(), [&](size_t problem) {
+        const runtime::Shape shape(runtime::parse_problem(problems_[problem]));
+        std::string refusals;
+        for (const auto& generator : generators_) {
+            Space space(*generator, {shape, device_, *architecture_, common.numerics, overrides},
+                        seed_);
+            refusals += text("\n  ", generator->name, ": ", space.last_refusal());
+            if (!space.seen().empty()) spaces_[problem].push_back(std::move(space));
+        }
+        if (spaces_[problem].empty())
+            invalid("no candidate is legal for ", problems_[problem], refusals);
+    });
+}
+
+void Builder::prepare(Directory& directory) const {
+    directory.aim(architecture_->name, problems_);
+    for (const auto& generator : generators_) {
+        directory.set_current(generator->name, generator->generator_hash);
+    }
+    if (const size_t stale = directory.candidates().size() - current_candidates(directory);
+        stale > 0) {
+        std::cerr
+            << "halconv: not reusing " << stale
+            << " candidates and their results: their schedule, or halconv, has changed since\n";
+    }
+    // The directory carries the command that measures it.
+    const fs::path copy = directory.path / "halconv";
+    support::write_file(copy, support::read_file(this_executable()));
+    fs::permissions(copy, fs::status(this_executable()).permissions());
+}
+
+std::vector<Measured> Builder::leaders(const Directory& directory, size_t problem,
+                                       std::string device) {
+    if (device.empty() && !directory.results().empty())
+        device = directory.results().back()["device"];
+    std::vector<Measured> best;
+    for (const Json& result : ranked(current_results(directory)[{problems_[problem], device}])) {
+        for (Space& space : spaces_[problem]) {
+            const std::optional<Values> values = values_in(result, space.generator());
+            if (values && best.size() < leader_count && space.find(*values) != nullptr) {
+                best.push_back({&space, *values, result["median_ms"]});
+            }
+        }
+    }
+    return best;
+}
+
+Json Builder::compile(const Candidate& candidate, const Directory& directory) const {
+    const Generator& generator = *candidate.generator;
+    const std::string assignments = generator.assignments(candidate.values);
+    const halconv_traits& planned = candidate.traits;
+    const std::string stem =
+        std::regex_replace(generator.file.stem().string(), std::regex(R"(\W|^\d)"), "_");
+    const std::string name =
+        text(stem, "_", planned.tile_width, "x", planned.tile_height, "x", planned.tile_channels,
+             "_", hash_of(generator.generator_hash + architecture_->name + assignments).substr(8));
+
+    const Description built =
+        generator.build({name, candidate.values, directory.library(name)}, *architecture_);
+    Json record{{"version", format_version},
+                {"candidate", name},
+                {"schedule", generator.name},
+                {"source_hash", generator.source_hash},
+                {"generator_hash", generator.generator_hash},
+                {"architecture", architecture_->name},
+                {"numerics", harness::numerics_name(planned.numerics)},
+                {"parameters", harness::parameters_json(assignments)},
+                {"status", built.traits ? "built" : built.status},
+                {"traits", traits_json(built.traits.value_or(planned))}};
+    if (!generator.builtin) record["file"] = generator.file;
+    if (!built.traits) record["message"] = built.message;
+    return record;
+}
+
+size_t Builder::extend(Directory& directory, size_t total, bool refine, const std::string& device,
+                       harness::Progress& progress) {
+    Taken taken;
+    for (const Json& record : directory.candidates()) {
+        for (const auto& generator : generators_) {
+            if (auto values = values_in(record, *generator))
+                taken.emplace(generator.get(), *values);
+        }
+    }
+
+    // The problems share what is wanted. Another round passes on the share of any that ran out.
+    const size_t existing = current_candidates(directory);
+    std::vector<Candidate> chosen;
+    for (size_t before = SIZE_MAX; existing + chosen.size() < total && chosen.size() != before;) {
+        before = chosen.size();
+        for (size_t problem = 0; problem < problems_.size(); ++problem) {
+            const size_t left = problems_.size() - problem;
+            const size_t share = (total - existing - chosen.size() + left - 1) / left;
+            const auto best =
+                refine ? leaders(directory, problem, device) : std::vector<Measured>();
+            const auto more = propose(spaces_[problem], best, share, seed_, taken);
+            chosen.insert(chosen.end(), more.begin(), more.end());
+        }
+    }
+
+    // They compile in parallel, and are recorded in the order chosen.
+    std::mutex mutex;
+    std::vector<Json> records(chosen.size());
+    size_t recorded = 0, compiled = 0;
+    const harness::Countdown countdown;
+    in_parallel(chosen.size(), [&](size_t i) {
+        Json record = compile(chosen[i], directory);
+        const std::lock_guard lock(mutex);
+        records[i] = std::move(record);
+        while (recorded < records.size() && !records[recorded].is_null()) {
+            directory.add_candidate(records[recorded++]);
+        }
+        ++compiled;
+        progress.show(text("compiled ", existing + compiled, " of ", existing + chosen.size(), ", ",
+                           countdown.left(compiled, chosen.size() - compiled)));
+    });
+    return chosen.size();
+}
+
+}  // namespace halconv::tune

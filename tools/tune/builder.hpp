@@ -1,0 +1,49 @@
+// Fills a tuning directory with compiled candidates.
+#pragma once
+
+#include <memory>
+
+#include "directory.hpp"
+#include "files.hpp"
+#include "search.hpp"
+#include "tune.hpp"
+
+namespace halconv::tune {
+
+/// Parses "name=1,2" into `overrides`.
+void parse_override(const std::string& setting, Overrides& overrides);
+
+class Builder {
+public:
+    /// Checks the flags and compiles the schedule files. It touches no directory.
+    Builder(const CommonFlags& common, const TuneFlags& flags);
+
+    /// Points the directory at these problems and schedules.
+    void prepare(Directory& directory) const;
+
+    /// Compiles candidates until the directory has `total` current ones, or the space runs out.
+    /// With `refine`, they are neighbours of the best measured on `device`, or on the latest device
+    /// if that is empty. Gives the number added.
+    size_t extend(Directory& directory, size_t total, bool refine, const std::string& device,
+                  harness::Progress& progress);
+
+    const Architecture& architecture() const { return *architecture_; }
+
+private:
+    void compile_schedules(const CommonFlags& common, const TuneFlags& flags);
+    void open_spaces(const CommonFlags& common, const TuneFlags& flags);
+    std::vector<Measured> leaders(const Directory& directory, size_t problem, std::string device);
+    Json compile(const Candidate& candidate, const Directory& directory) const;
+
+    support::TemporaryDirectory scratch_;
+    uint64_t seed_;
+    std::vector<std::string> problems_;
+    std::optional<Architecture> architecture_;
+    runtime::DeviceInfo device_;
+    std::vector<std::unique_ptr<Generator>> generators_;
+    std::vector<std::vector<Space>> spaces_;  ///< By problem, then by schedule.
+};
+
+size_t current_candidates(const Directory& directory);
+
+}  // namespace halconv::tune

@@ -1,0 +1,87 @@
+// A schedule file, compiled into a generator executable that can be asked about its kernels.
+#pragma once
+
+#include <optional>
+
+#include "device.hpp"
+#include "shape.hpp"
+#include "toolchain.hpp"
+
+namespace halconv::tune {
+
+struct Parameter {
+    std::string name;
+    int default_value = 0;
+    std::string fit;  ///< The size of the problem that sets it, if one does.
+    std::vector<int> search;
+};
+
+/// A value for each of a schedule's parameters, in order.
+using Values = std::vector<int>;
+
+/// What to compile for: "sm_90" and the like, "avx512", "avx2" or "neon".
+struct Architecture {
+    explicit Architecture(std::string name);
+    static Architecture of(const runtime::DeviceInfo& device);
+
+    std::string name;
+    bool gpu() const { return name.starts_with("sm_"); }
+    /// A typical device of this architecture, for the cost model.
+    runtime::DeviceInfo typical_device() const;
+};
+
+/// The traits of a combination of values, or why there are none.
+struct Description {
+    std::optional<halconv_traits> traits;
+    std::string status;  ///< Without traits: "illegal", "spills" or "compile_error".
+    std::string message;
+};
+
+struct BuildRequest {
+    std::string name;
+    Values values;
+    std::filesystem::path library;
+    bool opencl = false;
+    bool allow_spills = false;
+    std::filesystem::path listings;  ///< A directory for the lowered statement and PTX, if wanted.
+};
+
+class Generator {
+public:
+    /// `schedule` is a file, or a built-in name such as "cuda/naive" or "naive". Files that it
+    /// makes go in `scratch`. Throws with the compiler's messages if the file does not compile.
+    Generator(const std::string& schedule, Toolchain tools, const std::filesystem::path& scratch);
+
+    std::string name;  ///< "cuda/naive"
+    std::filesystem::path file;
+    bool builtin = false;
+    bool gpu = false;
+    std::string source_hash;     ///< Of the file.
+    std::string generator_hash;  ///< Of the executable: it also covers headers and the definition.
+    std::vector<Parameter> parameters;
+
+    /// The defaults, except for the parameters that the problem sets.
+    Values fitted_values(const runtime::Shape* shape) const;
+    /// "name=value name=value"
+    std::string assignments(const Values& values) const;
+
+    std::vector<Description> describe(const std::vector<Values>& candidates,
+                                      const Architecture& architecture) const;
+    /// Compiles a kernel into a shared library.
+    Description build(const BuildRequest& request, const Architecture& architecture) const;
+
+private:
+    void compile_executable();
+    void read_parameters();
+
+    Toolchain tools_;
+    std::filesystem::path directory_;
+};
+
+/// The files of the schedules that ship, for one kind of device.
+std::vector<std::string> builtin_schedules(const Toolchain& tools, bool gpu);
+
+/// 16 hexadecimal digits.
+std::string hash_of(std::string_view bytes);
+
+}  // namespace halconv::tune

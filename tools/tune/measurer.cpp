@@ -1,0 +1,144 @@
+#include "measurer.hpp"
+
+#include <algorithm>
+#include <iostream>
+#include <set>
+
+#include "choice.hpp"
+#include "error.hpp"
+#include "generator.hpp"
+#include "problem_string.hpp"
+#include "testbed.hpp"
+#include "trial.hpp"
+
+namespace halconv::tune {
+
+using harness::rounded;
+using runtime::Shape;
+using runtime::text;
+
+namespace {
+
+std::string quoted(const std::string& word) {
+    if (word.find_first_of(" '\"$&;()<>|*?\\`") == std::string::npos) return word;
+    std::string escaped = "'";
+    for (const char letter : word) escaped += letter == '\'' ? "'\\''" : std::string(1, letter);
+    return escaped + "'";
+}
+
+std::string reproducing_command(const Json& candidate, const std::string& problem) {
+    const std::string schedule = candidate["schedule"];
+    std::string command = "halconv try " + quoted(candidate.value("file", schedule));
+    for (const auto& [name, value] : candidate["parameters"].items())
+        command += text(" ", name, "=", value.dump());
+    return text(command, " ", problem, " --arch ", candidate["architecture"].get<std::string>());
+}
+
+}  // namespace
+
+Measurer::Measurer(std::string device, const std::string& architecture, double timeout_seconds)
+    : device_(std::move(device)), timeout_seconds_(timeout_seconds) {
+    const bool gpu = Architecture(architecture).gpu();
+    if (device_.empty()) device_ = gpu ? "cuda" : "cpu";
+    info_ = harness::open_testbed(device_)->info();
+    const auto is_wanted = [&](halconv_target target) {
+        return architecture == harness::isa_name(target);
+    };
+    if (gpu ? !info_.gpu : std::ranges::none_of(info_.targets, is_wanted)) {
+        runtime::invalid("the candidates are for ", architecture, ", which ", info_.name,
+                         " cannot run");
+    }
+}
+
+void Measurer::note_other_devices(const Directory& directory) const {
+    std::set<std::string> others;
+    for (const Json& result : directory.results())
+        others.insert(result["device"].get<std::string>());
+    others.erase(info_.name);
+    for (const std::string& other : others) {
+        std::cerr << "halconv: not reusing the results from " << other << " for " << info_.name
+                  << '\n';
+    }
+}
+
+Json Measurer::result_for(const Json& candidate, const Shape& shape, const Json& verdict) const {
+    const halconv_traits traits = traits_from(candidate["traits"]);
+    const runtime::Estimate estimate = runtime::estimate(traits, shape, info_);
+    Json result{{"version", format_version}, {"problem", to_string(shape)}, {"device", info_.name}};
+    result.update(candidate);
+    result.erase("traits");
+    result.update(verdict);
+    result["resources"] = {{"threads", info_.gpu ? traits.threads : info_.processors},
+                           {"registers", traits.registers},
+                           {"spill_bytes", traits.spill_bytes},
+                           {"shared_bytes", traits.shared_bytes}};
+    result["model"] = {{"ms", rounded(estimate.milliseconds)},
+                       {"tile_use", rounded(estimate.tile_use)},
+                       {"waves", rounded(estimate.waves)}};
+    if (result["status"] == "ok")
+        result["tflops"] = rounded(shape.flops() / result["median_ms"].get<double>() / 1e9);
+    result["peak_tflops"] = rounded(harness::peak_flops(info_) / 1e12);
+    result["command"] = reproducing_command(candidate, result["problem"]);
+    return result;
+}
+
+size_t Measurer::measure(Directory& directory, harness::Progress& progress, size_t to_come) {
+    std::set<std::pair<std::string, std::string>> finished;
+    for (const Json& result : directory.results()) {
+        if (result["device"] != info_.name || !directory.is_current(result)) continue;
+        finished.emplace(result["problem"], result["candidate"]);
+    }
+    std::vector<std::pair<Shape, std::vector<Json>>> pending;
+    size_t total = finished.size() + to_come;
+    for (const std::string& problem : directory.problems()) {
+        auto& [shape, candidates] =
+            pending.emplace_back(Shape(runtime::parse_problem(problem)), std::vector<Json>());
+        for (const Json& candidate : directory.candidates()) {
+            if (!directory.is_current(candidate) ||
+                finished.contains({problem, candidate["candidate"]}))
+                continue;
+            if (!refusal(traits_from(candidate["traits"]), shape, info_, HALCONV_FAST).empty())
+                continue;
+            candidates.push_back(candidate);
+            ++total;
+        }
+    }
+
+    if (total > finished.size())
+        harness::peak_flops(info_);  // Measured now, while the CPU is idle.
+    size_t done = finished.size();
+    for (const auto& [shape, candidates] : pending) {
+        const std::string problem = to_string(shape);
+        const std::vector<Json> earlier = ranked(current_results(directory)[{problem, info_.name}]);
+        double best = earlier.empty() ? INFINITY : earlier.front()["median_ms"].get<double>();
+        const auto record = [&, &shape = shape](const Json& candidate, const Json& verdict) {
+            directory.add_result(result_for(candidate, shape, verdict));
+            best = std::min(best, verdict.value("median_ms", best));
+            ++done, ++measured_;
+            progress.show(text("measured ", done, " of ", total, ", best ",
+                               std::isinf(best) ? "none yet" : runtime::format_ms(best), ", ",
+                               countdown_.left(measured_, total - done)));
+        };
+
+        std::vector<const Json*> built;
+        std::vector<Contestant> contestants;
+        double slowest_ms = 0;
+        for (const Json& candidate : candidates) {
+            if (candidate["status"] != "built") {
+                record(candidate, Json::object());
+                continue;
+            }
+            built.push_back(&candidate);
+            contestants.push_back(
+                {candidate["candidate"], directory.library(candidate["candidate"])});
+            slowest_ms = std::max(
+                slowest_ms, estimate(traits_from(candidate["traits"]), shape, info_).milliseconds);
+        }
+        const double timeout = timeout_seconds_ > 0 ? timeout_seconds_ : 15 + slowest_ms / 20;
+        run_trial({.device = device_, .problem = problem, .timeout_seconds = timeout}, contestants,
+                  [&](size_t index, const Json& verdict) { record(*built[index], verdict); });
+    }
+    return done - finished.size();
+}
+
+}  // namespace halconv::tune

@@ -1,0 +1,26 @@
+// Where the things that compile a schedule file are.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace halconv::tune {
+
+struct Toolchain {
+    std::string compiler, ptxas;
+    std::filesystem::path halide_include, halide_library;
+    std::vector<std::filesystem::path> includes, libraries;
+    std::filesystem::path schedules;  ///< Holds cuda/ and cpu/.
+};
+
+/// The paths of the installation around this executable, or else of the build that linked it. The
+/// environment's HALCONV_HALIDE (a Halide installation), HALCONV_PTXAS and CXX override them.
+Toolchain locate_toolchain();
+
+/// The same, but throws unless it can compile a schedule.
+Toolchain find_toolchain();
+
+std::filesystem::path this_executable();
+
+}  // namespace halconv::tune

@@ -1,0 +1,35 @@
+// Checks and times compiled kernels in a child process, so that one that crashes, hangs or poisons
+// its CUDA context harms no other.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+
+#include "printing.hpp"
+
+namespace halconv::tune {
+
+using harness::Json;
+
+struct Contestant {
+    std::string name;
+    std::filesystem::path library;
+};
+
+struct Trial {
+    std::string device;  ///< As for --device, or "pocl".
+    std::string problem;
+    bool full_sweep = false;  ///< Every awkward problem first, rather than one.
+    double timing_seconds = 0.05;
+    double timeout_seconds = 60;  ///< For each contestant.
+};
+
+/// Calls `report` once for each contestant, with its index and an object that has a "status" of
+/// "ok", "wrong", "launch_error", "crashed" or "timeout", and the timing or a "message".
+void run_trial(const Trial& trial, const std::vector<Contestant>& contestants,
+               const std::function<void(size_t, const Json&)>& report);
+
+/// The child's side: reads its orders from standard input. Gives the exit status.
+int serve_trial();
+
+}  // namespace halconv::tune

@@ -1,0 +1,187 @@
+// halconv try: compiles one schedule file, checks it, reports its resources and times it.
+#include <algorithm>
+#include <future>
+#include <iostream>
+#include <regex>
+
+#include "builder.hpp"
+#include "choice.hpp"
+#include "error.hpp"
+#include "problem_string.hpp"
+#include "sweep.hpp"
+#include "trial.hpp"
+
+namespace halconv::tune {
+
+using namespace runtime;
+
+namespace {
+
+constexpr const char* kernel_name = "trial";
+constexpr double most_pocl_flops = 2e9;  // A few seconds' worth.
+
+struct Request {
+    std::optional<Shape> shape;
+    Overrides overrides;
+};
+
+Request parse_words(const std::vector<std::string>& words) {
+    Request request;
+    for (const std::string& word : words) {
+        if (std::ranges::count(word, '=') <= 1) {
+            parse_override(word, request.overrides);
+        } else if (request.shape) {
+            invalid("give one problem; '", word, "' is a second");
+        } else {
+            request.shape.emplace(parse_problem(word));
+        }
+    }
+    return request;
+}
+
+Values choose_values(const Generator& generator, const Request& request) {
+    Values values = generator.fitted_values(request.shape ? &*request.shape : nullptr);
+    for (const auto& [name, given] : request.overrides) {
+        const auto parameter = std::ranges::find(generator.parameters, name, &Parameter::name);
+        if (parameter == generator.parameters.end()) {
+            invalid("there is no parameter '", name,
+                    "'; there are: ", generator.assignments(values));
+        }
+        if (given.size() > 1)
+            invalid("give ", name, " one value; `halconv tune --set` sweeps several");
+        values[parameter - generator.parameters.begin()] = given.front();
+    }
+    return values;
+}
+
+/// Something of a realistic size that the kernel accepts.
+Shape default_problem(const halconv_traits& traits) {
+    halconv_problem p = harness::awkward_shapes(traits).front();
+    p.batch = 4;
+    p.in_channels = p.out_channels = 64;
+    p.groups = traits.group_inputs.max == 1 ? 64 : 1;
+    if (p.groups == 1)
+        p.in_channels = std::clamp(64, traits.group_inputs.min, traits.group_inputs.max);
+    p.filter_height = std::clamp(8, traits.filter_height.min, traits.filter_height.max);
+    p.filter_width = std::clamp(8, traits.filter_width.min, traits.filter_width.max);
+    p.height = std::max<int64_t>(128, 2 * p.filter_height * p.dilation_y);
+    p.width = std::max<int64_t>(128, 2 * p.filter_width * p.dilation_x);
+    return Shape(p);
+}
+
+/// Where the kernel will run: the device itself, or PoCL standing in for a missing GPU.
+struct Venue {
+    std::string device;
+    DeviceInfo info;
+};
+
+Venue choose_venue(const CommonFlags& common, const Generator& generator,
+                   const std::string& architecture) {
+    const std::string usual = generator.gpu ? "cuda" : "cpu";
+    const std::string device = common.device.empty() ? usual : common.device;
+    if ((device != "cpu") != generator.gpu)
+        invalid(generator.name, " cannot run on --device ", device);
+    try {
+        return {device, harness::open_testbed(device)->info()};
+    } catch (const Error&) {
+        if (!generator.gpu || !common.device.empty()) throw;
+        return {"pocl",
+                Architecture(architecture.empty() ? "sm_90" : architecture).typical_device()};
+    }
+}
+
+halconv_traits traits_or_complain(const Description& built) {
+    if (built.traits) return *built.traits;
+    const char* lead = built.status == "illegal" ? "the parameters are illegal: "
+                                                 : "the schedule does not compile: ";
+    invalid(lead, built.message);
+}
+
+void print_resources(const halconv_traits& traits, const Architecture& architecture) {
+    std::cout << "compiled   for " << architecture.name;
+    if (architecture.gpu()) {
+        std::cout << ": " << traits.threads << " threads, " << traits.registers << " registers, "
+                  << traits.spill_bytes << " bytes of spills and stack, " << traits.shared_bytes
+                  << " shared bytes";
+    }
+    if (traits.spill_bytes > 0) {
+        std::cout << "\n           spills are slow, and a catalog refuses them: shrink the "
+                     "thread's tile, or "
+                     "unroll the loops that index it";
+    }
+    std::cout << '\n' << std::flush;
+}
+
+void print_verdict(const Json& verdict, const Venue& venue, const Shape& ran, const Shape& wanted,
+                   const halconv_traits& traits) {
+    const bool pocl = venue.device == "pocl";
+    const std::string place = pocl ? "PoCL, for lack of a GPU" : venue.info.name;
+    if (verdict["status"] != "ok") {
+        const std::map<std::string, const char*> advice{
+            {"wrong",
+             "check that each bound_extent covers all that is read, and that tails are guarded"},
+            {"crashed", "look for a read or write past a tile whose size is fixed too small"},
+            {"timeout", "look for a loop that does not end, or a sum recomputed for every output"},
+            {"launch_error",
+             "a tail strategy that rounds the output up or shifts it inwards needs GuardWithIf"}};
+        std::cout << "FAILED     on " << place << " (" << verdict["status"].get<std::string>()
+                  << "): " << verdict["message"].get<std::string>() << "\nhint       "
+                  << advice.at(verdict["status"]) << '\n';
+        return;
+    }
+    const double milliseconds = verdict["median_ms"];
+    std::cout << "verified   " << harness::awkward_shapes(traits).size() + 1 << " problems with "
+              << harness::numerics_name(traits.numerics) << " numerics on " << place
+              << "\ntimed      " << to_string(ran) << ": " << format_ms(milliseconds);
+    if (pocl) {
+        std::cout << " on PoCL, which says nothing about a GPU\nestimated  " << to_string(wanted)
+                  << ": " << format_ms(estimate(traits, wanted, venue.info).milliseconds) << " on "
+                  << venue.info.name << ", by the cost model\n";
+    } else {
+        std::cout << ", " << harness::rounded(ran.flops() / milliseconds / 1e9) << " TFLOP/s\n";
+    }
+}
+
+}  // namespace
+
+int try_schedule(const CommonFlags& common, const TryFlags& flags) {
+    const Request request = parse_words(flags.words);
+    const support::TemporaryDirectory scratch;
+    const Generator generator(flags.schedule, find_toolchain(), scratch.path());
+    const Values values = choose_values(generator, request);
+    const Venue venue = choose_venue(common, generator, flags.architecture);
+    const bool pocl = venue.device == "pocl";
+    const Architecture architecture = flags.architecture.empty() ? Architecture::of(venue.info)
+                                                                 : Architecture(flags.architecture);
+    if (architecture.gpu() != generator.gpu)
+        invalid(generator.name, " is not for ", architecture.name);
+    std::cout << "schedule   " << generator.name << ' ' << generator.assignments(values) << '\n'
+              << std::flush;
+
+    const auto library = scratch.path() / "kernel.so", twin = scratch.path() / "twin.so";
+    auto twin_built = std::async(pocl ? std::launch::async : std::launch::deferred, [&] {
+        return generator.build({kernel_name, values, twin, /*opencl=*/true}, architecture);
+    });
+    if (!flags.listings.empty()) std::filesystem::create_directories(flags.listings);
+    const halconv_traits traits = traits_or_complain(generator.build(
+        {kernel_name, values, library, false, /*allow_spills=*/true, flags.listings},
+        architecture));
+    print_resources(traits, architecture);
+    if (pocl) traits_or_complain(twin_built.get());
+
+    const Shape wanted = request.shape ? *request.shape : default_problem(traits);
+    if (const std::string why = refusal(traits, wanted, venue.info, HALCONV_FAST); !why.empty()) {
+        invalid("the kernel refuses ", to_string(wanted), ": ", why);
+    }
+    const Shape shape =
+        pocl && wanted.flops() > most_pocl_flops ? harness::everything_at_once(traits) : wanted;
+    Json verdict;
+    run_trial({venue.device, to_string(shape), /*full_sweep=*/true, pocl ? 0 : 0.5,
+               /*timeout_seconds=*/300},
+              {{kernel_name, pocl ? twin : library}},
+              [&](size_t, const Json& given) { verdict = given; });
+    print_verdict(verdict, venue, shape, wanted, traits);
+    return verdict["status"] == "ok" ? command::done : command::failed;
+}
+
+}  // namespace halconv::tune

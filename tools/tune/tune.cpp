@@ -1,0 +1,102 @@
+// halconv tune build, measure and run.
+#include "tune.hpp"
+
+#include <iostream>
+
+#include "builder.hpp"
+#include "choice.hpp"
+#include "measurer.hpp"
+
+namespace halconv::tune {
+
+namespace {
+
+constexpr std::chrono::seconds every_time(0);
+
+/// Fails if some problem has no working candidate.
+int summarize(const CommonFlags& common, const Directory& directory, const std::string& device,
+              size_t added) {
+    int status = command::done;
+    if (!common.json) std::cout << added << " new results on " << device << '\n';
+    Groups groups = current_results(directory);
+    for (const std::string& problem : directory.problems()) {
+        const std::vector<Json>& results = groups[{problem, device}];
+        const std::vector<Json> working = ranked(results);
+        if (working.empty()) {
+            std::cerr << "halconv: no candidate works on " << problem
+                      << "; `halconv tune report` gives the causes\n";
+            status = command::failed;
+        } else if (common.json) {
+            harness::print_json(working.front());
+        } else {
+            std::cout << problem << ": " << runtime::format_ms(working.front()["median_ms"])
+                      << " with " << working.front()["candidate"].get<std::string>() << " ("
+                      << working.size() << " of " << results.size() << " candidates work)\n";
+        }
+    }
+    return status;
+}
+
+}  // namespace
+
+int build(const CommonFlags& common, const TuneFlags& flags) {
+    Builder builder(common, flags);
+    Directory directory(flags.directory, Directory::Access::create);
+    builder.prepare(directory);
+    harness::Progress progress(every_time);
+    const size_t added = builder.extend(directory, flags.candidates, /*refine=*/true, "", progress);
+    progress.clear();
+
+    size_t built = 0;
+    for (const Json& candidate : directory.candidates()) {
+        if (!directory.is_current(candidate)) continue;
+        built += candidate["status"] == "built" ? 1 : 0;
+        if (common.json) harness::print_json(candidate);
+    }
+    if (!common.json) {
+        std::cout << added << " new candidates for " << builder.architecture().name << "; " << built
+                  << " of " << current_candidates(directory)
+                  << " compile. Next, on the device: " << (directory.path / "halconv").string()
+                  << " tune measure --dir " << flags.directory << '\n';
+    }
+    if (built > 0) return command::done;
+    std::cerr << "halconv: no candidate compiles; "
+              << (directory.path / "candidates.jsonl").string() << " gives the causes\n";
+    return command::failed;
+}
+
+int measure(const CommonFlags& common, const TuneFlags& flags) {
+    Directory directory(flags.directory, Directory::Access::write);
+    Measurer measurer(common.device, directory.architecture(), flags.timeout_seconds);
+    measurer.note_other_devices(directory);
+    harness::Progress progress(every_time);
+    const size_t added = measurer.measure(directory, progress);
+    progress.clear();
+    return summarize(common, directory, measurer.device_name(), added);
+}
+
+int run(const CommonFlags& common, const TuneFlags& flags) {
+    Builder builder(common, flags);
+    Measurer measurer(common.device, builder.architecture().name, flags.timeout_seconds);
+    Directory directory(flags.directory, Directory::Access::create);
+    builder.prepare(directory);
+    measurer.note_other_devices(directory);
+
+    // The cost model chooses the first half. Then small rounds each refine around the best so far.
+    constexpr size_t least_first_round = 16, round = 8;
+    const size_t first_round =
+        std::min(flags.candidates, std::max(least_first_round, flags.candidates / 2));
+    harness::Progress progress(every_time);
+    builder.extend(directory, first_round, /*refine=*/false, measurer.device_name(), progress);
+    size_t added = 0, have = 0;
+    do {
+        have = current_candidates(directory);
+        added += measurer.measure(directory, progress,
+                                  flags.candidates - std::min(have, flags.candidates));
+    } while (builder.extend(directory, std::min(have + round, flags.candidates), /*refine=*/true,
+                            measurer.device_name(), progress) > 0);
+    progress.clear();
+    return summarize(common, directory, measurer.device_name(), added);
+}
+
+}  // namespace halconv::tune
