@@ -60,7 +60,8 @@ void Conv2d::define_windowed_operands() {
     r = RDom(0, filter_width, 0, filter_height, 0, group_inputs, "r");
     patch(x, y, kx, ky, c, g, n) =
         padded(x * stride_x + kx * dilation_x, y * stride_y + ky * dilation_y, c, g, n);
-    filter(kx, ky, c, o, g) = weight_at(kx + filter_width * (ky + filter_height * c));
+    const Expr row = min(ky, filter_height - 1) + filter_height * min(c, group_inputs - 1);
+    filter(kx, ky, c, o, g) = weight_at(min(kx, filter_width - 1) + filter_width * row);
 }
 
 void Conv2d::define_flat_operands(bool whole_batch) {
@@ -75,11 +76,11 @@ void Conv2d::define_flat_operands(bool whole_batch) {
     const Expr image = whole_batch ? clamp(images, 0, batch - 1) : n;
     patch(x, y, k, g, n) =
         padded(column * stride_x + tap(k)[0], row * stride_y + tap(k)[1], tap(k)[2], g, image);
-    filter(k, o, g) = weight_at(k);
+    filter(k, o, g) = weight_at(min(k, weight.dim(0).extent() - 1));
 }
 
 Expr Conv2d::weight_at(const Expr& term) const {
-    return weight(min(term, weight.dim(0).extent() - 1), min(o, group_outputs - 1), g);
+    return weight(term, min(o, group_outputs - 1), g);
 }
 
 }  // namespace halconv

@@ -6,12 +6,90 @@ namespace halconv {
 
 using namespace Halide;
 
-BlockTiling::BlockTiling(Tile per_thread, Tile threads, bool rows_first)
-    : per_thread_(per_thread), threads_(threads), rows_first_(rows_first) {}
+namespace {
 
-void BlockTiling::describe(Traits& traits) const {
+/// How a block's threads walk a box together. They cover the leading axes whole and a few layers of
+/// the next, then move on in passes. Each thread keeps its place along the leading axes, so a pass
+/// costs it an addition, where dealing out a flat numbering would cost divisions.
+struct Walk {
+    Walk(std::vector<Extent> box, int threads) : axes(std::move(box)) {
+        int covered = 1;
+        while (cut + 1 < axes.size() && covered * axes[cut].size <= threads)
+            covered *= axes[cut++].size;
+        passes = divide_up(axes[cut].size, threads / covered);
+        layers = divide_up(axes[cut].size, passes);
+        for (size_t i = cut + 1; i < axes.size(); ++i) passes *= axes[i].size;
+    }
+
+    /// `inner` loops stay innermost. `in_flight` passes are unrolled at a time.
+    void apply(Func func, std::vector<VarOrRVar> inner, int in_flight) const {
+        const Var layer("layer"), pass("pass"), batch("batch"), thread("thread");
+        std::vector<VarOrRVar> order = inner;
+        for (const Extent& extent : axes) order.emplace_back(extent.axis);
+        func.reorder(order).split(axes[cut].axis, pass, thread, layers, TailStrategy::GuardWithIf);
+        for (size_t i = cut; i-- > 0;) func.fuse(axes[i].axis, thread, thread);
+        for (size_t i = cut + 1; i < axes.size(); ++i) func.fuse(pass, axes[i].axis, pass);
+
+        inner.insert(inner.end(), {pass, batch, thread});
+        const int batches = divide_up(passes, in_flight);
+        func.split(pass, batch, pass, divide_up(passes, batches), TailStrategy::GuardWithIf)
+            .reorder(inner)
+            .gpu_threads(thread)
+            .unroll(pass)
+            .never_partition_all();
+    }
+
+    std::vector<Extent> axes;
+    size_t cut = 0;  ///< The axis that is covered in part.
+    int layers = 1;  ///< How much of it.
+    int passes = 1;
+};
+
+Walk walk_of(const SharedTile& tile, int threads) {
+    std::vector<Extent> box = tile.axes;
+    box.front().size /= tile.lanes;
+    const auto fetched = box.begin() + static_cast<std::ptrdiff_t>(tile.fetch_along);
+    std::rotate(box.begin(), fetched, fetched + 1);
+    return {box, threads};
+}
+
+/// Fixes the extent of each of a Func's axes: to its size in `box`, or else to 1.
+void bound_to(Func func, const std::vector<Extent>& box) {
+    std::vector<Var> storage_order;
+    for (const Extent& extent : box) {
+        func.bound_extent(extent.axis, extent.size);
+        storage_order.push_back(extent.axis);
+    }
+    for (const Var& axis : func.args()) {
+        if (std::ranges::any_of(box,
+                                [&](const Extent& extent) { return extent.axis.same_as(axis); }))
+            continue;
+        func.bound_extent(axis, 1);
+        storage_order.push_back(axis);
+    }
+    func.reorder_storage(storage_order);
+}
+
+}  // namespace
+
+BlockTiling::BlockTiling(Tile per_thread, Tile threads, TilingOptions options)
+    : per_thread_(per_thread), threads_(threads), options_(options) {}
+
+SharedTile BlockTiling::output_tile() const {
+    const Tile tile = block_tile();
+    return {.axes = {{x, tile.width}, {y, tile.height}, {o, tile.channels}},
+            .pitch = tile.width | 1};
+}
+
+void BlockTiling::describe(Traits& traits, int staged_bytes) const {
     traits.tile = block_tile();
     traits.threads = thread_count();
+    // The outputs pass through the memory that the operands have finished with.
+    traits.shared_bytes =
+        std::max(staged_bytes, options_.coalesce_stores ? output_tile().bytes() : 0);
+    traits.cycles_per_output =
+        options_.coalesce_stores ? 16 : 8 + 8 * std::min(per_thread_.width, 8);
+    if (options_.rows_first && !options_.coalesce_stores) traits.cycles_per_output = 72;
 }
 
 void BlockTiling::tile_output(Func output) const {
@@ -19,7 +97,12 @@ void BlockTiling::tile_output(Func output) const {
     const Tile tile = block_tile();
     output.tile({x, y, o}, {tile_x, tile_y, tile_o}, {tile.width, tile.height, tile.channels},
                 TailStrategy::GuardWithIf);
-    deal_to_threads(output, tile_x, tile_y, tile_o);
+    if (options_.coalesce_stores) {
+        Walk({{tile_x, tile.width}, {tile_y, tile.height}, {tile_o, tile.channels}}, thread_count())
+            .apply(output, {}, 8);
+    } else {
+        deal_to_threads(output, tile_x, tile_y, tile_o);
+    }
 }
 
 // A grid has three axes. Fusing the five in pairs keeps Halide's bounds inference exact.
@@ -41,14 +124,13 @@ void BlockTiling::launch_in_groups(Func output, int group) const {
 }
 
 void BlockTiling::accumulate(Func sum, const Func& output) const {
-    const Tile tile = block_tile();
-    sum.compute_at(output, block)
-        .store_in(MemoryType::Register)
-        .bound_extent(x, tile.width)
-        .bound_extent(y, tile.height)
-        .bound_extent(o, tile.channels);
-    const std::vector<Var> axes = sum.args();
-    for (size_t i = 3; i < axes.size(); ++i) sum.bound_extent(axes[i], 1);
+    const SharedTile tile = output_tile();
+    if (options_.coalesce_stores) {
+        Func handover = sum.in().compute_at(output, block).store_in(MemoryType::GPUShared);
+        bound_to(handover.bound_storage(x, tile.pitch), tile.axes);
+        deal_to_threads(handover.never_partition_all(), x, y, o);
+    }
+    bound_to(sum.compute_at(output, block).store_in(MemoryType::Register), tile.axes);
     deal_to_threads(sum, x, y, o);
     deal_to_threads(sum.update(), x, y, o);
 }
@@ -56,8 +138,8 @@ void BlockTiling::accumulate(Func sum, const Func& output) const {
 void BlockTiling::deal_to_threads(Stage stage, const Var& tile_x, const Var& tile_y,
                                   const Var& tile_o) const {
     const Var thread_x("thread_x"), thread_y("thread_y"), thread_o("thread_o"), pixel("pixel");
-    const Var& first = rows_first_ ? thread_y : thread_x;
-    const Var& second = rows_first_ ? thread_x : thread_y;
+    const Var& first = options_.rows_first ? thread_y : thread_x;
+    const Var& second = options_.rows_first ? thread_x : thread_y;
     stage.split(tile_x, thread_x, own_x, per_thread_.width, TailStrategy::RoundUp)
         .split(tile_y, thread_y, own_y, per_thread_.height, TailStrategy::RoundUp)
         .split(tile_o, thread_o, own_o, per_thread_.channels, TailStrategy::RoundUp)
@@ -73,68 +155,27 @@ void BlockTiling::deal_to_threads(Stage stage, const Var& tile_x, const Var& til
 int SharedTile::bytes() const {
     int floats = std::max(pitch, axes.front().size);
     for (size_t i = 1; i < axes.size(); ++i) floats *= axes[i].size;
-    return floats * static_cast<int>(sizeof(float));
+    return floats * static_cast<int>(sizeof(float)) * (prefetch ? 2 : 1);
 }
 
-int SharedTile::passes(int threads) const {
-    int floats = 1;
-    for (const Extent& extent : axes) floats *= extent.size;
-    return divide_up(floats / lanes, threads);
-}
+int SharedTile::passes(int threads) const { return walk_of(*this, threads).passes; }
 
 void SharedTile::stage(Func source, const LoopLevel& level, int threads, int in_flight) const {
-    std::vector<Var> storage_order;
-    for (const Extent& extent : axes) {
-        source.bound_extent(extent.axis, extent.size);
-        storage_order.push_back(extent.axis);
-    }
-    for (const Var& axis : source.args()) {
-        const auto is_axis = [&](const Extent& extent) { return extent.axis.same_as(axis); };
-        if (std::none_of(axes.begin(), axes.end(), is_axis)) {
-            source.bound_extent(axis, 1);
-            storage_order.push_back(axis);
-        }
-    }
-    source.compute_at(level).store_in(MemoryType::GPUShared).reorder_storage(storage_order);
-    if (pitch > 0) source.bound_storage(axes.front().axis, pitch);
-
-    // Number the stores of the whole tile, and deal them out like cards.
-    const Var lane("lane"), thread("thread"), pass("pass"), batch("batch");
-    std::vector<VarOrRVar> order{axes[fetch_along].axis};
-    for (size_t i = 0; i < axes.size(); ++i) {
-        if (i != fetch_along) order.emplace_back(axes[i].axis);
-    }
-    source.split(axes.front().axis, axes.front().axis, lane, lanes, TailStrategy::RoundUp);
-    order.insert(order.begin(), lane);
-    source.reorder(order);
-    VarOrRVar store = order[1];
-    for (size_t i = 2; i < order.size(); ++i) {
-        const Var fused("store" + std::to_string(i));
-        source.fuse(store, order[i], fused);
-        store = fused;
-    }
-    const int batches = divide_up(passes(threads), in_flight);
-    source.split(store, pass, thread, threads, TailStrategy::GuardWithIf)
-        .split(pass, batch, pass, divide_up(passes(threads), batches), TailStrategy::GuardWithIf)
-        .reorder(lane, pass, batch, thread)
-        .gpu_threads(thread)
-        .unroll(pass)
-        .never_partition_all();
+    const Var lane("lane");
+    const Var& first = axes.front().axis;
+    // compiler/prefetch_tiles.cpp moves the tiles that are marked as Stack to shared memory.
+    bound_to(
+        source.compute_at(level).store_in(prefetch ? MemoryType::Stack : MemoryType::GPUShared),
+        axes);
+    if (pitch > 0) source.bound_storage(first, pitch);
+    source.split(first, first, lane, lanes, TailStrategy::RoundUp);
+    walk_of(*this, threads).apply(source, {lane}, in_flight);
     if (lanes > 1) source.vectorize(lane);
 }
 
 Func load_to_registers(Func source, const LoopLevel& level, const Extent& extent, int lanes) {
-    Func copy = source.in();
-    std::vector<Var> order{extent.axis};
-    for (const Var& axis : copy.args()) {
-        if (axis.same_as(extent.axis)) continue;
-        order.push_back(axis);
-        copy.bound_extent(axis, 1);
-    }
-    copy.compute_at(level)
-        .store_in(MemoryType::Register)
-        .reorder_storage(order)
-        .bound_extent(extent.axis, round_up(extent.size, lanes));
+    Func copy = source.in().compute_at(level).store_in(MemoryType::Register);
+    bound_to(copy, {{extent.axis, round_up(extent.size, lanes)}});
     if (lanes > 1) copy.vectorize(extent.axis, lanes);
     return copy.unroll(extent.axis);
 }

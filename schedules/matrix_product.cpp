@@ -6,6 +6,8 @@ using namespace Halide;
 
 namespace {
 
+constexpr int terms_per_chunk = 8;
+
 int widest_load(int floats) { return floats % 4 == 0 ? 4 : 1; }
 
 }  // namespace
@@ -16,7 +18,7 @@ MatrixProduct::MatrixProduct(BlockTiling tiling, int terms_per_step, int fetches
       fetches_in_flight_(fetches_in_flight) {}
 
 SharedTile MatrixProduct::patch_tile() const {
-    return {.axes = {{x, tiling.block_tile().width}, {k, terms_per_step_}}};
+    return {.axes = {{x, tiling.block_tile().width}, {k, terms_per_step_}}, .prefetch = true};
 }
 
 // Weights are contiguous along k in memory and wanted along o, so staging transposes them. An odd
@@ -27,17 +29,18 @@ SharedTile MatrixProduct::filter_tile() const {
     return {.axes = {{o, channels}, {k, terms_per_step_}},
             .pitch = (channels / lanes | 1) * lanes,
             .lanes = lanes,
-            .fetch_along = 1};
+            .fetch_along = 1,
+            .prefetch = true};
 }
 
 void MatrixProduct::describe(Traits& traits) const {
-    tiling.describe(traits);
+    tiling.describe(traits, patch_tile().bytes() + filter_tile().bytes());
     traits.step = {terms_per_step_, 1, 1};
-    traits.shared_bytes = patch_tile().bytes() + filter_tile().bytes();
 
     const Tile own = tiling.thread_tile();
     const int loads = own.width / widest_load(own.width) + own.channels / widest_load(own.channels);
-    traits.cycles_per_fma = 1.04 + 2.5 * loads / own.size();
+    traits.cycles_per_fma = 1.04 + 1.0 * (loads + own.width + own.channels) / own.size();
+    traits.prefetches = true;
     // Finding an input means dividing its term by the filter's width and height.
     const bool constant_divisors =
         traits.accepts.filter_width.min == traits.accepts.filter_width.max;
@@ -48,13 +51,17 @@ void MatrixProduct::describe(Traits& traits) const {
 
 void MatrixProduct::accumulate(const Conv2d& conv, Func sum, const RVar& terms,
                                const Func& consumer) const {
-    const RVar step("step"), term("term");
+    const RVar step("step"), chunk("chunk"), term("term");
     tiling.accumulate(sum, consumer);
+    // Partitioning gives the whole chunks a loop with no guards, so that loads can run ahead.
     sum.update()
+        .never_partition_all()
         .split(terms, step, term, terms_per_step_, TailStrategy::GuardWithIf)
-        .reorder(tiling.own_o, tiling.own_x, tiling.own_y, term, tiling.thread, step)
+        .split(term, chunk, term, std::min(terms_per_step_, terms_per_chunk),
+               TailStrategy::GuardWithIf)
+        .reorder(tiling.own_x, tiling.own_y, tiling.own_o, term, chunk, tiling.thread, step)
         .unroll(term)
-        .never_partition_all();
+        .partition(chunk, Partition::Auto);
 
     const int threads = tiling.thread_count();
     patch_tile().stage(conv.patch, {sum, step}, threads, fetches_in_flight_);

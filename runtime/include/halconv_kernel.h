@@ -43,10 +43,10 @@ typedef struct halconv_traits {
     int32_t accepts_padding;
     int32_t tile_width, tile_height, tile_channels;
     int32_t step_columns, step_rows, step_channels;
-    int32_t split_terms;
+    int32_t split_terms, prefetches;
     int32_t threads, blocks_per_sm, shared_bytes;
     int32_t registers, spill_bytes; /* From ptxas; 0 where it has not run. */
-    float cycles_per_fma, cycles_per_step;
+    float cycles_per_fma, cycles_per_row, cycles_per_step, cycles_per_output;
 } halconv_traits;
 
 /* Device code. Architecture 90 is a cubin for sm_90; 0 is source text (PTX or OpenCL C). */

@@ -8,10 +8,9 @@ namespace halconv::runtime {
 namespace {
 
 // In cycles of an H100.
-constexpr double staging_wait = 1200;  // For a step's fetches and barriers.
-constexpr double load_wait = 60;       // For a term's operands, where nothing is staged.
-constexpr double block_wait = 2000;    // To start a block and drain its stores.
-constexpr double store_cycles = 12;    // Per output of a thread.
+constexpr double staging_wait = 800;  // For a step's fetches and barriers.
+constexpr double load_wait = 60;      // For a term's operands, where nothing is staged.
+constexpr double block_wait = 2000;   // To start a block and drain its stores.
 constexpr double launch_seconds = 3e-6;
 
 double tiles(int64_t size, int64_t tile) { return static_cast<double>(divide_up(size, tile)); }
@@ -37,6 +36,7 @@ struct Work {
         tile = static_cast<double>(traits.tile_width) * traits.tile_height * traits.tile_channels;
         tile_use = outputs / (grid * tile);
         terms = static_cast<double>(depth);
+        rows = terms / static_cast<double>(shape.filter_width);
         steps = flat ? tiles(depth, traits.step_columns)
                      : tiles(shape.filter_width, traits.step_columns) *
                            tiles(shape.filter_height, traits.step_rows) *
@@ -52,7 +52,7 @@ struct Work {
     }
 
     double blocks, tile, tile_use;
-    double terms, steps;  ///< Of one block.
+    double terms, rows, steps;  ///< Of one block.
     double launches, bytes, second_pass_bytes;
 };
 
@@ -63,7 +63,8 @@ int register_cap(const halconv_traits& traits) {
 
 int least_registers(const halconv_traits& traits) {
     const int sums = traits.tile_width * traits.tile_height * traits.tile_channels / traits.threads;
-    return sums + 28 + sums / 8;
+    const int row = traits.cycles_per_row > 0 ? 24 : 0;
+    return sums + 28 + sums / 8 + row;
 }
 
 /// From ptxas, or guessed for a candidate not yet compiled: ptxas uses what room it is given.
@@ -87,18 +88,24 @@ double soft_max(double a, double b) { return std::cbrt(a * a * a + b * b * b); }
 Estimate estimate_gpu(const halconv_traits& traits, const Work& work, const DeviceInfo& device) {
     const double warps = tiles(traits.threads, 32);
     const double outputs_per_thread = work.tile / traits.threads;
-    const double issue = outputs_per_thread * (work.terms * traits.cycles_per_fma + store_cycles) +
-                         work.steps * traits.cycles_per_step;
-    const double wait =
-        block_wait + work.steps * (traits.shared_bytes > 0 ? staging_wait : load_wait);
+    const double issue =
+        outputs_per_thread * (work.terms * traits.cycles_per_fma + traits.cycles_per_output) +
+        work.rows * traits.cycles_per_row + work.steps * traits.cycles_per_step;
+    double step_wait = load_wait;
+    if (traits.shared_bytes > 0)
+        step_wait = traits.prefetches != 0 ? 300 + 2 * traits.cycles_per_step
+                                           : 300 + 20 * traits.cycles_per_step;
+    const double wait = block_wait + work.steps * step_wait;
 
     // A multiprocessor's four schedulers each issue for one warp a cycle. While one block waits,
     // the others that are resident can use them.
     const auto wave_cycles = [&](double blocks) {
         if (blocks == 0) return 0.0;
-        const double busy = std::ceil(blocks * warps / 4) * issue * 128 / device.fma_lanes;
-        const double alone = std::ceil(warps / 4) * issue + wait;
-        return std::max(alone, busy + wait / blocks * std::min(1.0, alone / busy));
+        const double busy = std::ceil(blocks * warps / 4) * issue * 128 / device.fma_lanes *
+                            (std::fmod(warps, 4) == 0 ? 1 : 1.08);
+        const double alone = (std::ceil(warps / 4) + 0.1) * issue + wait;
+        return blocks == 1 ? std::max(alone, busy)
+                           : std::pow(std::pow(alone, 4) + std::pow(busy, 4), 0.25);
     };
     const double resident = resident_blocks(traits, device);
     const double per_sm = std::ceil(work.blocks / device.processors);

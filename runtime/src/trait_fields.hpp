@@ -17,10 +17,11 @@ void for_each_trait(Traits& traits, Visitor visit) {
     HALCONV_RANGE(group_inputs), HALCONV_FIELD(accepts_padding);
     HALCONV_FIELD(tile_width), HALCONV_FIELD(tile_height), HALCONV_FIELD(tile_channels);
     HALCONV_FIELD(step_columns), HALCONV_FIELD(step_rows), HALCONV_FIELD(step_channels);
-    HALCONV_FIELD(split_terms);
+    HALCONV_FIELD(split_terms), HALCONV_FIELD(prefetches);
     HALCONV_FIELD(threads), HALCONV_FIELD(blocks_per_sm), HALCONV_FIELD(shared_bytes);
     HALCONV_FIELD(registers), HALCONV_FIELD(spill_bytes);
-    HALCONV_FIELD(cycles_per_fma), HALCONV_FIELD(cycles_per_step);
+    HALCONV_FIELD(cycles_per_fma), HALCONV_FIELD(cycles_per_row), HALCONV_FIELD(cycles_per_step),
+        HALCONV_FIELD(cycles_per_output);
 #undef HALCONV_RANGE
 #undef HALCONV_FIELD
 }

@@ -42,7 +42,8 @@ public:
     using IRMutator::mutate;
     Stmt mutate(const Stmt& body) override {
         Stmt result = fuse_multiply_adds(body, target_);
-        if (target_.has_gpu_feature()) result = prepare_launches(privatize_registers(result));
+        if (target_.has_gpu_feature())
+            result = prepare_launches(prefetch_tiles(privatize_registers(result), target_));
         return target_.has_feature(Target::OpenCL) ? close_barrier_branches(result) : result;
     }
 
@@ -94,11 +95,12 @@ std::string name_entries(std::string source, const std::vector<Entry>& entries,
     return source;
 }
 
-void add_cubins(const fs::path& ptx, const Request& request, Descriptor& descriptor) {
+void add_cubins(const fs::path& ptx, const Request& request, bool keep_order,
+                Descriptor& descriptor) {
     for (const int architecture : request.architectures) {
         const fs::path cubin =
             request.directory / (request.name + ".sm_" + std::to_string(architecture) + ".cubin");
-        const Resources used = assemble(request.ptxas, ptx, architecture, cubin);
+        const Resources used = assemble(request.ptxas, ptx, architecture, cubin, keep_order);
         descriptor.code[architecture] = support::read_file(cubin);
         if (architecture != request.architectures.front()) continue;
 
@@ -147,8 +149,9 @@ halconv_traits compile(const Instance& instance, const Request& request) {
     const Halide::Module host = replace_runtime(module, entries);
     if (target.has_gpu_feature()) {
         descriptor.code[0] = name_entries(device_source(module), entries, descriptor);
+        if (!opencl) descriptor.code[0] = expand_async_copies(descriptor.code[0]);
         support::write_file(file(opencl ? ".cl" : ".ptx"), descriptor.code[0]);
-        if (!opencl) add_cubins(file(".ptx"), request, descriptor);
+        if (!opencl) add_cubins(file(".ptx"), request, traits.keep_order, descriptor);
     }
     host.compile({{Halide::OutputFileType::object, file(".o")}});
     support::write_file(file(".cpp"), descriptor_source(descriptor));

@@ -22,6 +22,16 @@ Stmt fuse_multiply_adds(const Stmt& body, const Halide::Target& target);
 /// hundred times slower. Throws unless every stage deals the elements to threads in the same way.
 Stmt privatize_registers(const Stmt& body);
 
+/// Puts each block-level `store_in(Stack)` tile in shared memory twice over, and fills one copy for
+/// the next step while this step reads the other. Stack is only a marker: it keeps Halide from
+/// merging the tiles into one allocation, and means nothing else at that level.
+Stmt prefetch_tiles(const Stmt& body, const Halide::Target& target);
+
+/// On CUDA, that pass calls these, and ptx.hpp turns the calls into cp.async instructions. The
+/// first takes a shared address, a global one, and 0 to write a zero instead.
+constexpr const char* copy_async = "halconv_copy_async";
+constexpr const char* wait_for_copies = "halconv_wait_for_copies";
+
 /// Splits a launch whose grid is taller or deeper than CUDA's 65,535 blocks into several, and drops
 /// the assertions inside kernels, which could only trap.
 Stmt prepare_launches(const Stmt& body);

@@ -1,9 +1,11 @@
 #include "ptx.hpp"
 
 #include <algorithm>
+#include <array>
 #include <regex>
 #include <stdexcept>
 
+#include "passes.hpp"
 #include "process.hpp"
 
 namespace halconv::compiler {
@@ -21,7 +23,39 @@ int largest_match(const std::string& log, const char* pattern) {
     return largest;
 }
 
+/// The instructions for one call sequence, or the sequence itself if it calls something else.
+std::string expand_call(const std::string& call) {
+    if (call.find(wait_for_copies) != std::string::npos) return "cp.async.wait_all;";
+    if (call.find(copy_async) == std::string::npos) return call;
+
+    static const std::regex argument(R"(st\.param\.b\d+\s+\[param(\d)[^\]]*\], ([^;]+);)");
+    std::array<std::string, 3> arguments;
+    for (std::sregex_iterator match(call.begin(), call.end(), argument), end; match != end;
+         ++match) {
+        arguments.at(std::stoi((*match)[1])) = (*match)[2];
+    }
+    const std::string copy =
+        "cp.async.ca.shared.global [" + arguments[0] + "], [" + arguments[1] + "], 4";
+    if (arguments[2] == "1") return copy + ";";
+    return "{ .reg .pred zero; setp.eq.s32 zero, " + arguments[2] + ", 0; " + copy + ", zero; }";
+}
+
 }  // namespace
+
+std::string expand_async_copies(const std::string& ptx) {
+    if (ptx.find(wait_for_copies) == std::string::npos) return ptx;
+    std::string expanded;
+    size_t done = 0;
+    for (size_t start = 0; (start = ptx.find("{ // callseq", done)) != std::string::npos;) {
+        const size_t end = ptx.find('\n', ptx.find("} // callseq", start));
+        expanded += ptx.substr(done, start - done) + expand_call(ptx.substr(start, end - start));
+        done = end;
+    }
+    expanded += ptx.substr(done);
+    // The form that writes zeros came with PTX 7.5.
+    const std::string old_version = ".version 7.0";
+    return expanded.replace(expanded.find(old_version), old_version.size(), ".version 7.5");
+}
 
 void set_launch_bounds(std::string& ptx, const std::string& entry, int threads, int blocks_per_sm) {
     const size_t body = ptx.find('{', ptx.find(".entry " + entry + "("));
@@ -31,9 +65,10 @@ void set_launch_bounds(std::string& ptx, const std::string& entry, int threads, 
 }
 
 Resources assemble(const std::string& ptxas, const std::filesystem::path& ptx, int architecture,
-                   const std::filesystem::path& cubin) {
-    const support::Outcome outcome = support::run_process(
-        {ptxas, "-v", "-arch=sm_" + std::to_string(architecture), ptx, "-o", cubin});
+                   const std::filesystem::path& cubin, bool keep_order) {
+    const support::Outcome outcome =
+        support::run_process({ptxas, "-v", keep_order ? "-O1" : "-O3",
+                              "-arch=sm_" + std::to_string(architecture), ptx, "-o", cubin});
     if (!outcome.succeeded()) throw std::runtime_error("ptxas failed: " + outcome.complaint());
     return {largest_match(outcome.errors, R"(Used (\d+) registers)"),
             largest_match(outcome.errors, R"((\d+) bytes stack frame)")};

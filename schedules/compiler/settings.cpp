@@ -105,6 +105,15 @@ Traits checked_traits(const Recipe& recipe) {
         traits.blocks_per_sm < 1) {
         throw IllegalParameters("the tile, step, threads and blocks_per_sm must be at least 1");
     }
+    const Accepts& accepts = traits.accepts;
+    for (const Sizes sizes :
+         {accepts.filter_height, accepts.filter_width, accepts.stride_y, accepts.stride_x,
+          accepts.dilation_y, accepts.dilation_x, accepts.group_inputs}) {
+        if (sizes.min >= 1 && sizes.min <= sizes.max) continue;
+        throw IllegalParameters("the kernel would accept sizes from " + std::to_string(sizes.min) +
+                                " to " + std::to_string(sizes.max) +
+                                ": a range must start at 1 or more, and not be empty");
+    }
     if (traits.threads > 1024) {
         throw IllegalParameters("a block has at most 1024 threads, and this one has " +
                                 std::to_string(traits.threads));
@@ -142,6 +151,9 @@ halconv_traits to_descriptor(const Traits& traits) {
     out.shared_bytes = traits.shared_bytes;
     out.cycles_per_fma = static_cast<float>(traits.cycles_per_fma);
     out.cycles_per_step = static_cast<float>(traits.cycles_per_step);
+    out.cycles_per_output = static_cast<float>(traits.cycles_per_output);
+    out.cycles_per_row = static_cast<float>(traits.cycles_per_row);
+    out.prefetches = traits.prefetches;
     return out;
 }
 

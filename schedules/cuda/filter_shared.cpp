@@ -20,6 +20,7 @@ using namespace Halide;
 using namespace halconv;
 
 class FilterShared : public CudaSchedule {
+    const int min_filter_width = parameter("min_filter_width", 1, Fit::filter_width);
     const int max_filter_width = parameter("max_filter_width", 32, Fit::filter_width);
     const int max_filter_height = parameter("max_filter_height", 32, Fit::filter_height);
     const bool padding = parameter("padding", true, Fit::padding);
@@ -32,7 +33,7 @@ class FilterShared : public CudaSchedule {
 
     void describe(Traits& traits) const override {
         require(taps_per_chunk % 4 == 0, "taps_per_chunk must be a multiple of 4");
-        traits.accepts.filter_width = Sizes::up_to(max_filter_width);
+        traits.accepts.filter_width = {min_filter_width, max_filter_width};
         traits.accepts.filter_height = Sizes::up_to(max_filter_height);
         traits.accepts.stride_x = traits.accepts.dilation_x = Sizes::exactly(1);
         traits.accepts.padding = padding;
@@ -63,13 +64,11 @@ class FilterShared : public CudaSchedule {
             .bound_extent(y, block_height)
             .bound_extent(o, 1)
             .gpu_threads(x, y);
-        // Partitioning gives the chunks that touch no edge a loop of their own, with no guards.
         conv.sum.update()
             .split(conv.r.x, chunk, tap, taps_per_chunk, TailStrategy::GuardWithIf)
             .reorder(tap, chunk, conv.r.y, x, y, conv.r.z)
             .gpu_threads(x, y)
-            .unroll(tap)
-            .partition(chunk, Partition::Auto);
+            .unroll(tap);
     }
 
     void stage_filter_plane(Conv2d& conv) const {

@@ -47,9 +47,8 @@ class PatchShared : public CudaSchedule {
         traits.accepts.stride_x = Sizes::exactly(stride_x);
         traits.accepts.stride_y = Sizes::exactly(stride_y);
         traits.accepts.dilation_x = traits.accepts.dilation_y = Sizes::exactly(1);
-        tiling.describe(traits);
+        tiling.describe(traits, patch.bytes() + filters.bytes());
         traits.step = {max_filter_width, max_filter_height, channels_per_step};
-        traits.shared_bytes = patch.bytes() + filters.bytes();
         traits.cycles_per_fma = 1 + 10.0 / output_channels;
         traits.cycles_per_step =
             24 * (patch.passes(traits.threads) + filters.passes(traits.threads));

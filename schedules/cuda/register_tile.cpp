@@ -10,9 +10,12 @@
 //       stage the step's input and weights in shared memory    all threads together
 //       for channel, row and chunk of taps in the step:        each thread, for its own outputs
 //         load a window of inputs into registers
-//         for tap in the chunk:                                unrolled, as are the loops below
-//           load the tap's weights
-//           for pixel, output channel: sum += input * weight
+//         for output channel:                                  unrolled, as are the loops below
+//           load the chunk's weights
+//           for tap, pixel: sum += input * weight
+//
+// Pixels are innermost because a multiply-add has three operands and the register file delivers two
+// a cycle. The third must be the same as last time, so the longer one weight serves, the better.
 #include "halconv/gpu_tiles.hpp"
 
 namespace {
@@ -34,32 +37,37 @@ class RegisterTile : public CudaSchedule {
     const bool padding = parameter("padding", true, Fit::padding);
 
     // Odd sizes matter: the best tile divides the image and leaves no half-empty last wave.
-    const int pixels_per_thread =
-        parameter("pixels_per_thread", 8, {4, 5, 6, 7, 8, 9, 11, 12, 13, 14, 15, 16, 19, 20, 25});
-    const int channels_per_thread = parameter("channels_per_thread", 8, {4, 8, 16});
-    const int thread_columns = parameter("thread_columns", 4, {1, 2, 3, 4, 5, 6, 7, 8, 9, 16});
-    const int thread_rows = parameter("thread_rows", 8, {1, 2, 3, 4, 5, 6, 7, 8, 14, 16, 32});
-    const int thread_channels = parameter("thread_channels", 4, {1, 2, 4, 8, 16, 32});
+    const int pixels_per_thread = parameter(
+        "pixels_per_thread", 8, {4,  7,  8,  9,  11, 12, 13, 14, 15, 16, 18, 19, 20, 21, 22,
+                                 23, 24, 25, 27, 28, 29, 31, 32, 35, 38, 41, 45, 49, 57, 61});
+    const int channels_per_thread = parameter("channels_per_thread", 8, {1, 2, 3, 4, 5, 6, 8});
+    const int thread_columns = parameter("thread_columns", 4, {1, 2, 3, 4, 5, 6, 8, 9, 11});
+    const int thread_rows = parameter(
+        "thread_rows", 8,
+        {2, 3, 4, 5, 6, 7, 8, 14, 16, 19, 23, 25, 28, 29, 31, 32, 35, 38, 41, 45, 49, 57, 61});
+    const int thread_channels = parameter("thread_channels", 4, {1, 2, 3, 4, 5, 8, 11, 16, 32});
     const int blocks_per_sm = parameter("blocks_per_sm", 2, {1, 2, 3, 4});
 
     const int channels_per_step = parameter("channels_per_step", 1, {1, 2, 4, 8});
-    const int steps_per_filter = parameter("steps_per_filter", 1, {1, 2, 4, 8});
+    const int steps_per_filter = parameter("steps_per_filter", 1, {1, 2, 4});
     const int chunks_per_row = parameter("chunks_per_row", 1, {1, 2, 4});
-    const int fetches_in_flight = parameter("fetches_in_flight", 8, {4, 8, 16});
+    const int fetches_in_flight = parameter("fetches_in_flight", 16, {8, 16, 32});
+    const bool prefetch = parameter("prefetch", true, {false, true});
+    const bool coalesce_stores = parameter("coalesce_stores", false, {false, true});
+    const bool keep_order = parameter("keep_order", false, {false, true});
 
     const int rows_per_step = divide_up(max_filter_height, steps_per_filter);
-    const int taps_per_chunk = divide_up(max_filter_width, chunks_per_row);
+    const int taps_per_chunk = chunks_per_row == 1
+                                   ? max_filter_width
+                                   : round_up(divide_up(max_filter_width, chunks_per_row), 4);
 
     const BlockTiling tiling{{pixels_per_thread, 1, channels_per_thread},
                              {thread_columns, thread_rows, thread_channels},
-                             /*rows_first=*/true};
+                             {.rows_first = true, .coalesce_stores = coalesce_stores}};
     const Tile tile = tiling.block_tile();
 
     // A window is loaded four floats at a time if every window starts at a multiple of four.
-    const int window_lanes = (pixels_per_thread * stride_x) % 4 == 0 &&
-                                     (chunks_per_row == 1 || (taps_per_chunk * dilation_x) % 4 == 0)
-                                 ? 4
-                                 : 1;
+    const int window_lanes = thread_columns == 1 || pixels_per_thread * stride_x % 4 == 0 ? 4 : 1;
     const int window_size = round_up(
         (pixels_per_thread - 1) * stride_x + (taps_per_chunk - 1) * dilation_x + 1, window_lanes);
 
@@ -71,23 +79,23 @@ class RegisterTile : public CudaSchedule {
         // Consecutive threads read consecutive rows. An odd pitch, counted in loads, puts those
         // rows in different banks.
         const int pitch = (width / window_lanes | 1) * window_lanes;
-        return {.axes = {{x, width}, {y, height}, {c, channels_per_step}}, .pitch = pitch};
+        return {.axes = {{x, width}, {y, height}, {c, channels_per_step}},
+                .pitch = pitch,
+                .prefetch = prefetch};
     }
 
     SharedTile filter_tile() const {
-        return {.axes = {{o, tile.channels},
-                         {kx, max_filter_width},
+        return {.axes = {{kx, round_up(taps_per_chunk * chunks_per_row, 4)},
                          {ky, rows_per_step},
-                         {c, channels_per_step}},
-                .lanes = 4};
+                         {c, channels_per_step},
+                         {o, tile.channels}},
+                .lanes = 4,
+                .prefetch = prefetch};
     }
 
     void describe(Traits& traits) const override {
-        require(channels_per_thread % 4 == 0, "channels_per_thread must be a multiple of 4");
         require(channels_per_step == 1 || steps_per_filter == 1,
                 "a step of several channels must hold whole filters, or the sum leaves its order");
-        require(min_filter_width <= max_filter_width && min_filter_height <= max_filter_height,
-                "the smallest filter must not exceed the largest");
         require((chunks_per_row - 1) * taps_per_chunk < max_filter_width &&
                     (steps_per_filter - 1) * rows_per_step < max_filter_height,
                 "a chunk or a step is empty: lower chunks_per_row or steps_per_filter");
@@ -100,24 +108,29 @@ class RegisterTile : public CudaSchedule {
         traits.accepts.dilation_y = Sizes::exactly(dilation_y);
         traits.accepts.padding = padding;
 
-        tiling.describe(traits);
+        tiling.describe(traits, input_tile().bytes() + filter_tile().bytes());
         traits.blocks_per_sm = blocks_per_sm;
+        traits.keep_order = keep_order;
         traits.step = {max_filter_width, rows_per_step, channels_per_step};
-        traits.shared_bytes = input_tile().bytes() + filter_tile().bytes();
+        estimate_costs(traits);
+    }
 
-        // A warp issues one instruction a cycle, and every load takes a multiply-add's turn.
-        const int sums = pixels_per_thread * channels_per_thread, threads = tiling.thread_count();
-        const int chunks = chunks_per_row * rows_per_step * channels_per_step;
-        const int guards = min_filter_width < max_filter_width ? 4 : 0;
-        traits.cycles_per_fma = 1.04 + (channels_per_thread / 2.0 + guards) / sums;
-        traits.cycles_per_step = chunks * (window_size / window_lanes + 12) +
-                                 20 * input_tile().passes(threads) +
-                                 24 * filter_tile().passes(threads);
+    // A warp issues one instruction a cycle. Each float loaded takes a turn from the multiply-adds,
+    // as it is written to a register; so do guards, and a body that outgrows the instruction cache.
+    void estimate_costs(Traits& traits) const {
+        const int body = pixels_per_thread * channels_per_thread * taps_per_chunk;
+        const double guards = min_filter_width < max_filter_width ? 1.5 : 0;
+        const double stalls = (body > 2000 ? 0.1 : 0) + (keep_order ? 0.015 : 0.04);
+        traits.cycles_per_fma = 1 + stalls + (1.25 + guards) / pixels_per_thread;
+        traits.cycles_per_row = chunks_per_row * (window_size * (1 + 1.0 / window_lanes) + 10);
+        traits.cycles_per_step = 60 + (padding ? 11 : 7) * input_tile().passes(traits.threads) +
+                                 14 * filter_tile().passes(traits.threads);
+        traits.prefetches = prefetch;
     }
 
     void schedule(Conv2d& conv) const override {
         const RVar chunk("chunk"), tap("tap"), row_step("row_step"), row("row");
-        const RVar channel_step("channel_step"), channel("channel");
+        const RVar channel_step("channel_step"), channel("channel"), step("step");
 
         tiling.launch(conv.output);
         tiling.accumulate(conv.sum, conv.output);
@@ -125,16 +138,18 @@ class RegisterTile : public CudaSchedule {
             .split(conv.r.x, chunk, tap, taps_per_chunk, TailStrategy::GuardWithIf)
             .split(conv.r.y, row_step, row, rows_per_step, TailStrategy::GuardWithIf)
             .split(conv.r.z, channel_step, channel, channels_per_step, TailStrategy::GuardWithIf)
-            .reorder(tiling.own_o, tiling.own_x, tiling.own_y, tap, chunk, row, channel,
+            .reorder(tiling.own_x, tiling.own_y, tap, tiling.own_o, chunk, row, channel,
                      tiling.thread, row_step, channel_step)
+            .fuse(row_step, channel_step, step)
             .unroll(tap);
 
         const int threads = tiling.thread_count();
-        input_tile().stage(conv.padded, {conv.sum, row_step}, threads, fetches_in_flight);
-        filter_tile().stage(conv.filter, {conv.sum, row_step}, threads, fetches_in_flight / 2);
+        input_tile().stage(conv.padded, {conv.sum, step}, threads, fetches_in_flight);
+        filter_tile().stage(conv.filter, {conv.sum, step}, threads,
+                            divide_up(fetches_in_flight, 4));
 
         load_to_registers(conv.padded, {conv.sum, chunk}, {x, window_size}, window_lanes);
-        load_to_registers(conv.filter, {conv.sum, tap}, {o, channels_per_thread}, 4);
+        load_to_registers(conv.filter, {conv.sum, tiling.own_o}, {kx, taps_per_chunk}, 4);
     }
 };
 

@@ -6,19 +6,58 @@
 
 namespace halconv {
 
+/// One axis of a staged tile.
+struct Extent {
+    Halide::Var axis;
+    int size;
+};
+
+/// A tile in shared memory, which all threads of a block fill together.
+struct SharedTile {
+    /// The axes along which the tile is longer than 1, innermost in memory first.
+    std::vector<Extent> axes;
+    /// The distance between rows, if longer than the first axis: padding against bank conflicts.
+    int pitch = 0;
+    /// 4 to store along the first axis in 128-bit vectors.
+    int lanes = 1;
+    /// Consecutive threads fetch along this axis (an index into `axes`): choose the one along which
+    /// the tensor is contiguous.
+    size_t fetch_along = 0;
+    /// Keeps two copies, and fetches the next step's while this step's is in use, without passing
+    /// through registers. All tiles of a step must agree on it, and one loop must count the steps.
+    bool prefetch = false;
+
+    int bytes() const;
+    /// How many stores each of `threads` makes.
+    int passes(int threads) const;
+
+    /// Computes `source` at `level` as this tile. Each thread has up to `in_flight` fetches under
+    /// way at once: more hide more latency, and cost registers.
+    void stage(Halide::Func source, const Halide::LoopLevel& level, int threads,
+               int in_flight = 8) const;
+};
+
+struct TilingOptions {
+    /// Consecutive threads lie along y instead of x.
+    bool rows_first = false;
+    /// Threads hand their sums over in shared memory, so that a warp stores consecutive addresses.
+    /// It pays where sums are short and a thread owns several pixels of a row.
+    bool coalesce_stores = false;
+};
+
 /// Cuts the (x, y, o) axes into one tile per block, and each of those into one tile per thread.
 class BlockTiling : Axes {
 public:
-    /// `threads` counts the threads along each axis. Consecutive threads lie along x, or along y if
-    /// `rows_first`.
-    BlockTiling(Tile per_thread, Tile threads, bool rows_first = false);
+    /// `threads` counts the threads along each axis.
+    BlockTiling(Tile per_thread, Tile threads, TilingOptions options = {});
 
     Tile thread_tile() const { return per_thread_; }
     Tile block_tile() const { return per_thread_ * threads_; }
     int thread_count() const { return threads_.size(); }
 
-    /// Fills in the tile and the thread count.
-    void describe(Traits& traits) const;
+    /// Fills in the tile, the threads, the cost of storing, and the shared bytes given those
+    /// staged.
+    void describe(Traits& traits, int staged_bytes = 0) const;
 
     /// Launches a Func over (x, y, o, g, n) as a grid of blocks, with guards at the edges.
     void launch(Halide::Func output) const;
@@ -37,41 +76,14 @@ public:
     Halide::Var own_x{"own_x"}, own_y{"own_y"}, own_o{"own_o"};
 
 private:
+    SharedTile output_tile() const;
     /// Leaves x, y and o as the loops over blocks.
     void tile_output(Halide::Func output) const;
     void deal_to_threads(Halide::Stage stage, const Halide::Var& tile_x, const Halide::Var& tile_y,
                          const Halide::Var& tile_o) const;
 
     Tile per_thread_, threads_;
-    bool rows_first_;
-};
-
-/// One axis of a staged tile.
-struct Extent {
-    Halide::Var axis;
-    int size;
-};
-
-/// A tile in shared memory, which all threads of a block fill together.
-struct SharedTile {
-    /// The axes along which the tile is longer than 1, innermost in memory first.
-    std::vector<Extent> axes;
-    /// The distance between rows, if longer than the first axis: padding against bank conflicts.
-    int pitch = 0;
-    /// 4 to store along the first axis in 128-bit vectors.
-    int lanes = 1;
-    /// Consecutive threads fetch along this axis (an index into `axes`): choose the one along which
-    /// the tensor is contiguous.
-    size_t fetch_along = 0;
-
-    int bytes() const;
-    /// How many stores each of `threads` makes.
-    int passes(int threads) const;
-
-    /// Computes `source` at `level` as this tile. Each thread has up to `in_flight` fetches under
-    /// way at once: more hide more latency, and cost registers.
-    void stage(Halide::Func source, const Halide::LoopLevel& level, int threads,
-               int in_flight = 8) const;
+    TilingOptions options_;
 };
 
 /// Copies a run of `source` along its axis `extent.axis` into one thread's registers at `level`, in

@@ -49,6 +49,10 @@ struct Traits {
     /// Caps the registers per thread so that this many blocks fit on a multiprocessor.
     int blocks_per_sm = 1;
 
+    /// Asks ptxas to keep the arithmetic in the schedule's order, by optimising less. Its own order
+    /// sometimes reads registers in a way that stalls; only a measurement can tell.
+    bool keep_order = false;
+
     // The rest feeds the cost model, which ranks kernels for the plan and candidates for the tuner.
     Tile tile;             ///< The outputs of one block or CPU task.
     Step step;             ///< The terms between one barrier and the next, if tiles are staged.
@@ -56,7 +60,10 @@ struct Traits {
     int threads = 1;       ///< Per block.
     int shared_bytes = 0;  ///< Per block. An estimate: compiling replaces it.
     double cycles_per_fma = 16;  ///< Of a warp or CPU core, in the innermost loop, loads included.
+    double cycles_per_row = 0;   ///< Of a warp, on top of that, for each row of a filter.
+    bool prefetches = false;     ///< Whether staging overlaps the arithmetic of the step before.
     double cycles_per_step = 0;  ///< Of a warp, for staging one step.
+    double cycles_per_output = 12;  ///< Of a warp, for storing one output from each thread.
 };
 
 /// A parameter that `halconv tune` and `./dev try` set from the problem, instead of searching it.

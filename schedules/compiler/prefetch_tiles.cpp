@@ -1,0 +1,291 @@
+// A step loop that stages its tiles and then uses them,
+//
+//     for step: { stage(step); barrier; compute(step); barrier }
+//
+// becomes one that copies a step ahead, into the other half of a double buffer:
+//
+//     for step from -1: { wait for the copies; barrier; start stage(step + 1); compute(step) }
+#include <map>
+#include <set>
+#include <stdexcept>
+#include <utility>
+
+#include "passes.hpp"
+
+namespace halconv::compiler {
+
+using namespace Halide;
+using namespace Halide::Internal;
+
+namespace {
+
+Stmt barrier() {
+    constexpr int shared_fence = 2;
+    return Evaluate::make(
+        Call::make(Int(32), Call::gpu_thread_barrier, {shared_fence}, Call::Intrinsic));
+}
+
+Stmt extern_call(const char* name, const std::vector<Expr>& arguments) {
+    return Evaluate::make(Call::make(Int(32), name, arguments, Call::Extern));
+}
+
+/// Where the tiles of one kernel go in its shared memory, in floats.
+struct Layout {
+    std::string shared = "prefetched";   ///< The kernel's one shared allocation.
+    int other_size = 0;                  ///< What Halide itself has put there.
+    std::map<std::string, int> offsets;  ///< Within one half.
+    int half = 0;
+
+    bool has(const std::string& name) const { return offsets.contains(name); }
+};
+
+/// Takes the tiles' allocations out of a kernel, and the shared one, and records them.
+class TakeAllocations : public IRMutator {
+public:
+    Layout layout;
+
+protected:
+    using IRMutator::visit;
+
+    Stmt visit(const For* loop) override {
+        return loop->for_type == ForType::GPUThread ? Stmt(loop) : IRMutator::visit(loop);
+    }
+
+    Stmt visit(const Allocate* allocation) override {
+        const int size = allocation->constant_allocation_size();
+        if (allocation->memory_type == MemoryType::GPUShared) {
+            layout.shared = allocation->name;
+            layout.other_size = size;
+        } else if (allocation->memory_type == MemoryType::Stack) {
+            layout.offsets[allocation->name] = layout.half;
+            layout.half += (size + 3) / 4 * 4;
+        } else {
+            return IRMutator::visit(allocation);
+        }
+        return mutate(allocation->body);
+    }
+
+    Stmt visit(const Free* free) override {
+        return layout.has(free->name) || free->name == layout.shared ? Evaluate::make(0)
+                                                                     : Stmt(free);
+    }
+};
+
+/// One of the two parts of a step's body, with its tiles moved to `base` in shared memory.
+class Part : public IRMutator {
+public:
+    enum Kind { staging, computing };
+
+    Part(Kind kind, const Layout& layout, Expr base, std::set<std::string>* sources)
+        : kind_(kind), layout_(layout), base_(std::move(base)), sources_(sources) {}
+
+protected:
+    using IRMutator::visit;
+
+    Expr visit(const Load* load) override {
+        if (load->name == layout_.shared || (kind_ == staging && layout_.has(load->name))) {
+            throw std::runtime_error(
+                "a prefetched tile must be copied from global memory, and every "
+                "tile of its step must be prefetched");
+        }
+        if (!layout_.has(load->name)) return IRMutator::visit(load);
+        return Load::make(load->type, layout_.shared, moved(load->name, load->index), load->image,
+                          load->param, load->predicate, moved(load->alignment));
+    }
+
+    Stmt visit(const Store* store) override {
+        if (layout_.has(store->name) != (kind_ == staging)) return Evaluate::make(0);
+        if (kind_ == computing) return IRMutator::visit(store);
+        const Expr index = moved(store->name, store->index);
+        const Expr value = mutate(store->value);
+        const Stmt copies = sources_ != nullptr && is_const_one(store->predicate)
+                                ? start_copies(index, value, const_true(value.type().lanes()))
+                                : Stmt();
+        if (copies.defined()) return copies;
+        return Store::make(layout_.shared, value, index, store->param, store->predicate,
+                           moved(store->alignment));
+    }
+
+    Stmt visit(const Evaluate* evaluate) override {
+        return Call::as_intrinsic(evaluate->value, {Call::gpu_thread_barrier}) != nullptr
+                   ? Evaluate::make(0)
+                   : Stmt(evaluate);
+    }
+
+private:
+    Expr moved(const std::string& tile, const Expr& index) const {
+        if (const auto* ramp = index.as<Ramp>())
+            return Ramp::make(moved(tile, ramp->base), ramp->stride, ramp->lanes);
+        // With the constant outermost, neighbouring accesses share an address register.
+        const auto* sum = index.as<Add>();
+        if (sum != nullptr && is_const(sum->b)) return moved(tile, sum->a) + sum->b;
+        return index + base_ + layout_.offsets.at(tile);
+    }
+
+    static ModulusRemainder moved(const ModulusRemainder& alignment) {
+        return alignment + ModulusRemainder(4, 0);
+    }
+
+    /// Undefined unless the value is a load, or a choice between one and the padding's zero.
+    Stmt start_copies(const Expr& index, const Expr& value, const Expr& wanted) {
+        const auto is_zero = [](const Expr& e) {
+            const auto* variable =
+                (e.as<Broadcast>() != nullptr ? e.as<Broadcast>()->value : e).as<Variable>();
+            return variable != nullptr && variable->name == "zero";
+        };
+        if (const auto* let = value.as<Let>()) {
+            const Stmt body = start_copies(index, let->body, wanted);
+            return body.defined() ? LetStmt::make(let->name, let->value, body) : body;
+        }
+        if (const auto* choice = value.as<Select>()) {
+            if (is_zero(choice->false_value))
+                return start_copies(index, choice->true_value, wanted && choice->condition);
+            if (is_zero(choice->true_value))
+                return start_copies(index, choice->false_value, wanted && !choice->condition);
+        }
+        const auto* load = value.as<Load>();
+        if (load == nullptr || !is_const_one(load->predicate)) return {};
+
+        sources_->insert(load->name);
+        const Expr start = Variable::make(UInt(64), load->name + ".address");
+        std::vector<Stmt> copies;
+        for (int lane = 0; lane < value.type().lanes(); ++lane) {
+            const auto of_lane = [&](const Expr& e) {
+                return e.type().is_scalar() ? e : extract_lane(e, lane);
+            };
+            // The lanes of a run share one address, which the instruction offsets for free.
+            const auto* run = load->index.as<Ramp>();
+            const bool consecutive = run != nullptr && is_const_one(run->stride);
+            const Expr element = cast<int64_t>(consecutive ? run->base : of_lane(load->index));
+            copies.push_back(extern_call(
+                copy_async, {of_lane(index) * 4,
+                             start + cast<uint64_t>(element * 4) + (consecutive ? 4 * lane : 0),
+                             cast<int>(of_lane(wanted))}));
+        }
+        return Block::make(copies);
+    }
+
+    Kind kind_;
+    const Layout& layout_;
+    Expr base_;
+    std::set<std::string>* sources_;  ///< The buffers copied from; null to copy synchronously.
+};
+
+class PipelineSteps : public IRMutator {
+public:
+    PipelineSteps(const Layout& layout, bool asynchronous)
+        : layout_(layout), asynchronous_(asynchronous) {}
+
+    std::set<std::string> sources;
+
+protected:
+    using IRMutator::visit;
+
+    Stmt visit(const Store* store) override {
+        if (store->name == layout_.shared && !pipelined_) {
+            throw std::runtime_error(
+                "other shared memory may be used only after the prefetched tiles");
+        }
+        fills_ = fills_ || layout_.has(store->name);
+        return store;
+    }
+
+    Expr visit(const Call* call) override {
+        synchronises_ = synchronises_ || call->is_intrinsic(Call::gpu_thread_barrier);
+        return call;
+    }
+
+    // The step loop is the innermost that both fills a tile and has a barrier.
+    Stmt visit(const For* loop) override {
+        const bool filled = std::exchange(fills_, false),
+                   synchronised = std::exchange(synchronises_, false);
+        Stmt result = IRMutator::visit(loop);
+        if (fills_ && synchronises_) {
+            if (loop->for_type != ForType::Serial || pipelined_) {
+                throw std::runtime_error(
+                    "prefetched tiles must all be computed at one serial loop of the sum");
+            }
+            result = pipeline(loop);
+            pipelined_ = true;
+            fills_ = false;
+        }
+        fills_ = fills_ || filled;
+        synchronises_ = synchronises_ || synchronised;
+        return result;
+    }
+
+private:
+    Stmt pipeline(const For* loop) {
+        const std::string name = loop->name + ".ahead";
+        const Expr ahead = Variable::make(Int(32), name);
+        const auto part = [&](Part::Kind kind, const Expr& step) {
+            Part extract(kind, layout_, (step & 1) * layout_.half,
+                         asynchronous_ ? &sources : nullptr);
+            return LetStmt::make(loop->name, loop->min + step, extract.mutate(loop->body));
+        };
+        const Stmt body = Block::make(
+            {asynchronous_ ? extern_call(wait_for_copies, {}) : Evaluate::make(0), barrier(),
+             IfThenElse::make(ahead < loop->extent, part(Part::staging, ahead)),
+             IfThenElse::make(ahead > 0, part(Part::computing, ahead - 1)),
+             asynchronous_ ? Evaluate::make(0) : barrier()});
+        return Block::make(For::make(name, 0, loop->extent + 1, ForType::Serial, Partition::Never,
+                                     loop->device_api, body),
+                           barrier());
+    }
+
+    const Layout& layout_;
+    bool asynchronous_;
+    bool fills_ = false, synchronises_ = false, pipelined_ = false;
+};
+
+class PrefetchTiles : public IRMutator {
+public:
+    explicit PrefetchTiles(bool asynchronous) : asynchronous_(asynchronous) {}
+
+protected:
+    using IRMutator::visit;
+
+    Stmt visit(const For* loop) override {
+        if (loop->for_type != ForType::GPUBlock) return IRMutator::visit(loop);
+        const bool outermost = !in_kernel_;
+        const ScopedValue<bool> inside(in_kernel_, true);
+        Stmt result =
+            ends_with(loop->name, "block_id_x") ? rewrite_block(loop) : IRMutator::visit(loop);
+        if (!outermost) return result;
+        for (const std::string& source : std::exchange(sources_, {})) {
+            const Expr buffer = Variable::make(type_of<halide_buffer_t*>(), source + ".buffer");
+            result = LetStmt::make(
+                source + ".address",
+                Call::make(UInt(64), Call::buffer_get_device, {buffer}, Call::Extern), result);
+        }
+        return result;
+    }
+
+private:
+    Stmt rewrite_block(const For* loop) {
+        TakeAllocations allocations;
+        Stmt body = allocations.mutate(loop->body);
+        const Layout& layout = allocations.layout;
+        if (layout.offsets.empty()) return loop;
+
+        PipelineSteps steps(layout, asynchronous_);
+        body = Allocate::make(layout.shared, Float(32), MemoryType::GPUShared,
+                              {std::max(layout.other_size, 2 * layout.half)}, const_true(),
+                              steps.mutate(body));
+        sources_ = std::move(steps.sources);
+        return For::make(loop->name, loop->min, loop->extent, loop->for_type,
+                         loop->partition_policy, loop->device_api, body);
+    }
+
+    bool asynchronous_;
+    bool in_kernel_ = false;
+    std::set<std::string> sources_;
+};
+
+}  // namespace
+
+Stmt prefetch_tiles(const Stmt& body, const Target& target) {
+    return PrefetchTiles(target.has_feature(Target::CUDA)).mutate(body);
+}
+
+}  // namespace halconv::compiler
