@@ -3,7 +3,7 @@ project(halconv VERSION 0.1.0 DESCRIPTION "Float32 convolution, defined once in 
 
 set(HALCONV_CATALOG full CACHE STRING "The kernels to build: full, minimal, or a catalog file")
 option(HALCONV_CUDA "Build the CUDA kernels" ON)
-option(HALCONV_TOOLS "Build the halconv command" ON)
+option(HALCONV_TOOLS "Build the halconv command" ${PROJECT_IS_TOP_LEVEL})
 option(HALCONV_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -22,6 +22,7 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
 include(GNUInstallDirs)
 include(cmake/Halconv.cmake)
+include(cmake/HalconvCross.cmake)
 set_property(GLOBAL PROPERTY HALCONV_SCHEDULES_DIRECTORY ${PROJECT_SOURCE_DIR}/schedules)
 halconv_find_halide()
 
@@ -32,6 +33,7 @@ if(HALCONV_TOOLS OR HALCONV_TESTS)
     include(cmake/Dependencies.cmake)
     add_subdirectory(tools)
 endif()
+include(cmake/Install.cmake)
 if(HALCONV_TESTS)
     enable_testing()
     add_subdirectory(tests)

@@ -48,7 +48,6 @@ target_compile_definitions(halconv_core PRIVATE HALCONV_VERSION="${PROJECT_VERSI
 function(halconv_runtime_library name)
     add_library(halconv_${name} STATIC $<TARGET_OBJECTS:halconv_core> ${ARGN})
     add_library(halconv::${name} ALIAS halconv_${name})
-    set_target_properties(halconv_${name} PROPERTIES EXPORT_NAME ${name})
     target_include_directories(halconv_${name} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
     # A C program is linked by the C compiler, which leaves the C++ library out.
     set(cxx_library "$<$<NOT:$<LINK_LANGUAGE:CXX,CUDA>>:stdc++;m>")
@@ -61,7 +60,6 @@ halconv_builtin_kernels(halconv_cpu cpu)
 
 add_library(halconv_halconv INTERFACE)
 add_library(halconv::halconv ALIAS halconv_halconv)
-set_target_properties(halconv_halconv PROPERTIES EXPORT_NAME halconv)
 if(HALCONV_CUDA)
     get_target_property(cpu_kernels halconv_cpu SOURCES)
     list(FILTER cpu_kernels INCLUDE REGEX "^${PROJECT_BINARY_DIR}/")

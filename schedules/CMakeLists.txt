@@ -22,6 +22,9 @@ target_include_directories(halconv_schedule
     PRIVATE ${PROJECT_SOURCE_DIR}/runtime/include ${PROJECT_SOURCE_DIR}/runtime/src)
 target_compile_features(halconv_schedule PUBLIC cxx_std_20)
 target_link_libraries(halconv_schedule PRIVATE halconv_support $<BUILD_INTERFACE:Halide::Halide>)
+if(CMAKE_CROSSCOMPILING)
+    set_target_properties(halconv_schedule PROPERTIES EXCLUDE_FROM_ALL ON)  # See HalconvCross.cmake.
+endif()
 # The time goes into libHalide, so optimising this code would only slow the build.
 target_compile_options(halconv_schedule PRIVATE -O0)
 target_precompile_headers(halconv_schedule PRIVATE <Halide.h>)

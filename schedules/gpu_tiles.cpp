@@ -88,8 +88,8 @@ void BlockTiling::describe(Traits& traits, int staged_bytes) const {
     traits.shared_bytes =
         std::max(staged_bytes, options_.coalesce_stores ? output_tile().bytes() : 0);
     traits.cycles_per_output =
-        options_.coalesce_stores ? 16 : 8 + 8 * std::min(per_thread_.width, 8);
-    if (options_.rows_first && !options_.coalesce_stores) traits.cycles_per_output = 72;
+        options_.coalesce_stores ? 13 : 8 + 6 * std::min(per_thread_.width, 8);
+    if (options_.rows_first && !options_.coalesce_stores) traits.cycles_per_output = 56;
 }
 
 void BlockTiling::tile_output(Func output) const {

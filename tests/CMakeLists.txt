@@ -1,15 +1,33 @@
-add_executable(halconv_tests api_test.cpp kernel_test.cpp layout_test.cpp problem_test.cpp testbeds.cpp)
-target_link_libraries(halconv_tests PRIVATE halconv_harness GTest::gtest_main)
-target_compile_options(halconv_tests PRIVATE -O1)
+# Runs an executable as two processes that each take half of its tests. A process per test would
+# compile a kernel for PoCL several times.
+function(halconv_add_tests executable)
+    add_executable(${executable} ${ARGN})
+    target_link_libraries(${executable} PRIVATE halconv_harness GTest::gtest_main)
+    target_compile_options(${executable} PRIVATE -O0)
+    foreach(shard 0 1)
+        add_test(NAME ${executable}_${shard} COMMAND ${executable})
+        set_tests_properties(${executable}_${shard} PROPERTIES
+            ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=${shard}")
+    endforeach()
+endfunction()
+
+halconv_add_tests(halconv_tests api_test.cpp choice_test.cpp kernel_test.cpp layout_test.cpp problem_test.cpp
+    testbeds.cpp)
+target_compile_definitions(halconv_tests PRIVATE HALCONV_SOURCE_DIRECTORY="${PROJECT_SOURCE_DIR}")
 if(HALCONV_CUDA)
     target_link_libraries(halconv_tests PRIVATE halconv_opencl_twins)
     target_compile_definitions(halconv_tests PRIVATE HALCONV_HAS_CUDA)
 endif()
 
-# Two processes that each take half of the tests: a process per test would compile each kernel for
-# PoCL several times.
-foreach(shard 0 1)
-    add_test(NAME library_${shard} COMMAND halconv_tests)
-    set_tests_properties(library_${shard} PROPERTIES
-        ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=${shard}")
-endforeach()
+if(HALCONV_TOOLS AND HALCONV_CUDA)
+    halconv_add_tests(halconv_command_tests command_test.cpp try_test.cpp tune_test.cpp ../tools/command/npy.cpp)
+    add_dependencies(halconv_command_tests halconv_tool)
+    target_include_directories(halconv_command_tests PRIVATE ../tools/command)
+    file(GLOB halide_packages ${HALCONV_HALIDE_INCLUDE_DIR}/../lib*/cmake)
+    target_compile_definitions(halconv_command_tests PRIVATE
+        HALCONV_COMMAND="$<TARGET_FILE:halconv_tool>"
+        HALCONV_CMAKE="${CMAKE_COMMAND}"
+        HALCONV_HALIDE_PREFIX="${halide_packages}"
+        HALCONV_SOURCE_DIRECTORY="${PROJECT_SOURCE_DIR}"
+        HALCONV_BINARY_DIRECTORY="${PROJECT_BINARY_DIR}")
+endif()

@@ -114,6 +114,14 @@ TEST_P(EveryKernel, KeepsItsPromises) {
 INSTANTIATE_TEST_SUITE_P(, EveryKernel, testing::ValuesIn(runtime::registered_kernels()),
                          testing::PrintToStringParamName());
 
+TEST(Environment, RunsCudaSchedulesWhereThatIsDemanded) {
+    if (std::getenv("HALCONV_TESTS_NEED_GPU_OR_POCL") ==
+        nullptr) {  // NOLINT(concurrency-mt-unsafe)
+        GTEST_SKIP() << "HALCONV_TESTS_NEED_GPU_OR_POCL is not set";
+    }
+    EXPECT_EQ(gpu_or_pocl().why_missing, "");
+}
+
 TEST(Reference, MatchesASumWorkedOutByHand) {
     // Rows {1 2 3} and {4 5 6}, a zero column on the left, taps {10, 100} two apart, stride 1.
     const Shape shape = shape_of("n=1,c=1,h=2,w=3,o=1,k=1x2,dilation=2,padding=0x0x1x0,bias=1");

@@ -7,11 +7,17 @@ namespace halconv::runtime {
 
 namespace {
 
-// In cycles of an H100.
-constexpr double staging_wait = 800;  // For a step's fetches and barriers.
-constexpr double load_wait = 60;      // For a term's operands, where nothing is staged.
-constexpr double block_wait = 2000;   // To start a block and drain its stores.
-constexpr double launch_seconds = 3e-6;
+// Fitted to timings of tuning candidates on an H100. The median error is about 5%.
+constexpr double barrier_wait = 130;     // Cycles for a step's barrier.
+constexpr double prefetched_wait = 1.7;  // Cycles waited per cycle of staging, if it runs ahead,
+constexpr double fetched_wait = 8;       // and if it does not.
+constexpr double load_wait = 60;         // Cycles for a term's operands, where nothing is staged.
+constexpr double block_wait = 6500;      // Cycles to start a block and drain its stores.
+constexpr double lone_warp_stalls =
+    0.15;                             // The share of its time that a warp waits for its own loads.
+constexpr double uneven_warps = 1.1;  // The cost of a block that does not fill all four schedulers.
+constexpr double bandwidth_reached = 0.55;
+constexpr double launch_seconds = 4e-6;
 
 double tiles(int64_t size, int64_t tile) { return static_cast<double>(divide_up(size, tile)); }
 
@@ -63,8 +69,8 @@ int register_cap(const halconv_traits& traits) {
 
 int least_registers(const halconv_traits& traits) {
     const int sums = traits.tile_width * traits.tile_height * traits.tile_channels / traits.threads;
-    const int row = traits.cycles_per_row > 0 ? 24 : 0;
-    return sums + 28 + sums / 8 + row;
+    const int window = traits.cycles_per_row > 0 ? 24 : 0;  // A cost per row means a load per row.
+    return sums + 28 + sums / 8 + window;
 }
 
 /// From ptxas, or guessed for a candidate not yet compiled: ptxas uses what room it is given.
@@ -83,7 +89,9 @@ int resident_blocks(const halconv_traits& traits, const DeviceInfo& device) {
 }
 
 /// A maximum with a rounded corner: two limits that are close slow each other down.
-double soft_max(double a, double b) { return std::cbrt(a * a * a + b * b * b); }
+double soft_max(double a, double b) {
+    return std::pow(std::pow(a, 3.5) + std::pow(b, 3.5), 1 / 3.5);
+}
 
 Estimate estimate_gpu(const halconv_traits& traits, const Work& work, const DeviceInfo& device) {
     const double warps = tiles(traits.threads, 32);
@@ -91,29 +99,35 @@ Estimate estimate_gpu(const halconv_traits& traits, const Work& work, const Devi
     const double issue =
         outputs_per_thread * (work.terms * traits.cycles_per_fma + traits.cycles_per_output) +
         work.rows * traits.cycles_per_row + work.steps * traits.cycles_per_step;
-    double step_wait = load_wait;
-    if (traits.shared_bytes > 0)
-        step_wait = traits.prefetches != 0 ? 300 + 2 * traits.cycles_per_step
-                                           : 300 + 20 * traits.cycles_per_step;
-    const double wait = block_wait + work.steps * step_wait;
+    const double staging_wait =
+        barrier_wait +
+        traits.cycles_per_step * (traits.prefetches != 0 ? prefetched_wait : fetched_wait);
+    const double wait =
+        block_wait + work.steps * (traits.shared_bytes > 0 ? staging_wait : load_wait);
 
     // A multiprocessor's four schedulers each issue for one warp a cycle. While one block waits,
     // the others that are resident can use them.
+    const double alone = (std::ceil(warps / 4) + lone_warp_stalls) * issue + wait;
+    const double per_warp =
+        issue * 128 / device.fma_lanes * (std::fmod(warps, 4) == 0 ? 1 : uneven_warps);
     const auto wave_cycles = [&](double blocks) {
-        if (blocks == 0) return 0.0;
-        const double busy = std::ceil(blocks * warps / 4) * issue * 128 / device.fma_lanes *
-                            (std::fmod(warps, 4) == 0 ? 1 : 1.08);
-        const double alone = (std::ceil(warps / 4) + 0.1) * issue + wait;
-        return blocks == 1 ? std::max(alone, busy)
-                           : std::pow(std::pow(alone, 4) + std::pow(busy, 4), 0.25);
+        const double busy = std::ceil(blocks * warps / 4) * per_warp;
+        return blocks > 1 ? soft_max(alone, busy) : blocks * std::max(alone, busy);
     };
     const double resident = resident_blocks(traits, device);
     const double per_sm = std::ceil(work.blocks / device.processors);
-    const double cycles = std::floor(per_sm / resident) * wave_cycles(resident) +
-                          wave_cycles(std::fmod(per_sm, resident));
-    const double seconds =
-        soft_max(cycles / device.cycles_per_second, work.bytes / device.bytes_per_second) +
-        work.second_pass_bytes / device.bytes_per_second + work.launches * launch_seconds;
+    const double last_wave = std::fmod(per_sm, resident);
+    double cycles = std::floor(per_sm / resident) * wave_cycles(resident) + wave_cycles(last_wave);
+    if (per_sm > resident && last_wave > 0) {
+        // Late blocks go wherever there is room first, not evenly. With no multiprocessor to spare,
+        // one is likely to get a block too many.
+        const double fullness = work.blocks / device.processors - (per_sm - 1);
+        cycles +=
+            0.7 * std::pow(fullness, 8) * (wave_cycles(last_wave + 1) - wave_cycles(last_wave));
+    }
+    const double bandwidth = bandwidth_reached * device.bytes_per_second;
+    const double seconds = soft_max(cycles / device.cycles_per_second, work.bytes / bandwidth) +
+                           work.second_pass_bytes / bandwidth + work.launches * launch_seconds;
     return {seconds * 1e3, work.tile_use, work.blocks / (resident * device.processors)};
 }
 

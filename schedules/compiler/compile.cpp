@@ -67,7 +67,7 @@ std::string device_source(const Halide::Module& module) {
             return {text, strnlen(text, buffer.size_in_bytes())};
         }
     }
-    throw std::runtime_error("the CUDA schedule has no GPU loops: give the output gpu_blocks");
+    throw std::logic_error("the module has no device code");
 }
 
 /// Names the entries after the kernel, for profilers, and records the last and largest block.

@@ -54,7 +54,8 @@ protected:
             return hook("place_buffer", {call->args[0]});
         }
         if (name == "halide_device_free" || ends_with(name, "_initialize_kernels")) return 0;
-        if (name == "halide_copy_to_host") refuse_host_stage();
+        if (name == "halide_copy_to_host" || name == "halide_device_and_host_malloc")
+            refuse_host_stage();
         throw std::runtime_error("the schedule needs " + name + ", which halconv does not provide");
     }
 

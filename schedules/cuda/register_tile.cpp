@@ -52,6 +52,7 @@ class RegisterTile : public CudaSchedule {
     const int steps_per_filter = parameter("steps_per_filter", 1, {1, 2, 4});
     const int chunks_per_row = parameter("chunks_per_row", 1, {1, 2, 4});
     const int fetches_in_flight = parameter("fetches_in_flight", 16, {8, 16, 32});
+    const int weights_per_fetch = parameter("weights_per_fetch", 1, {1, 4});
     const bool prefetch = parameter("prefetch", true, {false, true});
     const bool coalesce_stores = parameter("coalesce_stores", false, {false, true});
     const bool keep_order = parameter("keep_order", false, {false, true});
@@ -89,7 +90,7 @@ class RegisterTile : public CudaSchedule {
                          {ky, rows_per_step},
                          {c, channels_per_step},
                          {o, tile.channels}},
-                .lanes = 4,
+                .lanes = weights_per_fetch,
                 .prefetch = prefetch};
     }
 
@@ -119,12 +120,19 @@ class RegisterTile : public CudaSchedule {
     // as it is written to a register; so do guards, and a body that outgrows the instruction cache.
     void estimate_costs(Traits& traits) const {
         const int body = pixels_per_thread * channels_per_thread * taps_per_chunk;
-        const double guards = min_filter_width < max_filter_width ? 1.5 : 0;
-        const double stalls = (body > 2000 ? 0.1 : 0) + (keep_order ? 0.015 : 0.04);
+        const int guarded_taps =
+            chunks_per_row > 1 ? max_filter_width : max_filter_width - min_filter_width;
+        const double guards =
+            min_filter_width < max_filter_width ? 3.25 * guarded_taps / max_filter_width : 0;
+        // Guards already fix the order, so there keep_order only stops loads from moving up.
+        const bool helps = keep_order == (guards == 0);
+        const double stalls = (body > 2000 ? 0.1 : 0) + (helps ? 0.015 : 0.06);
         traits.cycles_per_fma = 1 + stalls + (1.25 + guards) / pixels_per_thread;
-        traits.cycles_per_row = chunks_per_row * (window_size * (1 + 1.0 / window_lanes) + 10);
-        traits.cycles_per_step = 60 + (padding ? 11 : 7) * input_tile().passes(traits.threads) +
-                                 14 * filter_tile().passes(traits.threads);
+        traits.cycles_per_row =
+            0.5 * chunks_per_row * (window_size * (1 + 1.0 / window_lanes) + 10);
+        traits.cycles_per_step =
+            140 + (padding ? 24 : 16) * input_tile().passes(traits.threads) +
+            (4 + 11 * weights_per_fetch) * filter_tile().passes(traits.threads);
         traits.prefetches = prefetch;
     }
 
@@ -146,7 +154,7 @@ class RegisterTile : public CudaSchedule {
         const int threads = tiling.thread_count();
         input_tile().stage(conv.padded, {conv.sum, step}, threads, fetches_in_flight);
         filter_tile().stage(conv.filter, {conv.sum, step}, threads,
-                            divide_up(fetches_in_flight, 4));
+                            divide_up(fetches_in_flight, weights_per_fetch));
 
         load_to_registers(conv.padded, {conv.sum, chunk}, {x, window_size}, window_lanes);
         load_to_registers(conv.filter, {conv.sum, tiling.own_o}, {kx, taps_per_chunk}, 4);

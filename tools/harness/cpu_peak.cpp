@@ -10,8 +10,8 @@ namespace halconv::harness {
 
 namespace {
 
-constexpr int chains = 12;  // Enough independent sums to hide the latency of each.
-constexpr int rounds = 10'000'000;
+constexpr int chains = 12;          // Enough independent sums to hide the latency of each.
+constexpr int rounds = 50'000'000;  // Long enough for the threads to settle on cores of their own.
 
 /// Gives the multiply-adds done.
 template <typename Vector>
@@ -50,7 +50,7 @@ double peak_flops(const runtime::DeviceInfo& device) {
     if (device.gpu) return 2.0 * device.processors * device.fma_lanes * device.cycles_per_second;
     static const double measured = [&] {
         double best = 0;
-        for (int attempt = 0; attempt < 8; ++attempt) {
+        for (int attempt = 0; attempt < 5; ++attempt) {
             std::vector<double> done(device.processors);
             const auto start = std::chrono::steady_clock::now();
             runtime::parallel_for(device.processors, device.processors, [&](int thread) {

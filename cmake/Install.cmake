@@ -1,0 +1,56 @@
+# A relocatable package: libraries, headers, CMake and pkg-config files, and the command.
+include(CMakePackageConfigHelpers)
+
+set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/halconv)
+set(targets halconv_halconv halconv_cpu)
+set(complete_library cpu)
+if(HALCONV_CUDA)
+    list(APPEND targets halconv_cuda)
+    set(complete_library cuda)
+endif()
+if(NOT CMAKE_CROSSCOMPILING)
+    list(APPEND targets halconv_schedule halconv_support)
+    install(DIRECTORY generators/halconv schedules/halconv TYPE INCLUDE)
+    install(DIRECTORY schedules/cpu schedules/cuda DESTINATION share/halconv/schedules)
+endif()
+if(HALCONV_TOOLS)
+    list(APPEND targets halconv_command halconv_harness)
+    install(TARGETS halconv_tool)
+endif()
+foreach(target IN LISTS targets)
+    string(REPLACE halconv_ "" name ${target})
+    set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+endforeach()
+
+install(TARGETS ${targets} EXPORT halconv INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(EXPORT halconv NAMESPACE halconv:: FILE halconv-targets.cmake DESTINATION ${package_directory})
+install(DIRECTORY runtime/include/ TYPE INCLUDE)
+install(FILES LICENSE TYPE DOC)
+
+configure_package_config_file(cmake/halconv-config.cmake.in halconv-config.cmake
+    INSTALL_DESTINATION ${package_directory})
+write_basic_package_version_file(halconv-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES
+    ${PROJECT_BINARY_DIR}/halconv-config.cmake
+    ${PROJECT_BINARY_DIR}/halconv-config-version.cmake
+    cmake/Halconv.cmake
+    cmake/HalconvCatalog.cmake
+    cmake/HalconvKernels.cmake
+    cmake/toolchain.cpp.in
+    DESTINATION ${package_directory})
+
+function(halconv_install_pkg_config name library)
+    file(RELATIVE_PATH up ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
+    file(CONFIGURE OUTPUT ${name}.pc @ONLY CONTENT [[
+prefix=${pcfiledir}/@up@
+
+Name: @name@
+Description: @PROJECT_DESCRIPTION@
+Version: @PROJECT_VERSION@
+Cflags: -I${prefix}@CMAKE_INSTALL_INCLUDEDIR@
+Libs: -L${prefix}@CMAKE_INSTALL_LIBDIR@ -lhalconv_@library@ -lstdc++ -lm -lpthread -ldl
+]])
+    install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endfunction()
+halconv_install_pkg_config(halconv ${complete_library})
+halconv_install_pkg_config(halconv-cpu cpu)

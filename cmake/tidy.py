@@ -1,0 +1,53 @@
+"""Runs clang-tidy on source files, in parallel: tidy.py BUILD_DIRECTORY FILE...
+
+Files of the build get its flags. Examples and test fixtures belong to no target, and get what a
+user's project would give them.
+"""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+CUDA_INCLUDE = Path("/usr/local/cuda/include")
+
+
+def build_flags(build: Path) -> dict[Path, list[str]]:
+    """Only the flags that affect parsing: clang cannot read GCC's precompiled headers."""
+    commands = json.loads((build / "compile_commands.json").read_text())
+    wanted = re.compile(r"(?<= )(-isystem \S+|-[ID]\S+|-std=\S+)")
+    return {
+        Path(entry["file"]): shlex.split(" ".join(wanted.findall(entry["command"])))
+        for entry in commands
+    }
+
+
+def check(file: Path, known: dict[Path, list[str]]) -> bool:
+    public = [f"-I{ROOT / 'runtime/include'}", "-isystem", str(CUDA_INCLUDE)]
+    if "<cuda_runtime.h>" in file.read_text() and not CUDA_INCLUDE.exists():
+        print(f"skipping {file}: it needs the CUDA Toolkit's headers")
+        return True
+    outside = public if file.suffix == ".c" else public + known[ROOT / "schedules/cuda/naive.cpp"]
+    command = ["clang-tidy", "--quiet", str(file), "--", *known.get(file, outside)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode != 0:
+        print(done.stdout or done.stderr, flush=True)
+    return done.returncode == 0
+
+
+def main() -> None:
+    known = build_flags(Path(sys.argv[1]))
+    files = [Path(name).resolve() for name in sys.argv[2:]]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        clean = list(pool.map(lambda file: check(file, known), files))
+    print(f"clang-tidy: {sum(clean)} of {len(files)} files are clean")
+    sys.exit(0 if all(clean) else 1)
+
+
+if __name__ == "__main__":
+    main()

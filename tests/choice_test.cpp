@@ -1,0 +1,117 @@
+// Which kernel a plan takes.
+#include <fstream>
+#include <list>
+
+#include "testbeds.hpp"
+
+namespace halconv::tests {
+namespace {
+
+/// Descriptors with no code behind them, ranked for a made-up GPU.
+class Choice : public testing::Test {
+protected:
+    halconv_traits& add(const char* name, int tile_width,
+                        const halconv_measurement& measured = {}) {
+        constexpr halconv_range any{1, INT32_MAX};
+        Fake& fake = fakes_.emplace_back();
+        fake.traits = {HALCONV_ORDERED,
+                       HALCONV_SPACE_WINDOWED,
+                       any,
+                       any,
+                       any,
+                       any,
+                       any,
+                       any,
+                       any,
+                       1,
+                       tile_width,
+                       4,
+                       1,
+                       1,
+                       1,
+                       1};
+        fake.traits.threads = 128;
+        fake.traits.blocks_per_sm = 1;
+        fake.traits.cycles_per_fma = 4;
+        fake.measured[0] = measured;
+        fake.descriptor = {.name = name,
+                           .measurements = fake.measured.data(),
+                           .traits_size = sizeof fake.traits,
+                           .traits = &fake.traits};
+        return fake.traits;
+    }
+
+    std::string order(halconv_numerics numerics = HALCONV_ORDERED) const {
+        std::vector<runtime::Kernel> kernels;
+        for (const Fake& fake : fakes_) kernels.emplace_back(fake.descriptor);
+        const runtime::DeviceInfo device{.name = "This GPU",
+                                         .gpu = true,
+                                         .targets = {HALCONV_TARGET_CUDA},
+                                         .processors = 8,
+                                         .shared_bytes_per_sm = 65536,
+                                         .shared_bytes_per_block = 49152};
+        std::string names;
+        for (const runtime::Verdict& verdict :
+             rank_kernels(kernels, shape_of(problem), device, numerics)) {
+            names += verdict.kernel.name() +
+                     (verdict.accepted() ? "" : " (" + verdict.refusal + ")") + "; ";
+        }
+        return names;
+    }
+
+    static constexpr const char* problem = "n=8,c=16,h=34,w=34,o=16,k=3";
+
+private:
+    struct Fake {
+        halconv_traits traits;
+        std::array<halconv_measurement, 2> measured;
+        halconv_kernel descriptor;
+    };
+    std::list<Fake> fakes_;
+};
+
+TEST_F(Choice, TheModelPrefersFullTiles) {
+    add("wasteful", 128);
+    add("snug", 32);
+    EXPECT_EQ(order(), "snug; wasteful; ");
+}
+
+TEST_F(Choice, AMeasurementCountsOnlyForItsProblemAndDevice) {
+    add("snug", 32);
+    add("other_device", 64, {problem, "That GPU", 1e-9});
+    add("other_problem", 96, {"n=9,c=16,h=34,w=34,o=16,k=3", "This GPU", 1e-9});
+    add("measured", 128, {"k=3x3,n=8,c=16,h=34,w=34,o=16", "This GPU", 1e9});
+    EXPECT_EQ(order(), "measured; snug; other_device; other_problem; ");
+}
+
+TEST_F(Choice, RefusalsSayWhy) {
+    add("narrow", 32).filter_width = {5, 8};
+    add("greedy", 32).shared_bytes = 50000;
+    add("loose", 32).numerics = HALCONV_FAST;
+    EXPECT_EQ(order(),
+              "narrow (it needs a filter width of 5 to 8, not 3); greedy (it needs 50000 bytes of "
+              "shared memory, "
+              "and the device has 49152); loose (its numerics are fast, not ordered); ");
+    EXPECT_TRUE(order(HALCONV_FAST).starts_with("loose; "));
+}
+
+class RealShapes : public OnEachDevice {};
+
+TEST_P(RealShapes, ThePlansChoiceIsRight) {
+    std::ifstream lines(HALCONV_SOURCE_DIRECTORY "/benchmarks/real-shapes.tsv");
+    int count = 0;
+    for (std::string line; std::getline(lines, line);) {
+        if (line.starts_with('#')) continue;
+        Shape shape = shape_of(line.substr(0, line.find('\t')));
+        if (&bed() != &cuda()) shape.batch = 1;
+        EXPECT_EQ(Workload(testbed(), shape).check(harness::make_plan(testbed(), shape, {})), "")
+            << line;
+        ++count;
+    }
+    EXPECT_GT(count, 0);
+}
+
+RUN_ON_EACH_DEVICE(RealShapes);
+
+}  // namespace
+}  // namespace halconv::tests

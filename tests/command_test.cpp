@@ -1,0 +1,154 @@
+// halconv run, bench and kernels.
+#include "command.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "npy.hpp"
+
+namespace halconv::tests {
+namespace {
+
+using command::Array;
+using command::read_npy;
+using command::write_npy;
+using Sizes = std::vector<int64_t>;
+using Floats = std::vector<float>;
+
+std::string npy(const std::string& type, const std::string& shape, const std::string& data,
+                bool fortran = false, char version = 1) {
+    const std::string header = "{'descr': " + type +
+                               ", 'fortran_order': " + (fortran ? "True" : "False") +
+                               ", 'shape': " + shape + ", }\n";
+    std::string length(version == 1 ? 2 : 4, '\0');
+    length[0] = static_cast<char>(header.size());
+    return std::string("\x93NUMPY") + version + '\0' + length + header + data;
+}
+
+template <typename T>
+std::string bytes(std::initializer_list<T> values, bool big_endian = false) {
+    std::string data;
+    for (const T value : values) {
+        auto item = std::bit_cast<std::array<char, sizeof(T)>>(value);
+        if (big_endian) std::ranges::reverse(item);
+        data.append(item.data(), item.size());
+    }
+    return data;
+}
+
+class Run : public InScratchDirectory {
+protected:
+    void SetUp() override {
+        write_npy(x, {{1, 1, 2, 3}, {1, 2, 3, 4, 5, 6}});
+        write_npy(w, {{2, 1, 1, 2}, {1, 0, 10, 100}});
+        support::write_file(y, "precious");
+    }
+
+    Outcome run(const Words& more = {}) const {
+        return halconv(Words{"run", "--input", x, "--weight", w, "--output", y} + more);
+    }
+
+    void expect_refused(const std::string& words, const Words& more = {}) const {
+        EXPECT_TRUE(ends(run(more), 2, words));
+        EXPECT_EQ(support::read_file(y), "precious");
+    }
+
+    const std::string x = path("x.npy"), w = path("w.npy"), b = path("b.npy"), y = path("y.npy");
+};
+
+TEST_F(Run, ConvolvesWithEveryFlag) {
+    write_npy(b, {{2}, {0.5, -1}});
+    const Outcome outcome =
+        run({"--bias", b, "--stride", "2x1", "--padding", "0x0x1x0", "--dilation", "2", "--json"});
+    ASSERT_TRUE(ends(outcome, 0, "k=1x2,stride=2x1,padding=0x0x1x0,dilation=2,bias=1"));
+    EXPECT_EQ(read_npy(y).shape, (Sizes{1, 2, 1, 2}));
+    EXPECT_EQ(read_npy(y).values, (Floats{0.5, 1.5, 199, 309}));
+}
+
+TEST_F(Run, KeepsTheInputsRank) {
+    write_npy(x, {{2, 3}, {1, 2, 3, 4, 5, 6}});
+    ASSERT_TRUE(ends(run(), 0, "(2, 2, 2)"));
+    write_npy(w, {{2, 2}, {1, 1, 1, 1}});
+    ASSERT_TRUE(ends(run(), 0, "(1, 2)"));
+    EXPECT_EQ(read_npy(y).values, (Floats{12, 16}));
+}
+
+TEST_F(Run, ReadsArraysAsPeopleSaveThem) {
+    write_npy(w, {{1, 1}, {1}});
+    const std::vector<std::pair<std::string, std::string>> files{
+        {npy("'>f4'", "(2, 2)", bytes<float>({1, -2, 3, 4}, true)), "wrote"},
+        {npy("'<f4'", "(2, 2)", bytes<float>({1, 3, -2, 4}), true), "wrote"},
+        {npy("'<f4'", "(2L,2L)", bytes<float>({1, -2, 3, 4}), false, 2), "wrote"},
+        {npy("'<f8'", "(2, 2)", bytes<double>({1, -2, 3, 4}), false, 3), "from float64"},
+        {npy("'<f2'", "(2, 2)", bytes<uint16_t>({0x3c00, 0xc000, 0x4200, 0x4400})), "from float16"},
+        {npy("'>i2'", "(2, 2)", bytes<int16_t>({1, -2, 3, 4}, true)), "from int16"},
+        {npy("'|i1'", "(2, 2)", bytes<int8_t>({1, -2, 3, 4})), "from int8"}};
+    for (const auto& [file, notice] : files) {
+        support::write_file(x, file);
+        ASSERT_TRUE(ends(run(), 0, notice));
+        EXPECT_EQ(read_npy(y).values, (Floats{1, -2, 3, 4})) << file;
+    }
+}
+
+TEST_F(Run, BadFilesNameTheCauseAndSpareTheOutput) {
+    const std::string whole = support::read_file(x);
+    const std::vector<std::pair<std::string, std::string>> files{
+        {"", "is empty"},
+        {"1,2,3\n4,5,6\n", "not a .npy file"},
+        {"PK\x03\x04 and so on", ".npz"},
+        {whole.substr(0, 40), "ends inside its header"},
+        {whole.substr(0, whole.size() - 1), "holds 5 values"},
+        {npy("'|O'", "(2, 2)", "pickle"), "Python objects"},
+        {npy("'<c8'", "(1, 1)", "12345678"), "complex"},
+        {npy("'<f4'", "(4294967296, 4294967296)", ""), "truncated"},
+        {npy("'<f4'", "(1,)", "1234"), "the input's shape is (1,)"}};
+    for (const auto& [file, cause] : files) {
+        support::write_file(x, file);
+        expect_refused(cause);
+    }
+    std::filesystem::remove(x);
+    expect_refused("x.npy: No such file");
+}
+
+TEST_F(Run, BadProblemsNameTheCauseAndSpareTheOutput) {
+    expect_refused("stride is 0", {"--stride", "0"});
+    expect_refused("larger than the padded image", {"--dilation", "3"});
+    expect_refused("no CPU kernel named 'x'", {"--kernel", "x", "--device", "cpu"});
+    expect_refused("'tpu' is not cpu", {"--device", "tpu"});
+    write_npy(b, {{3}, {1, 2, 3}});
+    expect_refused("must be (2,)", {"--bias", b});
+    write_npy(w, {{1, 2, 1, 1}, {1, 1}});
+    expect_refused("channels do not match");
+}
+
+TEST(Bench, ChecksAndTimesEveryKernelThatAccepts) {
+    const std::string problem = "n=1,c=3,h=20,w=20,o=5,k=3";
+    const Outcome outcome = halconv({"bench", problem, "--all-kernels", "--json"});
+    ASSERT_TRUE(ends(outcome, 0, ""));
+    const std::vector<Json> timed = json_lines(outcome.output);
+    const std::vector<Json> listed = json_lines(halconv({"kernels", problem, "--json"}).output);
+    EXPECT_EQ(std::ssize(timed), std::ranges::count_if(listed, [](const Json& row) {
+                  return row["accepted"] == true;
+              }));
+    EXPECT_EQ(timed.at(0)["kernel"], listed.at(0)["name"]);
+    EXPECT_TRUE(listed.at(0)["reason"].get<std::string>().starts_with("chosen"));
+    for (const Json& row : timed) {
+        EXPECT_EQ(row["problem"], problem);
+        EXPECT_EQ(row["numerics"], "ordered");
+        EXPECT_EQ(row["verified"], true);
+        EXPECT_GT(row["median_ms"], 0);
+    }
+}
+
+TEST(Command, TellsBadInputFromAFailedDevice) {
+    EXPECT_TRUE(ends(halconv({"--help"}), 0, "bench"));
+    EXPECT_TRUE(ends(halconv({"bench"}), 2, "give a problem"));
+    EXPECT_TRUE(ends(halconv({"bench", "--suite", "all"}), 2, "gpumode, layers or filters"));
+    EXPECT_TRUE(ends(halconv({"bench", "--frobnicate"}), 2, "--frobnicate"));
+    EXPECT_TRUE(ends(halconv({"kernels", "n=1,c=1"}), 2, "lacks h"));
+    EXPECT_TRUE(
+        ends(halconv({"bench", "n=1,c=1,h=4,w=4,o=1,k=1", "--device", "cuda:99"}), 1, "halconv: "));
+}
+
+}  // namespace
+}  // namespace halconv::tests

@@ -1,0 +1,49 @@
+// halconv try: the tutorial's code, and what a faulty schedule is told.
+#include "command.hpp"
+
+namespace halconv::tests {
+namespace {
+
+Outcome try_file(const std::string& file, const Words& more = {}) {
+    return halconv(Words{"try", source_path(file), "n=1,c=3,h=20,w=20,o=5,k=3"} + more);
+}
+
+class Tutorial : public testing::TestWithParam<const char*> {};
+
+TEST_P(Tutorial, StepIsVerified) {
+    const Outcome outcome = try_file(std::string("examples/tutorial/") + GetParam());
+    if (outcome.errors.find("is not installed") != std::string::npos)
+        GTEST_SKIP() << outcome.errors;
+    EXPECT_TRUE(ends(outcome, 0, "verified"));
+    EXPECT_TRUE(ends(outcome, 0, "256 threads"));
+}
+
+INSTANTIATE_TEST_SUITE_P(, Tutorial, testing::Values("1_copy.cpp", "2_tiled.cpp", "3_staged.cpp"));
+
+TEST(Try, ExplainsWhatTheCompilerRefuses) {
+    const Words advice{"the same splits", "Unroll every loop", "runs on the host", "gpu_blocks",
+                       "bound_extent"};
+    for (size_t i = 0; i < advice.size(); ++i) {
+        EXPECT_TRUE(
+            ends(try_file("tests/schedules/misplaced.cpp", {"mistake=" + std::to_string(i + 1)}), 2,
+                 advice[i]));
+    }
+}
+
+TEST(Try, ExplainsIllegalParametersAndWrongAnswers) {
+    const std::string planted = "tests/schedules/planted.cpp";
+    EXPECT_TRUE(ends(try_file(planted, {"run_length=24"}), 2, "power of two"));
+    EXPECT_TRUE(ends(try_file(planted, {"length=8"}), 2, "no parameter 'length'"));
+    EXPECT_TRUE(ends(try_file(planted, {"fault=5"}), 1, "right but not in order"));
+    EXPECT_TRUE(ends(try_file("nowhere.cpp"), 2, "neither a file nor"));
+}
+
+using TryInScratch = InScratchDirectory;
+
+TEST_F(TryInScratch, ShowsTheCompilersComplaint) {
+    support::write_file(path("broken.cpp"), "int main() { return undeclared; }\n");
+    EXPECT_TRUE(ends(halconv({"try", path("broken.cpp")}), 2, "broken.cpp:1"));
+}
+
+}  // namespace
+}  // namespace halconv::tests
