@@ -32,7 +32,7 @@ class Convolution:
     @classmethod
     def random(cls, problem: str, device: str) -> "Convolution":
         fields = {"stride": "1", "padding": "0", "dilation": "1", "groups": "1", "bias": "0"}
-        fields.update(field.split("=") for field in problem.split(","))
+        fields.update(dict(field.split("=") for field in problem.split(",")))
         n, c, h, w, o, groups = (int(fields[key]) for key in ("n", "c", "h", "w", "o", "groups"))
         return cls(
             fields,
@@ -56,7 +56,7 @@ class Convolution:
 
 
 def configure_cudnn(mode: str) -> None:
-    """ "default" is deterministic; "best" and "tf32" let cuDNN try its algorithms."""
+    """The default mode is deterministic; `best` and `tf32` let cuDNN try its algorithms."""
     torch.backends.cudnn.deterministic = mode == "default"
     torch.backends.cudnn.benchmark = mode != "default"
     torch.backends.cudnn.allow_tf32 = mode == "tf32"

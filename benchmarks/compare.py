@@ -17,7 +17,7 @@ PEERS = ("default", "best", "tf32")
 
 
 def median_ms(call: Callable[[], object]) -> float:
-    """As `halconv bench` times: a warm-up, then 3 to 101 calls, each after flushing the L2 cache."""
+    """As `halconv bench` times: a warm-up, then 3 to 101 calls, each from a flushed L2."""
     flush = torch.empty(256 << 20, dtype=torch.uint8, device="cuda")
     start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     call()

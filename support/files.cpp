@@ -7,8 +7,8 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
-#include <cstring>
 #include <memory>
+#include <system_error>
 
 namespace halconv::support {
 
@@ -23,7 +23,7 @@ using File = std::unique_ptr<std::FILE, Close>;
 
 [[noreturn]] void fail(const char* action, const fs::path& path, int error = errno) {
     throw FileError(std::string("cannot ") + action + " " + path.string() + ": " +
-                    std::strerror(error));
+                    std::generic_category().message(error));
 }
 
 bool write_parts(const fs::path& path, std::initializer_list<std::string_view> parts) {

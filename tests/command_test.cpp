@@ -9,7 +9,6 @@
 namespace halconv::tests {
 namespace {
 
-using command::Array;
 using command::read_npy;
 using command::write_npy;
 using Sizes = std::vector<int64_t>;

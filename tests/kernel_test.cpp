@@ -115,8 +115,8 @@ INSTANTIATE_TEST_SUITE_P(, EveryKernel, testing::ValuesIn(runtime::registered_ke
                          testing::PrintToStringParamName());
 
 TEST(Environment, RunsCudaSchedulesWhereThatIsDemanded) {
-    if (std::getenv("HALCONV_TESTS_NEED_GPU_OR_POCL") ==
-        nullptr) {  // NOLINT(concurrency-mt-unsafe)
+    // NOLINTNEXTLINE(concurrency-mt-unsafe)
+    if (std::getenv("HALCONV_TESTS_NEED_GPU_OR_POCL") == nullptr) {
         GTEST_SKIP() << "HALCONV_TESTS_NEED_GPU_OR_POCL is not set";
     }
     EXPECT_EQ(gpu_or_pocl().why_missing, "");

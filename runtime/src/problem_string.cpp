@@ -52,8 +52,10 @@ std::string pair(int64_t y, int64_t x) { return y == x ? text(y) : text(y, "x", 
 
 }  // namespace
 
-void parse_problem_field(std::string_view raw_key, std::string_view raw_value, halconv_problem& p) {
-    const std::string key = tidy(raw_key), value = tidy(raw_value);
+void parse_problem_field(std::string_view key_text, std::string_view value_text,
+                         halconv_problem& problem) {
+    halconv_problem& p = problem;
+    const std::string key = tidy(key_text), value = tidy(value_text);
     const auto one = [&](int64_t& field) { parse_numbers(key, value, {&field}, "a whole number"); };
     const auto two = [&](int64_t& y, int64_t& x) {
         parse_numbers(key, value, {&y, &x}, "a whole number, or height x width such as 2x1");

@@ -9,10 +9,11 @@
 namespace halconv::runtime {
 
 /// Checks the syntax alone; Shape checks the values. Spaces and letter case do not matter.
-halconv_problem parse_problem(std::string_view text);
+halconv_problem parse_problem(std::string_view string);
 
 /// Sets the fields of one key, such as "stride" from "2x1".
-void parse_problem_field(std::string_view key, std::string_view value, halconv_problem& problem);
+void parse_problem_field(std::string_view key_text, std::string_view value_text,
+                         halconv_problem& problem);
 
 /// The canonical spelling: equal problems give equal strings.
 std::string to_string(const Shape& shape);

@@ -9,6 +9,7 @@ namespace halconv {
 template <typename Traits, typename Visitor>
 void for_each_trait(Traits& traits, Visitor visit) {
 #define HALCONV_FIELD(name) visit(#name, traits.name)
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the name is spelled into strings.
 #define HALCONV_RANGE(name) HALCONV_FIELD(name.min), HALCONV_FIELD(name.max)
     HALCONV_FIELD(numerics), HALCONV_FIELD(index_space);
     HALCONV_RANGE(filter_height), HALCONV_RANGE(filter_width);

@@ -98,9 +98,9 @@ protected:
         if (kind_ == computing) return IRMutator::visit(store);
         const Expr index = moved(store->name, store->index);
         const Expr value = mutate(store->value);
-        const Stmt copies = sources_ != nullptr && is_const_one(store->predicate)
-                                ? start_copies(index, value, const_true(value.type().lanes()))
-                                : Stmt();
+        Stmt copies = sources_ != nullptr && is_const_one(store->predicate)
+                          ? start_copies(index, value, const_true(value.type().lanes()))
+                          : Stmt();
         if (copies.defined()) return copies;
         return Store::make(layout_.shared, value, index, store->param, store->predicate,
                            moved(store->alignment));

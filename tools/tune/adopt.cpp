@@ -72,7 +72,7 @@ std::vector<Json> winners(const std::vector<Json>& results) {
 void check_unedited(const Json& winner, const fs::path& schedules) {
     const fs::path builtin = schedules / (winner["schedule"].get<std::string>() + ".cpp");
     const fs::path file = winner.value("file", builtin.string());
-    if (hash_of(support::read_file(file)) != winner["source_hash"]) {
+    if (winner["source_hash"] != hash_of(support::read_file(file))) {
         invalid(file.string(),
                 " has been edited since it was tuned; tune it again before adopting");
     }
@@ -103,9 +103,9 @@ void forget_rivals(const Json& winner, Json& kernels) {
     for (Json& entry : kernels) {
         if (!entry.contains("measured")) continue;
         std::erase_if(entry["measured"].get_ref<Json::array_t&>(), [&](const Json& old) {
-            const bool rival = old.value("problem", "") == winner["problem"] &&
-                               old.value("device", "") == winner["device"] &&
-                               old.value("numerics", "ordered") == winner["numerics"];
+            const bool rival = winner["problem"] == old.value("problem", "") &&
+                               winner["device"] == old.value("device", "") &&
+                               winner["numerics"] == old.value("numerics", "ordered");
             if (rival && old.value("median_ms", Json()) < winner["median_ms"]) {
                 std::cerr << "halconv: replacing " << entry.value("name", "")
                           << ", which was faster at "

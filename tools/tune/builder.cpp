@@ -24,6 +24,7 @@ constexpr size_t leader_count = 4;
 /// Runs tasks on all cores, and rethrows the first failure.
 void in_parallel(size_t count, const std::function<void(size_t)>& body) {
     std::vector<std::packaged_task<void(size_t)>> tasks;
+    tasks.reserve(count);
     for (size_t i = 0; i < count; ++i) tasks.emplace_back(body);
     runtime::parallel_for(static_cast<int>(count), runtime::available_threads(),
                           [&](int i) { tasks[i](i); });

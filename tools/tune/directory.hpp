@@ -18,7 +18,7 @@ public:
 
     /// Writers take a lock, so a second tuner waits its turn. A line that cannot be read is
     /// reported on standard error and skipped.
-    Directory(std::filesystem::path path, Access access);
+    Directory(std::filesystem::path where, Access access);
     Directory(const Directory&) = delete;
     Directory& operator=(const Directory&) = delete;
     ~Directory();
@@ -29,7 +29,7 @@ public:
     std::string architecture() const { return manifest_.value("architecture", ""); }
     std::vector<std::string> problems() const;
     /// Adds problems. Throws if the directory is for another architecture.
-    void aim(const std::string& architecture, const std::vector<std::string>& problems);
+    void aim(const std::string& wanted, const std::vector<std::string>& more_problems);
     /// Notes which version of a schedule is the current one.
     void set_current(const std::string& schedule, const std::string& generator_hash);
     /// False for a candidate or result of a schedule that has been edited since.
