@@ -2,6 +2,7 @@
 include(CMakePackageConfigHelpers)
 
 set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/halconv)
+set(staging ${PROJECT_BINARY_DIR}/to_install)  # Out of sight of find_package: they work once installed.
 set(targets halconv_halconv halconv_cpu)
 set(complete_library cpu)
 if(HALCONV_CUDA)
@@ -27,12 +28,12 @@ install(EXPORT halconv NAMESPACE halconv:: FILE halconv-targets.cmake DESTINATIO
 install(DIRECTORY runtime/include/ TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 
-configure_package_config_file(cmake/halconv-config.cmake.in halconv-config.cmake
+configure_package_config_file(cmake/halconv-config.cmake.in ${staging}/halconv-config.cmake
     INSTALL_DESTINATION ${package_directory})
-write_basic_package_version_file(halconv-config-version.cmake COMPATIBILITY AnyNewerVersion)
+write_basic_package_version_file(${staging}/halconv-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES
-    ${PROJECT_BINARY_DIR}/halconv-config.cmake
-    ${PROJECT_BINARY_DIR}/halconv-config-version.cmake
+    ${staging}/halconv-config.cmake
+    ${staging}/halconv-config-version.cmake
     cmake/Halconv.cmake
     cmake/HalconvCatalog.cmake
     cmake/HalconvKernels.cmake
@@ -41,7 +42,7 @@ install(FILES
 
 function(halconv_install_pkg_config name library)
     file(RELATIVE_PATH up ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
-    file(CONFIGURE OUTPUT ${name}.pc @ONLY CONTENT [[
+    file(CONFIGURE OUTPUT ${staging}/${name}.pc @ONLY CONTENT [[
 prefix=${pcfiledir}/@up@
 
 Name: @name@
@@ -50,7 +51,7 @@ Version: @PROJECT_VERSION@
 Cflags: -I${prefix}@CMAKE_INSTALL_INCLUDEDIR@
 Libs: -L${prefix}@CMAKE_INSTALL_LIBDIR@ -lhalconv_@library@ -lstdc++ -lm -lpthread -ldl
 ]])
-    install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+    install(FILES ${staging}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endfunction()
 halconv_install_pkg_config(halconv ${complete_library})
 halconv_install_pkg_config(halconv-cpu cpu)

@@ -154,6 +154,9 @@ INSTANTIATE_TEST_SUITE_P(, Api, testing::Values(HALCONV_CPU, HALCONV_CUDA), [](c
 class CpuApi : public Api {};
 
 TEST_P(CpuApi, WorksInAForkedChild) {
+#ifdef HALCONV_EMULATED
+    GTEST_SKIP() << "qemu-user aborts when a forked child starts a thread";
+#endif
     options.threads = 4;
     const Plan plan(problem, options);
     run(plan);

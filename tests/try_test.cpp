@@ -40,6 +40,19 @@ TEST(Try, ExplainsIllegalParametersAndWrongAnswers) {
 
 using TryInScratch = InScratchDirectory;
 
+TEST_F(TryInScratch, CatchesAStagedTileThatIsOneShort) {
+    const std::string right = support::read_file(source_path("examples/tutorial/3_staged.cpp"));
+    for (const std::string size : {"max_width - ", "max_height - "}) {
+        std::string wrong = right;
+        wrong.at(wrong.find(size + "1") + size.size()) = '2';
+        support::write_file(path("short.cpp"), wrong);
+        const Outcome outcome = halconv({"try", path("short.cpp")});
+        if (outcome.errors.find("is not installed") != std::string::npos)
+            GTEST_SKIP() << outcome.errors;
+        EXPECT_TRUE(ends(outcome, 1, "FAILED"));
+    }
+}
+
 TEST_F(TryInScratch, ShowsTheCompilersComplaint) {
     support::write_file(path("broken.cpp"), "int main() { return undeclared; }\n");
     EXPECT_TRUE(ends(halconv({"try", path("broken.cpp")}), 2, "broken.cpp:1"));

@@ -45,7 +45,9 @@ std::string three_digits(double value) {
 std::string format_ms(double milliseconds) { return three_digits(milliseconds) + " ms"; }
 
 std::string Verdict::grounds() const {
-    if (measured_ms) return "measured at " + format_ms(*measured_ms) + " on this device";
+    if (measured_ms)
+        return "measured at " + format_ms(*measured_ms) +
+               " on this device, which outranks estimates";
     return text("estimated at ", format_ms(estimate.milliseconds), " (tiles ",
                 three_digits(100 * estimate.tile_use), "% full, ", three_digits(estimate.waves),
                 " waves)");

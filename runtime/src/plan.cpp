@@ -16,7 +16,7 @@ std::vector<Verdict> only_named(std::vector<Verdict> verdicts, const std::string
     std::erase_if(verdicts, [&](const Verdict& verdict) { return verdict.kernel.name() != name; });
     if (verdicts.empty()) {
         invalid("there is no ", device.gpu ? "CUDA" : "CPU", " kernel named '", name,
-                "'; `halconv kernels` lists them");
+                "'; `halconv kernels --device ", device.gpu ? "cuda" : "cpu", "` lists them");
     }
     return verdicts;
 }

@@ -92,6 +92,11 @@ std::string name_entries(std::string source, const std::vector<Entry>& entries,
             set_launch_bounds(source, name, entry.threads, traits.blocks_per_sm);
         }
     }
+    if (traits.tile_width * traits.tile_height * traits.tile_channels == 1) {
+        // The schedule did not describe its tile. Take it for one output per thread.
+        traits.tile_width = std::min(traits.threads, 32);
+        traits.tile_height = traits.threads / traits.tile_width;
+    }
     return source;
 }
 

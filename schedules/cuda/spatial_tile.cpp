@@ -18,6 +18,7 @@ using namespace Halide;
 using namespace halconv;
 
 class SpatialTile : public CudaSchedule {
+    const int filter_width = parameter("filter_width", 0, Fit::filter_width);  // 0 takes any.
     const bool padding = parameter("padding", true, Fit::padding);
     const int tile_width = parameter("tile_width", 128, {64, 128, 256});
     const int tile_height = parameter("tile_height", 4, {2, 4});
@@ -32,6 +33,7 @@ class SpatialTile : public CudaSchedule {
         require(tile_width % columns_per_thread == 0 && tile_height % rows_per_thread == 0,
                 "a thread's columns and rows must divide the tile's");
         traits.accepts.stride_x = traits.accepts.dilation_x = Sizes::exactly(1);
+        if (filter_width > 0) traits.accepts.filter_width = Sizes::exactly(filter_width);
         traits.accepts.padding = padding;
         tiling.describe(traits);
         traits.step = {taps_per_chunk, 1, 1};
@@ -51,14 +53,15 @@ class SpatialTile : public CudaSchedule {
             .bound_extent(y, rows_per_thread)
             .unroll(x)
             .unroll(y);
-        // Partitioning gives the chunks that touch no edge a loop of their own, with no guards.
         conv.sum.update()
             .split(conv.r.x, chunk, tap, taps_per_chunk, TailStrategy::GuardWithIf)
             .reorder(x, y, tap, chunk, conv.r.y, conv.r.z)
             .unroll(x)
             .unroll(y)
-            .unroll(tap)
-            .partition(chunk, Partition::Auto);
+            .unroll(tap);
+        // A known width needs no guards. Otherwise, partitioning gives the whole chunks a loop of
+        // their own without them.
+        if (filter_width == 0) conv.sum.update().partition(chunk, Partition::Auto);
     }
 };
 

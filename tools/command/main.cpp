@@ -60,6 +60,11 @@ public:
         try {
             app_.parse(argc, argv);
         } catch (const CLI::ParseError& error) {
+            if (app_.get_subcommands().empty() && error.get_exit_code() != 0) {
+                std::cerr
+                    << "halconv: start with run, bench, kernels, try or tune, or see --help\n";
+                return bad_input;
+            }
             return app_.exit(error) == 0 ? done : bad_input;
         }
         return status_;

@@ -51,7 +51,8 @@ void parse_type(std::string_view value, Header& header, const std::string& name)
         header.item_bytes = type[1] - '0';
         return;
     }
-    invalid(name, " has the type '", type, "'; save it as float32");
+    invalid(name, " has a type that is not supported (NumPy's code '", type,
+            "'); save it as float32");
 }
 
 std::vector<int64_t> parse_shape(std::string_view value, const std::string& name) {

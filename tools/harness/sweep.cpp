@@ -74,6 +74,23 @@ Shape everything_at_once(const halconv_traits& traits) {
     return sketch.shape();
 }
 
+Shape fullest_tiles(const halconv_traits& traits) {
+    const auto largest = [](halconv_range range, int if_unbounded) {
+        return range.max <= 128 ? range.max : nearest(range, if_unbounded);
+    };
+    Sketch sketch(traits);
+    sketch.width = traits.tile_width + 1;
+    sketch.height = traits.tile_height + 1;
+    sketch.outputs = traits.tile_channels;
+    sketch.inputs = nearest(traits.group_inputs, traits.step_channels + 1);
+    sketch.filter_height = largest(traits.filter_height, 11);
+    sketch.filter_width = largest(traits.filter_width, 19);
+    sketch.stride_y = largest(traits.stride_y, 2), sketch.stride_x = largest(traits.stride_x, 3);
+    sketch.dilation_y = largest(traits.dilation_y, 3),
+    sketch.dilation_x = largest(traits.dilation_x, 2);
+    return sketch.shape();
+}
+
 std::vector<Shape> awkward_shapes(const halconv_traits& traits) {
     const Sketch base(traits);
     std::vector<Shape> shapes{base.shape()};
@@ -119,6 +136,7 @@ std::vector<Shape> awkward_shapes(const halconv_traits& traits) {
     shortest.bias = 1;
     shapes.push_back(shortest.shape());
     shapes.push_back(everything_at_once(traits));
+    shapes.push_back(fullest_tiles(traits));
     return shapes;
 }
 

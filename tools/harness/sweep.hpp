@@ -13,6 +13,9 @@ std::vector<Shape> awkward_shapes(const halconv_traits& traits);
 /// One problem with a partial tile and step along every axis, and all else that is accepted.
 Shape everything_at_once(const halconv_traits& traits);
 
+/// Whole tiles under the largest filter, stride and dilation: it reads all of every staged tile.
+Shape fullest_tiles(const halconv_traits& traits);
+
 /// Checks the kernel on each problem. Gives the first failure, or nothing.
 std::string sweep(const Testbed& testbed, const runtime::Kernel& kernel,
                   const std::vector<Shape>& shapes);

@@ -40,7 +40,13 @@ Measurer::Measurer(std::string device, const std::string& architecture, double t
     : device_(std::move(device)), timeout_seconds_(timeout_seconds) {
     const bool gpu = Architecture(architecture).gpu();
     if (device_.empty()) device_ = gpu ? "cuda" : "cpu";
-    info_ = harness::open_testbed(device_)->info();
+    try {
+        info_ = harness::open_testbed(device_)->info();
+    } catch (const Error& error) {
+        if (error.status() != HALCONV_DEVICE_ERROR) throw;
+        runtime::device_error(
+            error.what(), "; `halconv tune build` makes a directory to measure on another host");
+    }
     const auto is_wanted = [&](halconv_target target) {
         return architecture == harness::isa_name(target);
     };

@@ -32,8 +32,9 @@ Json judge(const Testbed& testbed, Workload& workload, const Shape& shape,
            const runtime::Kernel& kernel, const Json& orders) {
     const std::string fault =
         sweep(testbed, kernel,
-              orders["full_sweep"].get<bool>() ? awkward_shapes(kernel.traits)
-                                               : std::vector{everything_at_once(kernel.traits)});
+              orders["full_sweep"].get<bool>()
+                  ? awkward_shapes(kernel.traits)
+                  : std::vector{everything_at_once(kernel.traits), fullest_tiles(kernel.traits)});
     if (!fault.empty()) return {{"status", "wrong"}, {"message", fault}};
     const runtime::Plan plan = make_plan(testbed, shape, kernel);
     if (const std::string wrong = workload.check(plan); !wrong.empty()) {

@@ -19,7 +19,7 @@ struct Contestant {
 struct Trial {
     std::string device;  ///< As for --device, or "pocl".
     std::string problem;
-    bool full_sweep = false;  ///< Every awkward problem first, rather than one.
+    bool full_sweep = false;  ///< Every awkward problem first, rather than two.
     double timing_seconds = 0.05;
     double timeout_seconds = 60;  ///< For each contestant.
 };

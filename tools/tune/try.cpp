@@ -112,21 +112,28 @@ void print_resources(const halconv_traits& traits, const Architecture& architect
     std::cout << '\n' << std::flush;
 }
 
+/// The usual cause of a failure; null if its message has the advice already.
+const char* hint(const std::string& status, const std::string& message) {
+    if (status == "timeout") return "look for a sum that is recomputed for every output";
+    if (status == "launch_error") {
+        return message.find("out of bounds") != std::string::npos
+                   ? "split the output with TailStrategy::GuardWithIf"
+                   : nullptr;
+    }
+    if (message.find("not in order") != std::string::npos) return nullptr;
+    return "each SharedTile and bound_extent must cover all that is read, for every problem that "
+           "traits.accepts lets in";
+}
+
 void print_verdict(const Json& verdict, const Venue& venue, const Shape& ran, const Shape& wanted,
                    const halconv_traits& traits) {
     const bool pocl = venue.device == "pocl";
     const std::string place = pocl ? "PoCL, for lack of a GPU" : venue.info.name;
     if (verdict["status"] != "ok") {
-        const std::map<std::string, const char*> advice{
-            {"wrong",
-             "check that each bound_extent covers all that is read, and that tails are guarded"},
-            {"crashed", "look for a read or write past a tile whose size is fixed too small"},
-            {"timeout", "look for a loop that does not end, or a sum recomputed for every output"},
-            {"launch_error",
-             "a tail strategy that rounds the output up or shifts it inwards needs GuardWithIf"}};
-        std::cout << "FAILED     on " << place << " (" << verdict["status"].get<std::string>()
-                  << "): " << verdict["message"].get<std::string>() << "\nhint       "
-                  << advice.at(verdict["status"]) << '\n';
+        const std::string status = verdict["status"], message = verdict["message"];
+        std::cout << "FAILED     on " << place << " (" << status << "): " << message << '\n';
+        if (const char* advice = hint(status, message))
+            std::cout << "hint       " << advice << '\n';
         return;
     }
     const double milliseconds = verdict["median_ms"];
@@ -136,7 +143,8 @@ void print_verdict(const Json& verdict, const Venue& venue, const Shape& ran, co
     if (pocl) {
         std::cout << " on PoCL, which says nothing about a GPU\nestimated  " << to_string(wanted)
                   << ": " << format_ms(estimate(traits, wanted, venue.info).milliseconds) << " on "
-                  << venue.info.name << ", by the cost model\n";
+                  << venue.info.name << ", by the cost model"
+                  << (ran.flops() < wanted.flops() ? "; it is too large to run on PoCL\n" : "\n");
     } else {
         std::cout << ", " << harness::rounded(ran.flops() / milliseconds / 1e9) << " TFLOP/s\n";
     }
