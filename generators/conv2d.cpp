@@ -4,17 +4,6 @@ namespace halconv {
 
 using namespace Halide;
 
-namespace {
-
-/// {quotient, remainder} of values that are never negative. Halide's signed division rounds down
-/// and pays for that in instructions; unsigned division does not.
-std::pair<Expr, Expr> divide(const Expr& dividend, const Expr& divisor) {
-    const Expr quotient = cast<int>(cast<uint32_t>(dividend) / cast<uint32_t>(divisor));
-    return {quotient, dividend - quotient * divisor};
-}
-
-}  // namespace
-
 Conv2d::Conv2d(const Accepts& accepts, IndexSpace space) : Operands(accepts) {
     define_padded(accepts.padding);
     if (space == IndexSpace::windowed) {
@@ -24,16 +13,14 @@ Conv2d::Conv2d(const Accepts& accepts, IndexSpace space) : Operands(accepts) {
         define_flat_operands(space == IndexSpace::flat_batch);
         define_sum({r.x});
     }
+    define_result(sum(x, y, o, g, n));
+    define_output(space == IndexSpace::flat_batch ? result(x + n * output_width * output_height, y, o, g, 0)
+                                                  : result(x, y, o, g, n));
+}
 
-    // strict_float keeps the compiler from moving the bias into the sum.
-    const Expr total = sum(x, y, o, g, n);
-    result(x, y, o, g, n) =
-        select(has_bias, strict_float(total + bias(min(o, group_outputs - 1), g)), total);
-
-    output(x, y, o, g, n) = space == IndexSpace::flat_batch
-                                ? result(x + n * output_width * output_height, y, o, g, 0)
-                                : result(x, y, o, g, n);
-    declare_dense(output.output_buffer());
+Conv2d::Conv2d(const Accepts& accepts) : Operands(accepts) {
+    define_padded(accepts.padding);
+    define_windowed_operands();
 }
 
 void Conv2d::define_sum(const std::vector<Expr>& term) {
@@ -44,6 +31,16 @@ void Conv2d::define_sum(const std::vector<Expr>& term) {
     };
     sum(x, y, o, g, n) = zero;
     sum(x, y, o, g, n) += patch(around_term({x, y}, {g, n})) * filter(around_term({}, {o, g}));
+}
+
+void Conv2d::define_result(const Expr& total) {
+    // strict_float keeps the compiler from moving the bias into the sum.
+    result(x, y, o, g, n) = select(has_bias, strict_float(total + bias(min(o, group_outputs - 1), g)), total);
+}
+
+void Conv2d::define_output(const Expr& value) {
+    output(x, y, o, g, n) = value;
+    declare_dense(output.output_buffer());
 }
 
 void Conv2d::define_padded(bool padding) {
@@ -77,6 +74,11 @@ void Conv2d::define_flat_operands(bool whole_batch) {
     patch(x, y, k, g, n) =
         padded(column * stride_x + tap(k)[0], row * stride_y + tap(k)[1], tap(k)[2], g, image);
     filter(k, o, g) = weight_at(min(k, weight.dim(0).extent() - 1));
+}
+
+std::pair<Expr, Expr> Conv2d::divide(const Expr& dividend, const Expr& divisor) {
+    const Expr quotient = cast<int>(cast<uint32_t>(dividend) / cast<uint32_t>(divisor));
+    return {quotient, dividend - quotient * divisor};
 }
 
 Expr Conv2d::weight_at(const Expr& term) const {

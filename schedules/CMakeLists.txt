@@ -1,6 +1,8 @@
 # Everything that a generator executable needs besides its schedule file.
 add_library(halconv_schedule STATIC
     ../generators/conv2d.cpp
+    ../generators/conv2d_fft.cpp
+    ../generators/fft.cpp
     ../generators/operands.cpp
     gpu_tiles.cpp
     matrix_product.cpp

@@ -43,11 +43,22 @@ struct Conv2d : Operands, Axes {
     Halide::Func result{"result"};  ///< (x, y, o, g, n): the sum plus the bias.
     Halide::Func output{"output"};  ///< (x, y, o, g, n): the result, in the caller's memory.
 
+protected:
+    /// Defines the windowed operands alone, for a pipeline that finishes the job its own way.
+    explicit Conv2d(const Accepts& accepts);
+
+    void define_sum(const std::vector<Halide::Expr>& term);
+    void define_result(const Halide::Expr& total);
+    void define_output(const Halide::Expr& value);
+
+    /// {quotient, remainder} of values that are never negative. Halide's signed division rounds down
+    /// and pays for that in instructions; unsigned division does not.
+    static std::pair<Halide::Expr, Halide::Expr> divide(const Halide::Expr& dividend, const Halide::Expr& divisor);
+
 private:
     void define_padded(bool padding);
     void define_windowed_operands();
     void define_flat_operands(bool whole_batch);
-    void define_sum(const std::vector<Halide::Expr>& term);
     Halide::Expr weight_at(const Halide::Expr& term) const;
 };
 

@@ -47,6 +47,7 @@ typedef struct halconv_traits {
     int32_t threads, blocks_per_sm, shared_bytes;
     int32_t registers, spill_bytes; /* From ptxas; 0 where it has not run. */
     float cycles_per_fma, cycles_per_row, cycles_per_step, cycles_per_output;
+    int32_t transform_size;
 } halconv_traits;
 
 /* Device code. Architecture 90 is a cubin for sm_90; 0 is source text (PTX or OpenCL C). */

@@ -23,7 +23,38 @@ double tiles(int64_t size, int64_t tile) { return static_cast<double>(divide_up(
 
 /// A problem, cut up by one kernel's tiles.
 struct Work {
-    Work(const halconv_traits& traits, const Shape& shape) {
+    Work(const halconv_traits& traits, const Shape& shape)
+        : tile(static_cast<double>(traits.tile_width) * traits.tile_height * traits.tile_channels),
+          bytes(4 * static_cast<double>(element_count(shape.input_extents()) + element_count(shape.weight_extents()) +
+                                        element_count(shape.output_extents()))) {
+        if (traits.transform_size > 0) {
+            count_transformed(traits, shape);
+        } else {
+            count_direct(traits, shape);
+        }
+    }
+
+    /// The blocks are the product's. The transforms around it are bound by memory.
+    void count_transformed(const halconv_traits& traits, const Shape& shape) {
+        const int64_t size = traits.transform_size, kept = size / 2 + 1;
+        const int64_t squares = divide_up(shape.output_width, size + 1 - shape.filter_width) *
+                                divide_up(shape.output_height, size + 1 - shape.filter_height) * shape.batch;
+        const auto frequencies = static_cast<double>(size * kept);
+        blocks = tiles(squares, traits.tile_width) * tiles(shape.group_outputs(), traits.tile_channels) * frequencies *
+                 static_cast<double>(shape.groups);
+        const double outputs = static_cast<double>(squares) * static_cast<double>(shape.out_channels);
+        const double inputs = static_cast<double>(squares) * static_cast<double>(shape.in_channels);
+        const auto filters = static_cast<double>(shape.out_channels * shape.group_inputs());
+        tile_use = outputs * frequencies / (blocks * tile);
+        terms = static_cast<double>(shape.group_inputs());
+        steps = tiles(shape.group_inputs(), traits.step_columns);
+        launches = 8;
+        const double filter_passes = 1 + 2 * static_cast<double>(shape.filter_height) / static_cast<double>(size);
+        second_pass_bytes = bytes + 8 * frequencies * (3 * inputs + filter_passes * filters + 4 * outputs);
+        bytes = 8 * frequencies * (inputs + filters + outputs);
+    }
+
+    void count_direct(const halconv_traits& traits, const Shape& shape) {
         const bool flat = traits.index_space != HALCONV_SPACE_WINDOWED;
         const int64_t folded = traits.index_space == HALCONV_SPACE_FLAT_BATCH ? shape.batch : 1;
         const int64_t pixels = shape.output_width * shape.output_height;
@@ -39,7 +70,6 @@ struct Work {
         const auto outputs = static_cast<double>(element_count(shape.output_extents()));
 
         blocks = grid * splits;
-        tile = static_cast<double>(traits.tile_width) * traits.tile_height * traits.tile_channels;
         tile_use = outputs / (grid * tile);
         terms = static_cast<double>(depth);
         rows = terms / static_cast<double>(shape.filter_width);
@@ -51,15 +81,13 @@ struct Work {
         const bool second_pass =
             traits.split_terms > 0 || traits.index_space == HALCONV_SPACE_FLAT_BATCH;
         launches = second_pass ? 2 : 1;
-        bytes = 4 * (static_cast<double>(element_count(shape.input_extents()) +
-                                         element_count(shape.weight_extents())) +
-                     outputs);
         second_pass_bytes = second_pass ? 8 * outputs * splits : 0;
     }
 
-    double blocks, tile, tile_use;
-    double terms, rows, steps;  ///< Of one block.
-    double launches, bytes, second_pass_bytes;
+    double tile, bytes;
+    double blocks = 0, tile_use = 0;
+    double terms = 0, rows = 0, steps = 0;  ///< Of one block.
+    double launches = 0, second_pass_bytes = 0;
 };
 
 int register_cap(const halconv_traits& traits) {
@@ -68,14 +96,15 @@ int register_cap(const halconv_traits& traits) {
 }
 
 int least_registers(const halconv_traits& traits) {
-    const int sums = traits.tile_width * traits.tile_height * traits.tile_channels / traits.threads;
+    const int sums = traits.tile_width * traits.tile_height * traits.tile_channels / traits.threads * (traits.transform_size > 0 ? 2 : 1);
     const int window = traits.cycles_per_row > 0 ? 24 : 0;  // A cost per row means a load per row.
     return sums + 28 + sums / 8 + window;
 }
 
 /// From ptxas, or guessed for a candidate not yet compiled: ptxas uses what room it is given.
 int registers_per_thread(const halconv_traits& traits) {
-    if (traits.registers > 0) return traits.registers;
+    // What ptxas reports for an FFT kernel is its transforms', not its product's.
+    if (traits.registers > 0 && traits.transform_size == 0) return traits.registers;
     return std::min(register_cap(traits), least_registers(traits) * 3 / 2);
 }
 

@@ -23,6 +23,7 @@ void for_each_trait(Traits& traits, Visitor visit) {
     HALCONV_FIELD(registers), HALCONV_FIELD(spill_bytes);
     HALCONV_FIELD(cycles_per_fma), HALCONV_FIELD(cycles_per_row), HALCONV_FIELD(cycles_per_step),
         HALCONV_FIELD(cycles_per_output);
+    HALCONV_FIELD(transform_size);
 #undef HALCONV_RANGE
 #undef HALCONV_FIELD
 }

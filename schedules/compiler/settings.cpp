@@ -99,7 +99,7 @@ Instance instantiate(MakeRecipe make, const Values& values, halconv_target targe
 }
 
 Traits checked_traits(const Recipe& recipe) {
-    Traits traits;
+    Traits traits = recipe.defaults();
     recipe.describe(traits);
     if (traits.tile.size() < 1 || traits.step.size() < 1 || traits.threads < 1 ||
         traits.blocks_per_sm < 1) {
@@ -113,6 +113,10 @@ Traits checked_traits(const Recipe& recipe) {
         throw IllegalParameters("the kernel would accept sizes from " + std::to_string(sizes.min) +
                                 " to " + std::to_string(sizes.max) +
                                 ": a range must start at 1 or more, and not be empty");
+    }
+    if (const int size = traits.transform_size;
+        size != 0 && ((size & (size - 1)) != 0 || std::max(accepts.filter_height.max, accepts.filter_width.max) > size)) {
+        throw IllegalParameters("a transform's size must be a power of two, and at least the largest filter's");
     }
     if (traits.threads > 1024) {
         throw IllegalParameters("a block has at most 1024 threads, and this one has " +
@@ -154,6 +158,7 @@ halconv_traits to_descriptor(const Traits& traits) {
     out.cycles_per_output = static_cast<float>(traits.cycles_per_output);
     out.cycles_per_row = static_cast<float>(traits.cycles_per_row);
     out.prefetches = traits.prefetches;
+    out.transform_size = traits.transform_size;
     return out;
 }
 

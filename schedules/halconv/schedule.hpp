@@ -13,7 +13,7 @@
 #include <memory>
 #include <string_view>
 
-#include "halconv/conv2d.hpp"
+#include "halconv/conv2d_fft.hpp"
 
 namespace halconv {
 
@@ -45,6 +45,9 @@ struct Traits {
     Numerics numerics = Numerics::ordered;
     IndexSpace index_space = IndexSpace::windowed;
     Accepts accepts;
+
+    /// For an FFT schedule, the side of its squares. Its tile and step then count squares and channels.
+    int transform_size = 0;
 
     /// Caps the registers per thread so that this many blocks fit on a multiprocessor.
     int blocks_per_sm = 1;
@@ -85,6 +88,8 @@ public:
     virtual bool runs_on_gpu() const = 0;
     /// Checks the parameters with `require`, and fills in whatever differs from the defaults.
     virtual void describe(Traits& /*traits*/) const {}
+    /// What holds for every schedule of this kind, before `describe`.
+    virtual Traits defaults() const { return {}; }
     virtual Program program(const Traits& traits) const = 0;
 
 protected:
@@ -124,6 +129,16 @@ public:
 protected:
     static int vector_lanes();  ///< Floats per vector: 16 with AVX-512, 8 with AVX2, 4 with NEON.
     static int vector_registers();  ///< 32, or 16 with AVX2.
+};
+
+/// A CUDA schedule of the factored convolution. Its numerics are `fast`, and its stride and dilation 1.
+class CudaFftSchedule : public Recipe, protected Axes {
+public:
+    virtual void schedule(Conv2dFft& conv) const = 0;
+
+    bool runs_on_gpu() const final { return true; }
+    Traits defaults() const final;
+    Program program(const Traits& traits) const final;
 };
 
 /// Makes `consumer` read `view` wherever it read `source`. Like Func::in, but the view may take its
