@@ -14,8 +14,9 @@ Conv2d::Conv2d(const Accepts& accepts, IndexSpace space) : Operands(accepts) {
         define_sum({r.x});
     }
     define_result(sum(x, y, o, g, n));
-    define_output(space == IndexSpace::flat_batch ? result(x + n * output_width * output_height, y, o, g, 0)
-                                                  : result(x, y, o, g, n));
+    define_output(space == IndexSpace::flat_batch
+                      ? result(x + n * output_width * output_height, y, o, g, 0)
+                      : result(x, y, o, g, n));
 }
 
 Conv2d::Conv2d(const Accepts& accepts) : Operands(accepts) {
@@ -35,7 +36,8 @@ void Conv2d::define_sum(const std::vector<Expr>& term) {
 
 void Conv2d::define_result(const Expr& total) {
     // strict_float keeps the compiler from moving the bias into the sum.
-    result(x, y, o, g, n) = select(has_bias, strict_float(total + bias(min(o, group_outputs - 1), g)), total);
+    result(x, y, o, g, n) =
+        select(has_bias, strict_float(total + bias(min(o, group_outputs - 1), g)), total);
 }
 
 void Conv2d::define_output(const Expr& value) {

@@ -25,8 +25,8 @@ Complex twiddle(const Expr& position, int count, int sign) {
 
 // After the stage for span m, element f + m * r is frequency f of the length-m transform of the
 // samples r, r + length / m, r + 2 * length / m and so on. Each stage merges pairs of those.
-Transform::Transform(const std::string& name, int length, Direction direction, std::vector<Var> batch,
-                     const std::function<Complex(const Expr&)>& source)
+Transform::Transform(const std::string& name, int length, Direction direction,
+                     std::vector<Var> batch, const std::function<Complex(const Expr&)>& source)
     : length(length), batch(std::move(batch)) {
     std::vector<Var> axes = this->batch;
     axes.insert(axes.begin(), index);

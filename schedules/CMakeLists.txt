@@ -12,6 +12,7 @@ add_library(halconv_schedule STATIC
     compiler/descriptor.cpp
     compiler/fuse_multiply_adds.cpp
     compiler/generator_main.cpp
+    compiler/hoist_predicates.cpp
     compiler/prefetch_tiles.cpp
     compiler/prepare_launches.cpp
     compiler/privatize_registers.cpp

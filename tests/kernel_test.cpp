@@ -76,6 +76,16 @@ protected:
         }
     }
 
+    // Every window's sum is finite, but a sum over a whole tile is not.
+    void survives_huge_inputs() const {
+        const Shape shape = small_shape();
+        Operands operands = Operands::random(shape);
+        for (float& value : operands.input) value = std::abs(value) * 3e37F;
+        for (float& value : operands.weight) value *= 1e-3F;
+        ASSERT_TRUE(std::isfinite(harness::reference_output(shape, operands, 0).ordered));
+        EXPECT_EQ(check(shape, operands), "");
+    }
+
     void keeps_denormals_and_the_sign_of_zero() const {
         const Shape shape = small_shape();
         Operands operands = Operands::random(shape);
@@ -104,6 +114,7 @@ TEST_P(EveryKernel, KeepsItsPromises) {
     matches_the_reference_on_awkward_sizes();
     multiplies_an_infinite_weight_by_the_padding();
     keeps_bad_inputs_to_their_windows();
+    survives_huge_inputs();
     if (traits().numerics == HALCONV_ORDERED) {
         keeps_denormals_and_the_sign_of_zero();
     } else {

@@ -51,9 +51,10 @@ protected:
     void define_result(const Halide::Expr& total);
     void define_output(const Halide::Expr& value);
 
-    /// {quotient, remainder} of values that are never negative. Halide's signed division rounds down
-    /// and pays for that in instructions; unsigned division does not.
-    static std::pair<Halide::Expr, Halide::Expr> divide(const Halide::Expr& dividend, const Halide::Expr& divisor);
+    /// {quotient, remainder} of values that are never negative. Halide's signed division rounds
+    /// down and pays for that in instructions; unsigned division does not.
+    static std::pair<Halide::Expr, Halide::Expr> divide(const Halide::Expr& dividend,
+                                                        const Halide::Expr& divisor);
 
 private:
     void define_padded(bool padding);

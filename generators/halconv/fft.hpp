@@ -19,14 +19,15 @@ struct Complex {
 /// result(f) is the sum over i of source(i) * exp(-2 pi j f i / length), or with +2 pi j for the
 /// inverse. Neither direction is scaled.
 ///
-/// The twiddles are constants once a schedule unrolls `index`. So are a source's known zeros, and the
-/// compiler then drops the work on them, and on any result that is not used.
+/// The twiddles are constants once a schedule unrolls `index`. So are a source's known zeros, and
+/// the compiler then drops the work on them, and on any result that is not used.
 struct Transform {
     enum Direction { forward, inverse };
 
     Transform() = default;
     /// `batch` lists the other axes, which `source` may use.
-    Transform(const std::string& name, int length, Direction direction, std::vector<Halide::Var> batch,
+    Transform(const std::string& name, int length, Direction direction,
+              std::vector<Halide::Var> batch,
               const std::function<Complex(const Halide::Expr&)>& source);
 
     /// The result at one frequency, for the current values of the batch axes.

@@ -25,7 +25,8 @@ double tiles(int64_t size, int64_t tile) { return static_cast<double>(divide_up(
 struct Work {
     Work(const halconv_traits& traits, const Shape& shape)
         : tile(static_cast<double>(traits.tile_width) * traits.tile_height * traits.tile_channels),
-          bytes(4 * static_cast<double>(element_count(shape.input_extents()) + element_count(shape.weight_extents()) +
+          bytes(4 * static_cast<double>(element_count(shape.input_extents()) +
+                                        element_count(shape.weight_extents()) +
                                         element_count(shape.output_extents()))) {
         if (traits.transform_size > 0) {
             count_transformed(traits, shape);
@@ -38,19 +39,25 @@ struct Work {
     void count_transformed(const halconv_traits& traits, const Shape& shape) {
         const int64_t size = traits.transform_size, kept = size / 2 + 1;
         const int64_t squares = divide_up(shape.output_width, size + 1 - shape.filter_width) *
-                                divide_up(shape.output_height, size + 1 - shape.filter_height) * shape.batch;
+                                divide_up(shape.output_height, size + 1 - shape.filter_height) *
+                                shape.batch;
         const auto frequencies = static_cast<double>(size * kept);
-        blocks = tiles(squares, traits.tile_width) * tiles(shape.group_outputs(), traits.tile_channels) * frequencies *
+        blocks = tiles(squares, traits.tile_width) *
+                 tiles(shape.group_outputs(), traits.tile_channels) * frequencies *
                  static_cast<double>(shape.groups);
-        const double outputs = static_cast<double>(squares) * static_cast<double>(shape.out_channels);
+        const double outputs =
+            static_cast<double>(squares) * static_cast<double>(shape.out_channels);
         const double inputs = static_cast<double>(squares) * static_cast<double>(shape.in_channels);
         const auto filters = static_cast<double>(shape.out_channels * shape.group_inputs());
         tile_use = outputs * frequencies / (blocks * tile);
         terms = static_cast<double>(shape.group_inputs());
         steps = tiles(shape.group_inputs(), traits.step_columns);
         launches = 8;
-        const double filter_passes = 1 + 2 * static_cast<double>(shape.filter_height) / static_cast<double>(size);
-        second_pass_bytes = bytes + 8 * frequencies * (3 * inputs + filter_passes * filters + 4 * outputs);
+        const double filter_passes =
+            1 + 2 * static_cast<double>(shape.filter_height) / static_cast<double>(size);
+        // These passes stream well, and count for less than a direct kernel's bytes.
+        second_pass_bytes =
+            0.7 * (bytes + 8 * frequencies * (3 * inputs + filter_passes * filters + 4 * outputs));
         bytes = 8 * frequencies * (inputs + filters + outputs);
     }
 
@@ -96,7 +103,8 @@ int register_cap(const halconv_traits& traits) {
 }
 
 int least_registers(const halconv_traits& traits) {
-    const int sums = traits.tile_width * traits.tile_height * traits.tile_channels / traits.threads * (traits.transform_size > 0 ? 2 : 1);
+    const int sums = traits.tile_width * traits.tile_height * traits.tile_channels /
+                     traits.threads * (traits.transform_size > 0 ? 2 : 1);
     const int window = traits.cycles_per_row > 0 ? 24 : 0;  // A cost per row means a load per row.
     return sums + 28 + sums / 8 + window;
 }

@@ -41,7 +41,7 @@ public:
 
     using IRMutator::mutate;
     Stmt mutate(const Stmt& body) override {
-        Stmt result = fuse_multiply_adds(body, target_);
+        Stmt result = fuse_multiply_adds(hoist_predicates(body), target_);
         if (target_.has_gpu_feature())
             result = prepare_launches(prefetch_tiles(privatize_registers(result), target_));
         return target_.has_feature(Target::OpenCL) ? close_barrier_branches(result) : result;

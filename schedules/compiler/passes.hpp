@@ -15,6 +15,10 @@ using Halide::Internal::Stmt;
 /// reassociates a sum that is wholly unrolled, and OpenCL does not fuse at all.
 Stmt fuse_multiply_adds(const Stmt& body, const Halide::Target& target);
 
+/// Moves a test that a loop cannot change out of the loop. Halide does so only if the test reads no
+/// memory, so a reduction `where` some value is bad would otherwise loop in vain for all good ones.
+Stmt hoist_predicates(const Stmt& body);
+
 /// Shrinks each block-level `store_in(Register)` allocation to the elements that one thread owns.
 ///
 /// To stage tiles inside the reduction loop, the sum must be computed at block level. Halide then

@@ -115,8 +115,10 @@ Traits checked_traits(const Recipe& recipe) {
                                 ": a range must start at 1 or more, and not be empty");
     }
     if (const int size = traits.transform_size;
-        size != 0 && ((size & (size - 1)) != 0 || std::max(accepts.filter_height.max, accepts.filter_width.max) > size)) {
-        throw IllegalParameters("a transform's size must be a power of two, and at least the largest filter's");
+        size != 0 && ((size & (size - 1)) != 0 ||
+                      std::max(accepts.filter_height.max, accepts.filter_width.max) > size)) {
+        throw IllegalParameters(
+            "a transform's size must be a power of two, and at least the largest filter's");
     }
     if (traits.threads > 1024) {
         throw IllegalParameters("a block has at most 1024 threads, and this one has " +

@@ -1,4 +1,4 @@
-// Large filters by Fourier transform: about a hundredth of the direct sum's arithmetic.
+// Large filters by Fourier transform, in a small fraction of the direct sum's arithmetic.
 //
 //   for the input, then for the filters:
 //     transform each row of each square                        one thread per transform
@@ -6,11 +6,11 @@
 //   for each frequency, and tile of squares and channels:      one block each
 //     a complex matrix product over the input channels, staged as in implicit_gemm
 //   transform each column back, then each row                  one thread per transform
-//   for each output: fetch it from its square                  one thread each
+//   for each output: fetch it from its square                  one thread per few channels
 //
 // A thread does a whole 1-D transform in its registers, so the transforms need no shared memory and
-// no barriers. Every intermediate has squares or channels innermost, so the threads of a warp, which
-// work on different transforms, touch neighbouring addresses.
+// no barriers. Every intermediate has squares or channels innermost, so the threads of a warp,
+// which work on different transforms, touch neighbouring addresses.
 #include "halconv/gpu_tiles.hpp"
 
 namespace {
@@ -35,8 +35,10 @@ class Fft : public CudaFftSchedule {
     const BlockTiling tiling{{squares_per_thread, 1, channels_per_thread},
                              {thread_squares, 1, thread_channels},
                              {.coalesce_stores = true}};
-    const SharedTile inputs{.axes = {{x, tiling.block_tile().width}, {c, channels_per_step}}, .prefetch = true};
-    const SharedTile filters{.axes = {{o, tiling.block_tile().channels}, {c, channels_per_step}}, .prefetch = true};
+    const SharedTile inputs{.axes = {{x, tiling.block_tile().width}, {c, channels_per_step}},
+                            .prefetch = true};
+    const SharedTile filters{.axes = {{o, tiling.block_tile().channels}, {c, channels_per_step}},
+                             .prefetch = true};
     const int square_lanes = squares_per_thread % 4 == 0 ? 4 : 1;
 
     void describe(Traits& traits) const override {
@@ -51,18 +53,21 @@ class Fft : public CudaFftSchedule {
         traits.cycles_per_output *= 2;
         traits.step = {channels_per_step, 1, 1};
         traits.prefetches = true;
-        const double loads = 2 * (squares_per_thread * (1 + 1.0 / square_lanes) + 1.25 * channels_per_thread);
+        const double loads =
+            2 * (squares_per_thread * (1 + 1.0 / square_lanes) + 1.25 * channels_per_thread);
         traits.cycles_per_fma = 4.6 + loads / (squares_per_thread * channels_per_thread);
-        traits.cycles_per_step = 60 + 28 * (inputs.passes(traits.threads) + filters.passes(traits.threads));
+        traits.cycles_per_step =
+            60 + 28 * (inputs.passes(traits.threads) + filters.passes(traits.threads));
     }
 
     void schedule(Conv2dFft& conv) const override {
-        for (const Conv2dFft::Pass& pass : {conv.input_rows, conv.input_spectrum, conv.filter_rows,
-                                            conv.filter_spectrum, conv.output_rows, conv.output_squares}) {
+        for (const Conv2dFft::Pass& pass :
+             {conv.input_rows, conv.input_spectrum, conv.filter_rows, conv.filter_spectrum,
+              conv.output_rows, conv.output_squares}) {
             thread_per_transform(pass);
         }
         multiply_spectra(conv);
-        thread_per_output(conv.output, 32, 8);
+        gather_output(conv);
     }
 
     static void thread_per_transform(const Conv2dFft::Pass& pass) {
@@ -86,9 +91,22 @@ class Fft : public CudaFftSchedule {
         }
     }
 
+    // Finding a pixel's square takes divisions, so a thread does that once for several channels.
+    void gather_output(Conv2dFft& conv) const {
+        const Var thread("thread"), own_o("own_o"), block("block"), channels("channels");
+        conv.output.tile(x, o, thread, own_o, 128, 8, TailStrategy::GuardWithIf)
+            .reorder(own_o, thread, x, y, o)
+            .fuse(x, y, block)
+            .fuse(o, g, channels)
+            .gpu_blocks(block, channels, n)
+            .gpu_threads(thread);
+    }
+
     void multiply_spectra(Conv2dFft& conv) const {
         const RVar step("step"), channel("channel");
-        Func stored = conv.output_spectrum.compute_root().reorder_storage(x, o, conv.u, conv.v, g).never_partition_all();
+        Func stored = conv.output_spectrum.compute_root()
+                          .reorder_storage(x, o, conv.u, conv.v, g)
+                          .never_partition_all();
         tiling.launch(stored);
         tiling.accumulate(conv.product, stored);
         conv.product.update()
@@ -98,7 +116,8 @@ class Fft : public CudaFftSchedule {
 
         inputs.stage(conv.input_factor, {conv.product, step}, tiling.thread_count());
         filters.stage(conv.filter_factor, {conv.product, step}, tiling.thread_count());
-        load_to_registers(conv.input_factor, {conv.product, channel}, {x, squares_per_thread}, square_lanes);
+        load_to_registers(conv.input_factor, {conv.product, channel}, {x, squares_per_thread},
+                          square_lanes);
         load_to_registers(conv.filter_factor, {conv.product, channel}, {o, channels_per_thread}, 4);
     }
 };

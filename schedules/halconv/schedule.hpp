@@ -46,7 +46,8 @@ struct Traits {
     IndexSpace index_space = IndexSpace::windowed;
     Accepts accepts;
 
-    /// For an FFT schedule, the side of its squares. Its tile and step then count squares and channels.
+    /// For an FFT schedule, the side of its squares. Its tile and step then count squares and
+    /// channels.
     int transform_size = 0;
 
     /// Caps the registers per thread so that this many blocks fit on a multiprocessor.
@@ -131,7 +132,8 @@ protected:
     static int vector_registers();  ///< 32, or 16 with AVX2.
 };
 
-/// A CUDA schedule of the factored convolution. Its numerics are `fast`, and its stride and dilation 1.
+/// A CUDA schedule of the factored convolution. Its numerics are `fast`, and its stride and
+/// dilation 1.
 class CudaFftSchedule : public Recipe, protected Axes {
 public:
     virtual void schedule(Conv2dFft& conv) const = 0;

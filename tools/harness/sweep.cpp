@@ -83,6 +83,10 @@ Shape fullest_tiles(const halconv_traits& traits) {
     sketch.height = traits.tile_height + 1;
     sketch.outputs = traits.tile_channels;
     sketch.inputs = nearest(traits.group_inputs, traits.step_channels + 1);
+    if (traits.transform_size > 0) {  // Its tile counts squares, and each image has at least one.
+        sketch.batch = traits.tile_width + 1;
+        sketch.width = sketch.height = 2;
+    }
     sketch.filter_height = largest(traits.filter_height, 11);
     sketch.filter_width = largest(traits.filter_width, 19);
     sketch.stride_y = largest(traits.stride_y, 2), sketch.stride_x = largest(traits.stride_x, 3);
@@ -102,6 +106,10 @@ std::vector<Shape> awkward_shapes(const halconv_traits& traits) {
     };
     vary(&Sketch::width, around(traits.tile_width));
     vary(&Sketch::height, around(traits.tile_height));
+    if (traits.transform_size > 0) {
+        vary(&Sketch::width, around(traits.transform_size + 1 - base.filter_width));
+        vary(&Sketch::height, around(traits.transform_size + 1 - base.filter_height));
+    }
     vary(&Sketch::outputs, around(traits.tile_channels));
     vary(&Sketch::inputs, within(traits.group_inputs, around(traits.step_channels)));
     // Deep enough for any schedule to take its sum in several parts.
