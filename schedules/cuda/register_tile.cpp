@@ -48,9 +48,13 @@ class RegisterTile : public CudaSchedule {
     const int thread_channels = parameter("thread_channels", 4, {1, 2, 3, 4, 5, 8, 11, 16, 32});
     const int blocks_per_sm = parameter("blocks_per_sm", 2, {1, 2, 3, 4});
 
+    // A longer step means fewer barriers and more shared memory. A longer chunk means more reuse of
+    // the window, and more registers and code.
     const int channels_per_step = parameter("channels_per_step", 1, {1, 2, 4, 8});
     const int steps_per_filter = parameter("steps_per_filter", 1, {1, 2, 4});
     const int chunks_per_row = parameter("chunks_per_row", 1, {1, 2, 4});
+
+    // SharedTile, TilingOptions and Traits explain these.
     const int fetches_in_flight = parameter("fetches_in_flight", 16, {8, 16, 32});
     const int weights_per_fetch = parameter("weights_per_fetch", 1, {1, 4});
     const bool prefetch = parameter("prefetch", true, {false, true});
