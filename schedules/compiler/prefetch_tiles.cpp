@@ -223,11 +223,16 @@ private:
                          asynchronous_ ? &sources : nullptr);
             return LetStmt::make(loop->name, loop->min + step, extract.mutate(loop->body));
         };
-        const Stmt body = Block::make(
-            {asynchronous_ ? extern_call(wait_for_copies, {}) : Evaluate::make(0), barrier(),
-             IfThenElse::make(ahead < loop->extent, part(Part::staging, ahead)),
-             IfThenElse::make(ahead > 0, part(Part::computing, ahead - 1)),
-             asynchronous_ ? Evaluate::make(0) : barrier()});
+        const Stmt compute = IfThenElse::make(ahead > 0, part(Part::computing, ahead - 1));
+        // PoCL gives wrong sums with a branch around the staging. So without cp.async, the last
+        // step is staged twice instead.
+        const Stmt body =
+            asynchronous_
+                ? Block::make({extern_call(wait_for_copies, {}), barrier(),
+                               IfThenElse::make(ahead < loop->extent, part(Part::staging, ahead)),
+                               compute})
+                : Block::make({barrier(), part(Part::staging, min(ahead, loop->extent - 1)),
+                               barrier(), compute, barrier()});
         return Block::make(For::make(name, 0, loop->extent + 1, ForType::Serial, Partition::Never,
                                      loop->device_api, body),
                            barrier());
