@@ -1,12 +1,40 @@
 # The libraries of the tools and tests: the system's where it has them, and downloaded otherwise.
 include(FetchContent)
 
+# Where there is apt, a library that is not installed is unpacked from its package into the build
+# directory. That needs no privileges, and works behind a mirror where its home page is out of reach.
+function(halconv_unpack_debian name package)
+    set(directory ${PROJECT_BINARY_DIR}/debian/${package})
+    set(CMAKE_PREFIX_PATH ${CMAKE_PREFIX_PATH} ${directory}/usr)
+    set(CMAKE_PREFIX_PATH ${CMAKE_PREFIX_PATH} PARENT_SCOPE)
+    find_package(${name} QUIET)
+    find_program(HALCONV_APT_GET apt-get)
+    if(${name}_FOUND OR NOT HALCONV_APT_GET OR CMAKE_CROSSCOMPILING)
+        return()
+    endif()
+    set(lists ${PROJECT_BINARY_DIR}/debian/lists)
+    set(apt ${HALCONV_APT_GET} -qq -oDir::State::Lists=${lists} -oDir::Cache=${lists}/cache)
+    if(NOT EXISTS ${lists})
+        file(MAKE_DIRECTORY ${lists}/partial ${lists}/cache)
+        execute_process(COMMAND ${apt} update OUTPUT_QUIET ERROR_QUIET TIMEOUT 120)
+    endif()
+    file(MAKE_DIRECTORY ${directory})
+    execute_process(COMMAND ${apt} download ${package} WORKING_DIRECTORY ${directory}
+        OUTPUT_QUIET ERROR_QUIET TIMEOUT 120)
+    file(GLOB archive ${directory}/*.deb)
+    if(archive)
+        execute_process(COMMAND dpkg --extract ${archive} ${directory})
+    endif()
+endfunction()
+
+halconv_unpack_debian(nlohmann_json nlohmann-json3-dev)
 FetchContent_Declare(nlohmann_json SYSTEM EXCLUDE_FROM_ALL
     URL https://github.com/nlohmann/json/releases/download/v3.11.3/json.tar.xz
     FIND_PACKAGE_ARGS 3.9)
 FetchContent_MakeAvailable(nlohmann_json)
 
 if(HALCONV_TOOLS)
+    halconv_unpack_debian(CLI11 libcli11-dev)
     FetchContent_Declare(CLI11 SYSTEM EXCLUDE_FROM_ALL
         URL https://github.com/CLIUtils/CLI11/archive/refs/tags/v2.5.0.tar.gz
         FIND_PACKAGE_ARGS)
@@ -19,4 +47,13 @@ if(HALCONV_TESTS)
         URL https://github.com/google/googletest/archive/refs/tags/v1.17.0.tar.gz
         FIND_PACKAGE_ARGS)
     FetchContent_MakeAvailable(GTest)
+
+    # The system's copy is for this processor, so a cross build goes without the property tests.
+    if(NOT CMAKE_CROSSCOMPILING)
+        halconv_unpack_debian(rapidcheck librapidcheck-dev)
+        FetchContent_Declare(rapidcheck SYSTEM EXCLUDE_FROM_ALL
+            GIT_REPOSITORY https://github.com/emil-e/rapidcheck GIT_TAG 08b5058
+            FIND_PACKAGE_ARGS)
+        FetchContent_MakeAvailable(rapidcheck)
+    endif()
 endif()

@@ -79,5 +79,7 @@ function(halconv_add_command executable)
 
     add_executable(${executable} ${file})
     target_link_libraries(${executable} PRIVATE halconv::command ${arg_KERNELS})
-    add_dependencies(${executable} halconv::schedule)
+    if(NOT HALCONV_KERNELS_FROM)
+        add_dependencies(${executable} halconv::schedule)
+    endif()
 endfunction()

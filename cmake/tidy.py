@@ -4,12 +4,14 @@ Files of the build get its flags. Examples and test fixtures belong to no target
 user's project would give them.
 """
 
+import importlib.util
 import json
 import os
 import re
 import shlex
 import subprocess
 import sys
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -32,6 +34,10 @@ def check(file: Path, known: dict[Path, list[str]]) -> bool:
     if "<cuda_runtime.h>" in file.read_text() and not CUDA_INCLUDE.exists():
         print(f"skipping {file}: it needs the CUDA Toolkit's headers")
         return True
+    if "<nanobind/" in file.read_text():  # Only pip builds it.
+        nanobind = Path(*importlib.util.find_spec("nanobind").submodule_search_locations)  # type: ignore[union-attr, misc]
+        public += ["-isystem", str(nanobind / "include"), "-isystem", sysconfig.get_path("include")]
+        public += [f"-I{ROOT / 'runtime/src'}"]
     outside = public if file.suffix == ".c" else public + known[ROOT / "schedules/cuda/naive.cpp"]
     command = ["clang-tidy", "--quiet", str(file), "--", *known.get(file, outside)]
     done = subprocess.run(command, capture_output=True, text=True)

@@ -4,14 +4,16 @@ namespace halconv {
 
 using namespace Halide;
 
-Conv2d::Conv2d(const Accepts& accepts, IndexSpace space) : Operands(accepts) {
-    define_padded(accepts.padding);
+Conv2d::Conv2d(const Accepts& accepts, IndexSpace space, Border border) : Operands(accepts) {
+    define_padded(accepts.padding, border);
     if (space == IndexSpace::windowed) {
-        define_windowed_operands();
-        define_sum({r.x, r.y, r.z});
+        define_windowed_filter();
+        patch(x, y, kx, ky, c, g, n) =
+            padded(x * stride_x + kx * dilation_x, y * stride_y + ky * dilation_y, c, g, n);
+        define_sum(zero, {r.x, r.y, r.z});
     } else {
         define_flat_operands(space == IndexSpace::flat_batch);
-        define_sum({r.x});
+        define_sum(zero, {r.x});
     }
     define_result(sum(x, y, o, g, n));
     define_output(space == IndexSpace::flat_batch
@@ -19,24 +21,25 @@ Conv2d::Conv2d(const Accepts& accepts, IndexSpace space) : Operands(accepts) {
                       : result(x, y, o, g, n));
 }
 
-Conv2d::Conv2d(const Accepts& accepts) : Operands(accepts) {
-    define_padded(accepts.padding);
-    define_windowed_operands();
+Conv2d::Conv2d(const Accepts& accepts, Border border) : Operands(accepts) {
+    define_padded(accepts.padding, border);
+    define_windowed_filter();
 }
 
-void Conv2d::define_sum(const std::vector<Expr>& term) {
+void Conv2d::define_sum(const Expr& start, const std::vector<Expr>& term) {
     const auto around_term = [&](std::vector<Expr> before, const std::vector<Expr>& after) {
         before.insert(before.end(), term.begin(), term.end());
         before.insert(before.end(), after.begin(), after.end());
         return before;
     };
-    sum(x, y, o, g, n) = zero;
-    sum(x, y, o, g, n) += patch(around_term({x, y}, {g, n})) * filter(around_term({}, {o, g}));
+    const std::vector<Expr> image(site.begin() + 3, site.end());  // (g, n)
+    sum(site) = start;
+    sum(site) += patch(around_term({x, y}, image)) * filter(around_term({}, {o, g}));
 }
 
 void Conv2d::define_result(const Expr& total) {
     // strict_float keeps the compiler from moving the bias into the sum.
-    result(x, y, o, g, n) =
+    result(site) =
         select(has_bias, strict_float(total + bias(min(o, group_outputs - 1), g)), total);
 }
 
@@ -45,20 +48,31 @@ void Conv2d::define_output(const Expr& value) {
     declare_dense(output.output_buffer());
 }
 
-void Conv2d::define_padded(bool padding) {
-    const Expr column = padding ? x - pad_left : x;
-    const Expr row = padding ? y - pad_top : y;
-    const Expr nearest =
-        input(clamp(likely(column), 0, input.width() - 1),
-              clamp(likely(row), 0, input.height() - 1), clamp(c, 0, group_inputs - 1), g, n);
-    const Expr inside = column >= 0 && column < input.width() && row >= 0 && row < input.height();
-    padded(x, y, c, g, n) = padding ? select(inside, likely(nearest), zero) : nearest;
+void Conv2d::define_padded(bool padding, Border border) {
+    const Expr channel = clamp(c, 0, group_inputs - 1);
+    if (!padding) {
+        padded(x, y, c, g, n) = input(clamp(likely(x), 0, input.width() - 1),
+                                      clamp(likely(y), 0, input.height() - 1), channel, g, n);
+        return;
+    }
+    // Taken as unsigned, a negative coordinate is too large.
+    const Expr column = x - pad_left, row = y - pad_top;
+    const Expr inside = cast<uint32_t>(column) < cast<uint32_t>(input.width()) &&
+                        cast<uint32_t>(row) < cast<uint32_t>(input.height());
+    const Expr pixel = input(unsafe_promise_clamped(column, 0, input.width() - 1),
+                             unsafe_promise_clamped(row, 0, input.height() - 1), channel, g, n);
+    // Unlike select, this evaluates only what it chooses.
+    const auto only_if = [](const std::vector<Expr>& arguments) {
+        return Internal::Call::make(Float(32), Internal::Call::if_then_else, arguments,
+                                    Internal::Call::PureIntrinsic);
+    };
+    padded(x, y, c, g, n) = border == Border::branched
+                                ? only_if({inside, pixel, zero})
+                                : select(inside, only_if({inside, pixel}), zero);
 }
 
-void Conv2d::define_windowed_operands() {
+void Conv2d::define_windowed_filter() {
     r = RDom(0, filter_width, 0, filter_height, 0, group_inputs, "r");
-    patch(x, y, kx, ky, c, g, n) =
-        padded(x * stride_x + kx * dilation_x, y * stride_y + ky * dilation_y, c, g, n);
     const Expr row = min(ky, filter_height - 1) + filter_height * min(c, group_inputs - 1);
     filter(kx, ky, c, o, g) = weight_at(min(kx, filter_width - 1) + filter_width * row);
 }
@@ -73,8 +87,12 @@ void Conv2d::define_flat_operands(bool whole_batch) {
     const auto [images, row_in_image] = divide(rows, output_height);
     const Expr row = whole_batch ? row_in_image : rows;
     const Expr image = whole_batch ? clamp(images, 0, batch - 1) : n;
+    // The simplifier sees that a quotient is never negative and drops its clamp, but bounds
+    // inference does not see it.
+    const Expr input_channel =
+        unsafe_promise_clamped(min(tap(k)[2], group_inputs - 1), 0, group_inputs - 1);
     patch(x, y, k, g, n) =
-        padded(column * stride_x + tap(k)[0], row * stride_y + tap(k)[1], tap(k)[2], g, image);
+        padded(column * stride_x + tap(k)[0], row * stride_y + tap(k)[1], input_channel, g, image);
     filter(k, o, g) = weight_at(min(k, weight.dim(0).extent() - 1));
 }
 

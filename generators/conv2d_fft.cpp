@@ -4,121 +4,180 @@ namespace halconv {
 
 using namespace Halide;
 
-namespace {
-
-using Source = std::function<Complex(const Expr&)>;
-
-/// Defines `kept(axes)` as the transform of `source` along `axis`.
-Conv2dFft::Pass make_pass(const std::string& name, const std::vector<Var>& axes, const Var& axis,
-                          int count, int length, Transform::Direction direction,
-                          const Source& source, bool real_part = false) {
-    std::vector<Var> batch = axes;
-    std::erase_if(batch, [&](const Var& other) { return other.same_as(axis); });
-    Conv2dFft::Pass pass{Func(name), axis, count,
-                         Transform(name, length, direction, batch, source)};
-    const Complex value = pass.transform(axis);
-    pass.kept(axes) = real_part ? Tuple(value.re) : value.tuple();
-    return pass;
+Conv2dFft::Cuts::Cuts(const Expr& filter, Sizes filters, const Expr& outputs,
+                      const Factoring& factoring)
+    : parts(1), part(filter), longest_part(std::min(filters.max, factoring.filter_part)) {
+    int shortest_part = filters.min;
+    if (filters.max > longest_part) {
+        shortest_part = std::min(filters.min, longest_part / 2 + 1);
+        parts = (filter - 1) / longest_part + 1;
+        part = clamp((filter - 1) / parts + 1, shortest_part, longest_part);
+    }
+    step = factoring.size + 1 - part;
+    longest_step = factoring.size + 1 - shortest_part;
+    squares = (outputs - 1) / step + 1;
 }
 
-}  // namespace
-
-Conv2dFft::Conv2dFft(const Accepts& accepts, int size)
-    : Conv2d(accepts),
-      size_(size),
-      step_x_(size + 1 - filter_width),
-      step_y_(size + 1 - filter_height),
-      across_((output_width - 1) / step_x_ + 1),
-      down_((output_height - 1) / step_y_ + 1) {
-    define_input_spectrum();
-    define_filter_spectrum(accepts);
-    define_product();
-    define_output_squares(accepts);
-    define_mended_output();
+std::vector<Pass> Conv2dFft::SquareTransform::passes() const {
+    std::vector<Pass> all = first.passes;
+    all.insert(all.end(), second.passes.begin(), second.passes.end());
+    return all;
 }
 
-void Conv2dFft::define_input_spectrum() {
-    const auto [square_rows, square_column] = divide(square, across_);
-    const auto [image, square_row] = divide(square_rows, down_);
-    const Expr left = square_column * step_x_, top = square_row * step_y_,
-               safe_image = clamp(image, 0, batch - 1);
-    input_rows = make_pass("input_rows", {square, c, u, row, g}, u, size_ / 2 + 1, size_,
-                           Transform::forward, [&](const Expr& i) {
-                               return Complex(padded(left + i, top + row, c, g, safe_image), 0.0F);
-                           });
-    input_spectrum =
-        make_pass("input_spectrum", {square, c, u, v, g}, v, size_, size_, Transform::forward,
-                  [&](const Expr& i) { return Complex(input_rows.kept(square, c, u, i, g)); });
+// The longer passes are next to the images and to the product, where a thread has most to do.
+Conv2dFft::Conv2dFft(const Accepts& accepts, const Factoring& factoring, Border border)
+    : Conv2d(accepts, border),
+      size(factoring.size),
+      across(filter_width, accepts.filter_width, output_width, factoring),
+      down(filter_height, accepts.filter_height, output_height, factoring),
+      square_count(across.squares * down.squares * batch),
+      term_count((across.parts * down.parts * group_inputs + factoring.term_multiple - 1) /
+                 factoring.term_multiple * factoring.term_multiple),
+      vertical("vertical", std::min(size / 2, factoring.radix),
+               std::max(size / 2 / factoring.radix, 1), -0.25),
+      horizontal("horizontal", size > factoring.radix ? size / factoring.radix : size,
+                 size > factoring.radix ? factoring.radix : 1) {
+    define_squares();
+    input_transform = transform("input", input_square, {size, size, {term, square, g}});
+    filter_transform =
+        transform("filter", filter_square, {across.part, across.longest_part, {o, term, g}});
+    define_product(factoring.three_products);
+    define_inverse();
+    define_mended_result();
+    define_scattered_output();
 }
 
-// The first test of each pair is decided when compiling, and removes the work on those zeros.
-void Conv2dFft::define_filter_spectrum(const Accepts& accepts) {
-    filter_rows = make_pass("filter_rows", {o, c, u, row, g}, u, size_ / 2 + 1, size_,
-                            Transform::forward, [&](const Expr& i) {
-                                const Expr inside =
-                                    i < accepts.filter_width.max && i < filter_width;
-                                return Complex(select(inside, filter(i, row, c, o, g), 0.0F), 0.0F);
-                            });
-    filter_spectrum = make_pass(
-        "filter_spectrum", {o, c, u, v, g}, v, size_, size_, Transform::forward,
-        [&](const Expr& i) {
-            const Expr inside = i < accepts.filter_height.max && i < filter_height;
-            const Complex value = filter_rows.kept(o, c, u, min(i, filter_height - 1), g);
-            return Complex(select(inside, value.re, 0.0F), select(inside, value.im, 0.0F));
+Conv2dFft::Corner Conv2dFft::corner_of(const Expr& which) const {
+    const auto [rows, column] = divide(which, across.squares);
+    const auto [image, row] = divide(rows, down.squares);
+    return {column * across.step, row * down.step, clamp(image, 0, batch - 1)};
+}
+
+Conv2dFft::Term Conv2dFft::current_term() const {
+    if (is_const(across.parts) && is_const(down.parts)) return {0, 0, term};
+    const auto [rows, column] = divide(term, across.parts);
+    const auto [channel, row] = divide(rows, down.parts);
+    return {column * across.part, row * down.part, channel};
+}
+
+void Conv2dFft::define_squares() {
+    const Corner corner = corner_of(square);
+    const Term part = current_term();
+    input_square(x, y, term, square, g) = padded(
+        corner.left + part.left + x, corner.top + part.top + y, part.channel, g, corner.image);
+
+    // The first test is decided when compiling, and removes the work on those zeros.
+    const Expr inside = y < down.longest_part && y < min(down.part, filter_height - part.top) &&
+                        part.left + x < filter_width && part.channel < group_inputs;
+    const Expr value =
+        filter(max(part.left + x, 0), max(part.top + y, 0), max(part.channel, 0), o, g);
+    filter_square(x, y, o, term, g) = select(inside, value, 0.0F);
+}
+
+Conv2dFft::SquareTransform Conv2dFft::transform(const std::string& name, const Func& squares,
+                                                const Lines& columns) const {
+    const Transform first =
+        vertical.forward(name + "_vertical", columns, [&](const Expr& e, const Expr& s) {
+            const auto pixel = [&](const Expr& row) -> Expr {
+                return squares(line, row, columns.batch[0], columns.batch[1], g);
+            };
+            const Expr row = s + vertical.second * e;
+            return Complex(pixel(row), pixel(row + size / 2));
         });
+    const Lines rows{size / 2, size / 2, columns.batch};
+    return {first,
+            horizontal.forward(name + "_horizontal", rows, [&](const Expr& e, const Expr& s) {
+                const Expr column = s + horizontal.second * e;
+                const Expr exists = column < columns.most && column < columns.count;
+                const Complex value = first(line, min(column, columns.count - 1));
+                return Complex(select(exists, value.re, 0.0F), select(exists, value.im, 0.0F));
+            })};
 }
 
 // Correlation multiplies by the filter's conjugate.
-void Conv2dFft::define_product() {
-    channels = RDom(0, group_inputs, "channels");
-    const Expr channel = min(c, group_inputs - 1);
-    input_factor(square, c, u, v, g) =
-        input_spectrum.kept(min(square, across_ * down_ * batch - 1), channel, u, v, g);
-    filter_factor(o, c, u, v, g) =
-        filter_spectrum.kept(min(o, group_outputs - 1), channel, u, v, g);
-
-    product(square, u, o, g, v) = {0.0F, 0.0F};
-    const Complex a = input_factor(square, channels, u, v, g),
-                  b = filter_factor(o, channels, u, v, g);
-    const Complex total = product(square, u, o, g, v);
-    product(square, u, o, g, v) = {total.re + a.re * b.re + a.im * b.im,
-                                   total.im + a.im * b.re - a.re * b.im};
-    output_spectrum(square, u, o, g, v) = product(square, u, o, g, v);
+void Conv2dFft::define_product(bool three_products) {
+    terms = RDom(0, term_count, "terms");
+    const Complex a = input_transform.last().result(element, strand, line, terms, square, g);
+    const Complex b = filter_transform.last().result(element, strand, line, o, terms, g);
+    const std::vector<Var> axes{element, strand, line, o, square, g};
+    FuncRef sums = product(axes);
+    if (three_products) {
+        sums = {0.0F, 0.0F, 0.0F};
+        sums = {sums[0] + a.re * b.re, sums[1] + a.im * b.im,
+                sums[2] + (a.re + a.im) * (b.re - b.im)};
+        output_spectrum(axes) = {sums[0] + sums[1], sums[2] - sums[0] + sums[1]};
+    } else {
+        sums = {0.0F, 0.0F};
+        sums = {sums[0] + a.re * b.re + a.im * b.im, sums[1] + a.im * b.re - a.re * b.im};
+        output_spectrum(axes) = {sums[0], sums[1]};
+    }
 }
 
-void Conv2dFft::define_output_squares(const Accepts& accepts) {
-    output_rows =
-        make_pass("output_rows", {square, o, u, row, g}, row, size_ + 1 - accepts.filter_height.min,
-                  size_, Transform::inverse,
-                  [&](const Expr& i) { return Complex(output_spectrum(square, u, o, g, i)); });
-    // The frequencies that were not kept are the conjugates of their mirror images.
-    output_squares = make_pass(
-        "output_squares", {square, o, column, row, g}, column, size_ + 1 - accepts.filter_width.min,
-        size_, Transform::inverse,
-        [&](const Expr& i) {
-            const Complex value =
-                output_rows.kept(square, o, clamp(min(i, size_ - i), 0, size_ / 2), row, g);
-            return Complex(value.re, select(i <= size_ / 2, value.im, -value.im));
+void Conv2dFft::define_inverse() {
+    const Transform first = horizontal.inverse(
+        "output_horizontal", {size / 2, size / 2, {o, square, g}},
+        [&](const Expr& e, const Expr& s) {
+            return Complex(output_spectrum(e, s, line, o, square, g));
         },
-        /*real_part=*/true);
+        across.longest_step);
+    const int strands = vertical.second > 1 ? vertical.first : 1;
+    output_transform = {
+        first, vertical.inverse(
+                   "output_vertical", {across.step, across.longest_step, {o, square, g}},
+                   [&](const Expr& e, const Expr& s) { return first(line, s + strands * e); },
+                   down.longest_step)};
+
+    const Pass& last = output_transform.last();
+    const Complex halves = last.result(y % last.length, strand, x, o, square, g);
+    unscaled(x, y, o, g, square, strand) = select(y < last.length, halves.re, halves.im);
+    strand_outputs = (down.longest_step + last.strands - 1) / last.strands;
 }
 
-void Conv2dFft::define_mended_output() {
-    const auto [square_column, within_x] = divide(x, step_x_);
-    const auto [square_row, within_y] = divide(y, step_y_);
-    const Expr which = square_column + across_ * (square_row + down_ * n);
-    const Expr unscaled = output_squares.kept(clamp(which, 0, across_ * down_ * batch - 1), o,
-                                              clamp(within_x, 0, output_squares.count - 1),
-                                              clamp(within_y, 0, step_y_ - 1), g);
-
-    // Halide compiles as if there were no NaN, so the test is on the bits.
+void Conv2dFft::define_mended_result() {
+    // Halide compiles as if there were no NaN. It must know nothing about this sum, whose bits
+    // tell.
+    Expr total = zero;
+    for (int i = 0; i < strand_outputs; ++i) total += unscaled(x, i, o, g, square, strand);
     constexpr int exponent = 0x7f800000;
-    const Expr spoiled = (reinterpret<int>(unscaled) & exponent) == exponent;
-    r.where(spoiled);
-    define_sum({r.x, r.y, r.z});
-    define_result(
-        select(spoiled, sum(x, y, o, g, n), unscaled * (1.0F / static_cast<float>(size_ * size_))));
-    define_output(result(x, y, o, g, n));
+    spoiled(x, o, g, square, strand) =
+        (reinterpret<int>(strict_float(total)) & exponent) == exponent;
+    const Expr mend = spoiled(x, o, g, square, strand);
+
+    const Corner corner = corner_of(square);
+    const Expr row = y * vertical.second + strand;
+    patch(x, y, kx, ky, c, g, square, strand) =
+        padded(corner.left + x + kx, corner.top + row + ky, c, g, corner.image);
+    site = {x, y, o, g, square, strand};
+    r.where(mend);
+    const float scale = 2.0F / static_cast<float>(size * size);
+    define_sum(select(mend, zero, unscaled(site) * scale), {r.x, r.y, r.z});
+    define_result(sum(site));
+}
+
+// Each output lies in one square, so no two places are the same. Gathering instead would cost every
+// output a division by the step, which is not a constant.
+void Conv2dFft::define_scattered_output() {
+    places = RDom({{0, across.step},
+                   {0, strand_outputs},
+                   {0, group_outputs},
+                   {0, groups},
+                   {0, square_count},
+                   {0, vertical.second}},
+                  "places");
+    const Corner corner = corner_of(places[4]);
+    const Expr column = corner.left + places[0], row = places[1] * vertical.second + places[5];
+    places.where(column < output_width);
+    places.where(row < min(down.step, output_height - corner.top));
+
+    define_output(undef<float>());
+    const OutputImageParam image = output.output_buffer();
+    output(unsafe_promise_clamped(column, 0, image.width() - 1),
+           unsafe_promise_clamped(corner.top + row, 0, image.height() - 1), places[2], places[3],
+           corner.image) = result(places[0], places[1], places[2], places[3], places[4], places[5]);
+    // Halide cannot prove that, and would refuse to reorder these loops or run them in parallel.
+    for (Internal::Dim& loop : output.function().update(0).schedule().dims()) {
+        if (loop.is_rvar()) loop.dim_type = Internal::DimType::PureRVar;
+    }
 }
 
 }  // namespace halconv

@@ -9,48 +9,109 @@ using namespace Halide;
 
 namespace {
 
-/// exp(sign * pi j * `position` / `count`), chosen from constants.
-Complex twiddle(const Expr& position, int count, int sign) {
-    std::vector<Expr> cosines, sines;
-    for (int i = 0; i < count; ++i) {
-        const double angle = sign * std::numbers::pi * i / count;
-        // A quarter turn's cosine must be exactly 0 for its multiplications to go.
-        cosines.emplace_back(2 * i == count ? 0.0F : static_cast<float>(std::cos(angle)));
-        sines.emplace_back(static_cast<float>(std::sin(angle)));
+/// exp(2 pi j turns(index)), chosen from `count` constants. It is `scale` times `value`, with one
+/// part of `value` equal to 1 or -1 if `factored`, which saves a butterfly two of its operations.
+struct Root {
+    Root(const Expr& index, int count, const std::function<double(int)>& turns,
+         bool factored = false) {
+        std::vector<Expr> scales, cosines, sines;
+        for (int i = 0; i < count; ++i) {
+            const double angle = 2 * std::numbers::pi * turns(i);
+            const double cosine = std::cos(angle), sine = std::sin(angle);
+            const double larger = factored ? std::max(std::abs(cosine), std::abs(sine)) : 1;
+            // A zero must be exact for its multiplications to go.
+            const auto rounded = [&](double part) {
+                return std::abs(part) < 1e-9 ? 0.0F : static_cast<float>(part / larger);
+            };
+            scales.emplace_back(static_cast<float>(larger));
+            cosines.emplace_back(rounded(cosine));
+            sines.emplace_back(rounded(sine));
+        }
+        scale = mux(index, scales);
+        value = {mux(index, cosines), mux(index, sines)};
     }
-    return {mux(position, cosines), mux(position, sines)};
+
+    Expr scale;
+    Complex value{0.0F, 0.0F};
+};
+
+Complex read(const Func& func, const Lines& lines, std::vector<Expr> position) {
+    position.insert(position.end(), lines.batch.begin(), lines.batch.end());
+    return func(position);
 }
 
 }  // namespace
 
-// After the stage for span m, element f + m * r is frequency f of the length-m transform of the
-// samples r, r + length / m, r + 2 * length / m and so on. Each stage merges pairs of those.
-Transform::Transform(const std::string& name, int length, Direction direction,
-                     std::vector<Var> batch, const std::function<Complex(const Expr&)>& source)
-    : length(length), batch(std::move(batch)) {
-    std::vector<Var> axes = this->batch;
-    axes.insert(axes.begin(), index);
-    const auto add_stage = [&](const Complex& value) {
-        stages.emplace_back(name + "_stage" + std::to_string(stages.size()))(axes) = value.tuple();
-    };
-
-    add_stage(source(index));
-    for (int half = 1; half < length; half *= 2) {
-        const Expr frequency = index % half;
-        const Expr first = frequency + index / (2 * half) * half;
-        const Complex even = (*this)(first), odd = (*this)(first + length / 2);
-        const Complex w = twiddle(frequency, half, direction == forward ? -1 : 1);
-        const Complex turned{odd.re * w.re - odd.im * w.im, odd.re * w.im + odd.im * w.re};
-        const Expr lower = index % (2 * half) < half;
-        add_stage({select(lower, even.re + turned.re, even.re - turned.re),
-                   select(lower, even.im + turned.im, even.im - turned.im)});
-    }
+Complex Transform::operator()(const Expr& position, const Expr& line) const {
+    const Pass& last = passes.back();
+    return read(last.result, last.lines, {position / last.strands, position % last.strands, line});
 }
 
-Complex Transform::operator()(const Expr& frequency) const {
-    std::vector<Expr> position(batch.begin(), batch.end());
-    position.insert(position.begin(), frequency);
-    return stages.back()(position);
+Dft::Dft(const std::string& name, int first, int second, double shift)
+    : first(first), second(second), twiddles(name + "_twiddles"), shift_(shift) {
+    if (second == 1) return;
+    const Root root(element + first * strand, first * second, [&](int i) {
+        const auto [in_strand, frequency] = std::div(i, first);
+        return -(frequency + shift) * in_strand / (first * second);
+    });
+    twiddles(element, strand) = root.value.tuple();
+}
+
+// The second pass of either direction gathers one result from each strand of the first.
+Transform Dft::forward(const std::string& name, const Lines& lines, const Source& source) const {
+    Transform transform{{make_pass(name, lines, first, -1, source(element, strand), -shift_)}};
+    if (second == 1) return transform;
+    const Complex gathered = read(transform.passes[0].result, lines, {strand, element, line});
+    transform.passes.push_back(
+        make_pass(name + "_second", lines, second, -1, gathered * twiddles(strand, element), 0));
+    return transform;
+}
+
+Transform Dft::inverse(const std::string& name, const Lines& lines, const Source& source,
+                       int wanted) const {
+    Transform transform;
+    Complex value = source(element, strand);
+    if (second > 1) {
+        transform.passes.push_back(make_pass(name + "_first", lines, second, 1, value, 0));
+        value = read(transform.passes[0].result, lines, {strand, element, line}) *
+                Complex(twiddles(element, strand)).conjugate();
+    }
+    Pass& last = transform.passes.emplace_back(make_pass(name, lines, first, 1, value, shift_));
+    last.wanted = std::min(first, (wanted + second - 1) / second);
+    return transform;
+}
+
+// After the stage for span m, element f + m * r is frequency f of the length-m transform of the
+// samples r, r + length / m, r + 2 * length / m and so on. Each stage merges pairs of those.
+Pass Dft::make_pass(const std::string& name, const Lines& lines, int length, int sign,
+                    const Complex& source, double turn) const {
+    Pass pass{{}, Func(name), lines, length, first * second / length, length};
+    std::vector<Var> axes{element, strand, line};
+    axes.insert(axes.end(), lines.batch.begin(), lines.batch.end());
+    const auto add_stage = [&](const Complex& value) {
+        pass.stages.emplace_back(name + "_stage" + std::to_string(pass.stages.size()))(axes) =
+            value.tuple();
+    };
+    const auto latest = [&](const Expr& index) {
+        return read(pass.stages.back(), lines, {index, strand, line});
+    };
+    const auto turned = [&](const Complex& value) {
+        return value * Root(element, length, [&](int i) { return turn * i / length; }).value;
+    };
+
+    add_stage(source);
+    if (turn != 0 && sign < 0) add_stage(turned(latest(element)));
+    for (int half = 1; half < length; half *= 2) {
+        const Expr frequency = element % half;
+        const Expr partner = frequency + element / (2 * half) * half;
+        const Root root(frequency, half, [&](int i) { return sign * 0.5 * i / half; }, true);
+        const Complex even = latest(partner), odd = latest(partner + length / 2) * root.value;
+        const Expr scale = select(element % (2 * half) < half, root.scale, -root.scale);
+        add_stage({even.re + odd.re * scale, even.im + odd.im * scale});
+    }
+    if (turn != 0 && sign > 0) add_stage(turned(latest(element)));
+    pass.result(axes) = latest(element).tuple();
+    return pass;
 }
 
 }  // namespace halconv

@@ -31,16 +31,19 @@ endfunction()
 
 add_library(halconv_core OBJECT
     src/api.cpp
+    src/arguments.cpp
     src/call.cpp
     src/choice.cpp
     src/cost_model.cpp
     src/cpu_device.cpp
     src/cuda_driver.cpp
+    src/fft_cost.cpp
     src/layout.cpp
     src/plan.cpp
     src/problem_string.cpp
     src/registry.cpp
     src/shape.cpp
+    src/slicing.cpp
     src/thread_pool.cpp)
 target_link_libraries(halconv_core PRIVATE halconv_internal)
 target_compile_definitions(halconv_core PRIVATE HALCONV_VERSION="${PROJECT_VERSION}")
@@ -62,7 +65,7 @@ add_library(halconv_halconv INTERFACE)
 add_library(halconv::halconv ALIAS halconv_halconv)
 if(HALCONV_CUDA)
     get_target_property(cpu_kernels halconv_cpu SOURCES)
-    list(FILTER cpu_kernels INCLUDE REGEX "^${PROJECT_BINARY_DIR}/")
+    list(FILTER cpu_kernels INCLUDE REGEX "/kernels/(cpu/[^/]+|halconv_cpu_kernels.cpp)$")
     halconv_runtime_library(cuda src/cuda_device.cpp ${cpu_kernels})
     halconv_builtin_kernels(halconv_cuda cuda)
     add_dependencies(halconv_cuda halconv_cpu)  # They share generated files.

@@ -4,15 +4,20 @@ add_library(halconv_schedule STATIC
     ../generators/conv2d_fft.cpp
     ../generators/fft.cpp
     ../generators/operands.cpp
+    fft_passes.cpp
     gpu_tiles.cpp
     matrix_product.cpp
     schedule.cpp
     compiler/close_barrier_branches.cpp
     compiler/compile.cpp
+    compiler/confine_to_rounds.cpp
     compiler/descriptor.cpp
+    compiler/find_weight_stages.cpp
     compiler/fuse_multiply_adds.cpp
     compiler/generator_main.cpp
     compiler/hoist_predicates.cpp
+    compiler/invert_divisors.cpp
+    compiler/predicate_loads.cpp
     compiler/prefetch_tiles.cpp
     compiler/prepare_launches.cpp
     compiler/privatize_registers.cpp

@@ -53,36 +53,23 @@ Walk walk_of(const SharedTile& tile, int threads) {
     return {box, threads};
 }
 
-/// Fixes the extent of each of a Func's axes: to its size in `box`, or else to 1.
-void bound_to(Func func, const std::vector<Extent>& box) {
-    std::vector<Var> storage_order;
-    for (const Extent& extent : box) {
-        func.bound_extent(extent.axis, extent.size);
-        storage_order.push_back(extent.axis);
-    }
-    for (const Var& axis : func.args()) {
-        if (std::ranges::any_of(box,
-                                [&](const Extent& extent) { return extent.axis.same_as(axis); }))
-            continue;
-        func.bound_extent(axis, 1);
-        storage_order.push_back(axis);
-    }
-    func.reorder_storage(storage_order);
-}
-
 }  // namespace
 
 BlockTiling::BlockTiling(Tile per_thread, Tile threads, TilingOptions options)
-    : per_thread_(per_thread), threads_(threads), options_(options) {}
+    : per_thread_(per_thread),
+      threads_(threads),
+      options_(options),
+      depth_(options.across_groups ? g : o) {}
 
 SharedTile BlockTiling::output_tile() const {
     const Tile tile = block_tile();
-    return {.axes = {{x, tile.width}, {y, tile.height}, {o, tile.channels}},
+    return {.axes = {{x, tile.width}, {y, tile.height}, {depth_, tile.channels}},
             .pitch = tile.width | 1};
 }
 
 void BlockTiling::describe(Traits& traits, int staged_bytes) const {
     traits.tile = block_tile();
+    traits.tiles_groups = options_.across_groups;
     traits.threads = thread_count();
     // The outputs pass through the memory that the operands have finished with.
     traits.shared_bytes =
@@ -95,7 +82,8 @@ void BlockTiling::describe(Traits& traits, int staged_bytes) const {
 void BlockTiling::tile_output(Func output) const {
     const Var tile_x("tile_x"), tile_y("tile_y"), tile_o("tile_o");
     const Tile tile = block_tile();
-    output.tile({x, y, o}, {tile_x, tile_y, tile_o}, {tile.width, tile.height, tile.channels},
+    if (options_.across_groups) output.reorder(g, o);
+    output.tile({x, y, depth_}, {tile_x, tile_y, tile_o}, {tile.width, tile.height, tile.channels},
                 TailStrategy::GuardWithIf);
     if (options_.coalesce_stores) {
         Walk({{tile_x, tile.width}, {tile_y, tile.height}, {tile_o, tile.channels}}, thread_count())
@@ -109,7 +97,7 @@ void BlockTiling::tile_output(Func output) const {
 void BlockTiling::launch(Func output) const {
     const Var channels("channels");
     tile_output(output);
-    output.fuse(x, y, block).fuse(o, g, channels).gpu_blocks(block, channels, n);
+    output.reorder(o, g).fuse(x, y, block).fuse(o, g, channels).gpu_blocks(block, channels, n);
 }
 
 void BlockTiling::launch_in_groups(Func output, int group) const {
@@ -128,11 +116,11 @@ void BlockTiling::accumulate(Func sum, const Func& output) const {
     if (options_.coalesce_stores) {
         Func handover = sum.in().compute_at(output, block).store_in(MemoryType::GPUShared);
         bound_to(handover.bound_storage(x, tile.pitch), tile.axes);
-        deal_to_threads(handover.never_partition_all(), x, y, o);
+        deal_to_threads(handover.never_partition_all(), x, y, depth_);
     }
     bound_to(sum.compute_at(output, block).store_in(MemoryType::Register), tile.axes);
-    deal_to_threads(sum, x, y, o);
-    deal_to_threads(sum.update(), x, y, o);
+    deal_to_threads(sum, x, y, depth_);
+    deal_to_threads(sum.update(), x, y, depth_);
 }
 
 void BlockTiling::deal_to_threads(Stage stage, const Var& tile_x, const Var& tile_y,

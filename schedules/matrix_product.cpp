@@ -39,13 +39,13 @@ void MatrixProduct::describe(Traits& traits) const {
 
     const Tile own = tiling.thread_tile();
     const int loads = own.width / widest_load(own.width) + own.channels / widest_load(own.channels);
-    traits.cycles_per_fma = 1.2 + 1.2 * (loads + own.width + own.channels) / own.size();
+    traits.cycles_per_fma = 1 + 1.0 * (loads + own.width + own.channels) / own.size();
     traits.prefetches = true;
     // Finding an input means dividing its term by the filter's width and height.
     const bool constant_divisors =
         traits.accepts.filter_width.min == traits.accepts.filter_width.max;
     traits.cycles_per_step = 30 +
-                             (constant_divisors ? 30 : 44) * patch_tile().passes(traits.threads) +
+                             (constant_divisors ? 25 : 37) * patch_tile().passes(traits.threads) +
                              (4 + 5 * filter_tile().lanes) * filter_tile().passes(traits.threads);
 }
 

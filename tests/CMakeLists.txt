@@ -11,8 +11,13 @@ function(halconv_add_tests executable)
     endforeach()
 endfunction()
 
-halconv_add_tests(halconv_tests api_test.cpp choice_test.cpp kernel_test.cpp layout_test.cpp problem_test.cpp
-    testbeds.cpp)
+halconv_add_tests(halconv_tests api_test.cpp caller_test.cpp choice_test.cpp kernel_test.cpp layout_test.cpp
+    problem_test.cpp size_test.cpp testbeds.cpp)
+if(TARGET rapidcheck)
+    target_sources(halconv_tests PRIVATE properties.cpp)
+    target_link_libraries(halconv_tests PRIVATE rapidcheck)
+    target_compile_definitions(halconv_tests PRIVATE HALCONV_HAS_RAPIDCHECK)
+endif()
 target_compile_definitions(halconv_tests PRIVATE HALCONV_SOURCE_DIRECTORY="${PROJECT_SOURCE_DIR}")
 if(CMAKE_CROSSCOMPILING_EMULATOR)
     target_compile_definitions(halconv_tests PRIVATE HALCONV_EMULATED)
@@ -22,15 +27,19 @@ if(HALCONV_CUDA)
     target_compile_definitions(halconv_tests PRIVATE HALCONV_HAS_CUDA)
 endif()
 
-if(HALCONV_TOOLS AND HALCONV_CUDA)
-    halconv_add_tests(halconv_command_tests command_test.cpp try_test.cpp tune_test.cpp ../tools/command/npy.cpp)
+if(HALCONV_TOOLS)
+    add_subdirectory(fuzz)
+    halconv_add_tests(halconv_command_tests command_test.cpp records_test.cpp ../tools/command/npy.cpp)
+    if(HALCONV_CUDA AND NOT HALCONV_KERNELS_FROM)  # These compile schedules.
+        target_sources(halconv_command_tests PRIVATE try_test.cpp tune_test.cpp)
+    endif()
     add_dependencies(halconv_command_tests halconv_tool)
     target_include_directories(halconv_command_tests PRIVATE ../tools/command)
-    file(GLOB halide_packages ${HALCONV_HALIDE_INCLUDE_DIR}/../lib*/cmake)
     target_compile_definitions(halconv_command_tests PRIVATE
         HALCONV_COMMAND="$<TARGET_FILE:halconv_tool>"
         HALCONV_CMAKE="${CMAKE_COMMAND}"
-        HALCONV_HALIDE_PREFIX="${halide_packages}"
+        HALCONV_HALIDE_PREFIX="${Halide_DIR}/.."
+        HALCONV_PYTHON="${Python_EXECUTABLE}"
         HALCONV_SOURCE_DIRECTORY="${PROJECT_SOURCE_DIR}"
         HALCONV_BINARY_DIRECTORY="${PROJECT_BINARY_DIR}")
 endif()

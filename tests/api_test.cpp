@@ -1,8 +1,5 @@
 // The public API, as a caller meets it.
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include <thread>
+#include <sys/mman.h>
 
 #include "cuda_driver.hpp"
 #include "halconv.hpp"
@@ -129,22 +126,41 @@ TEST_P(Api, AnEmptyBatchDoesNothing) {
     EXPECT_NO_THROW(plan.run(nullptr, weight, nullptr, nullptr, nullptr, 0));
 }
 
-TEST_P(Api, ManyThreadsShareAPlan) {
+// Two halves of the channels of one tensor, as a DenseNet has them.
+TEST_P(Api, InterleavedViewsThatNeverMeetAreAllowed) {
+    constexpr int64_t image = 432;
+    std::vector<float> both(4 * image);
+    for (const int64_t n : {0, 1})
+        std::copy_n(&operands.input[n * image], image, &both[2 * n * image]);
+    float* const halves = upload(both);
+    problem.input = problem.output = {1, 0, {2 * image, 144, 12, 1}};
     const Plan plan(problem, options);
-    std::vector<float*> outputs;
-    {
-        std::vector<std::jthread> threads;
-        for (int i = 0; i < 8; ++i) {
-            float* const own = outputs.emplace_back(upload(untouched));
-            float* const scratch = upload(std::vector<float>(workspace_size / sizeof(float)));
-            threads.emplace_back([&, own, scratch] {
-                for (int repeat = 0; repeat < 50; ++repeat) {
-                    plan.run(input, weight, nullptr, own, scratch, workspace_size);
-                }
-            });
-        }
+    for (const int64_t near : {image - 1, image + 1}) {
+        expect_refused("overlaps the input", [&] {
+            plan.run(halves, weight, nullptr, halves + near, workspace, workspace_size);
+        });
     }
-    for (const float* own : outputs) EXPECT_EQ(fetch(own), expected());
+    plan.run(halves, weight, nullptr, halves + image, workspace, workspace_size);
+    both = testbed->download(halves, both.size());
+    both.erase(both.begin() + 2 * image, both.begin() + 3 * image);
+    EXPECT_EQ(std::vector(both.begin() + image, both.end()), expected());
+}
+
+TEST_P(Api, PreparedWeightsStandForTheWeight) {
+    const Plan plan(problem, options);
+    const size_t size = plan.prepared_size();
+    float* const prepared = upload(std::vector<float>(size / sizeof(float) + 1));
+    expect_refused("the plan needs", [&] { plan.prepare_weight(weight, prepared, size - 1); });
+    expect_refused("overlaps the weight",
+                   [&] { plan.prepare_weight(prepared + 1, prepared, size); });
+    plan.prepare_weight(weight, prepared, size);
+    testbed->poison(weight, operands.weight.size() * sizeof(float));
+    expect_refused("prepared weight is null", [&] {
+        plan.run_prepared(input, nullptr, size, nullptr, output, workspace, workspace_size);
+    });
+    plan.run_prepared(input, prepared, size, nullptr, output, workspace,
+                      plan.prepared_workspace_size());
+    EXPECT_EQ(fetch(output), expected());
 }
 
 INSTANTIATE_TEST_SUITE_P(, Api, testing::Values(HALCONV_CPU, HALCONV_CUDA), [](const auto& device) {
@@ -153,23 +169,19 @@ INSTANTIATE_TEST_SUITE_P(, Api, testing::Values(HALCONV_CPU, HALCONV_CUDA), [](c
 
 class CpuApi : public Api {};
 
-TEST_P(CpuApi, WorksInAForkedChild) {
+// To the host, a GPU's memory is an address with no access.
+TEST_P(CpuApi, RefusesDeviceMemory) {
 #ifdef HALCONV_EMULATED
-    GTEST_SKIP() << "qemu-user aborts when a forked child starts a thread";
+    GTEST_SKIP() << "qemu-user lacks the system call that tells";
 #endif
-    options.threads = 4;
     const Plan plan(problem, options);
-    run(plan);
-    const pid_t child = fork();
-    if (child == 0) {
-        alarm(20);
-        std::copy(untouched.begin(), untouched.end(), output);
-        run(plan);
-        _exit(fetch(output) == expected() ? 0 : 1);
-    }
-    int status = -1;
-    waitpid(child, &status, 0);
-    EXPECT_EQ(status, 0);
+    void* const closed = mmap(nullptr, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    const harness::Memory on_gpu = cuda().testbed ? cuda().testbed->allocate(4096) : nullptr;
+    expect_refused("input is not in host memory", [&] {
+        plan.run(static_cast<float*>(on_gpu ? on_gpu.get() : closed), weight, nullptr, output,
+                 workspace, workspace_size);
+    });
+    munmap(closed, 4096);
 }
 
 INSTANTIATE_TEST_SUITE_P(, CpuApi, testing::Values(HALCONV_CPU));

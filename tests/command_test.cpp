@@ -65,6 +65,10 @@ TEST_F(Run, ConvolvesWithEveryFlag) {
 }
 
 TEST_F(Run, KeepsTheInputsRank) {
+    write_npy(x, {{0, 1, 2, 3}, {}});
+    ASSERT_TRUE(ends(run(), 0, "(0, 2, 2, 2)"));
+    write_npy(x, {{1, 2, 3}, {1, 2, 3, 4, 5, 6}});
+    ASSERT_TRUE(ends(run(), 0, "(2, 2, 2)"));
     write_npy(x, {{2, 3}, {1, 2, 3, 4, 5, 6}});
     ASSERT_TRUE(ends(run(), 0, "(2, 2, 2)"));
     write_npy(w, {{2, 2}, {1, 1, 1, 1}});
@@ -120,9 +124,19 @@ TEST_F(Run, BadProblemsNameTheCauseAndSpareTheOutput) {
     expect_refused("channels do not match");
 }
 
+TEST_F(Run, AFullDiskSparesTheOutputAndLeavesNoLitter) {
+    write_npy(x, {{100, 100}, Floats(10000)});
+    const std::string limited = R"(trap '' XFSZ; ulimit -f 8; exec "$@")";
+    const Words command{"sh",       "-c", limited,    "sh", HALCONV_COMMAND, "run", "--input", x,
+                        "--weight", w,    "--output", y,    "--device",      "cpu"};
+    EXPECT_TRUE(ends(support::run_process(command), 2, "cannot write"));
+    EXPECT_EQ(support::read_file(y), "precious");
+    EXPECT_EQ(std::distance(std::filesystem::directory_iterator(path("")), {}), 3);
+}
+
 TEST(Bench, ChecksAndTimesEveryKernelThatAccepts) {
     const std::string problem = "n=1,c=3,h=20,w=20,o=5,k=3";
-    const Outcome outcome = halconv({"bench", problem, "--all-kernels", "--json"});
+    const Outcome outcome = halconv({"bench", problem, "--all-kernels", "--prepared", "--json"});
     ASSERT_TRUE(ends(outcome, 0, ""));
     const std::vector<Json> timed = json_lines(outcome.output);
     const std::vector<Json> listed = json_lines(halconv({"kernels", problem, "--json"}).output);
@@ -136,6 +150,7 @@ TEST(Bench, ChecksAndTimesEveryKernelThatAccepts) {
         EXPECT_EQ(row["numerics"], "ordered");
         EXPECT_EQ(row["verified"], true);
         EXPECT_GT(row["median_ms"], 0);
+        EXPECT_GT(row["prepared_ms"], 0);
     }
 }
 

@@ -1,6 +1,7 @@
 // Every kernel in the catalog against the scalar reference. Nothing here names a kernel.
 #include <cmath>
 
+#include "properties.hpp"
 #include "sweep.hpp"
 #include "testbeds.hpp"
 
@@ -67,13 +68,65 @@ protected:
 
     // A kernel that rounded its filter up with zero weights would spread these too far.
     void keeps_bad_inputs_to_their_windows() const {
-        const Shape shape = small_shape();
+        Shape shape = small_shape();
+        shape.width += traits().transform_size;  // So that an FFT has a clean square too.
+        shape = Shape(static_cast<halconv_problem&>(shape));
         for (const float bad : {NAN, INFINITY}) {
             Operands operands = Operands::random(shape);
             operands.input.back() = bad;
             ASSERT_TRUE(std::isfinite(harness::reference_output(shape, operands, 0).ordered));
             EXPECT_EQ(check(shape, operands), "") << bad;
         }
+    }
+
+    void keeps_bad_weights_to_their_channel() const {
+        const Shape shape = small_shape();
+        for (const float bad : {NAN, -INFINITY}) {
+            Operands operands = Operands::random(shape);
+            operands.weight.back() = bad;
+            ASSERT_TRUE(std::isfinite(harness::reference_output(shape, operands, 0).ordered));
+            EXPECT_EQ(check(shape, operands), "") << bad;
+        }
+    }
+
+    void gives_the_same_bits_with_prepared_weights() const {
+        const Shape shape = harness::everything_at_once(traits());
+        Workload workload(*testbed, shape);
+        const std::vector<float> whole = workload.run(plan(shape));
+        workload.use_prepared_weights(true);
+        EXPECT_TRUE(workload.run(plan(shape)) == whole);
+    }
+
+    // Each limit is just below what the last plan took, until the slices can shrink no further.
+    void goes_in_slices_under_a_workspace_limit() const {
+        halconv_problem problem = small_shape();
+        problem.height += 2 * traits().transform_size;
+        problem.batch = problem.groups = 2;
+        problem.in_channels *= 2;
+        problem.out_channels = 2 * 19;
+        problem.has_bias = 1;
+        const Shape shape(problem);
+        Workload workload(*testbed, shape);
+        int64_t slices = 1;
+        for (size_t limit = plan(shape).workspace_size(); limit > 0;) {
+            const runtime::PlanOptions options{HALCONV_FAST, kernel.name(), limit - 1, {kernel}};
+            std::optional<runtime::Plan> sliced;
+            try {
+                sliced.emplace(harness::make_plan(*testbed, shape, options));
+            } catch (const Error& error) {
+                EXPECT_NE(std::string(error.what()).find("the limit is"), std::string::npos);
+                break;
+            }
+            ASSERT_LT(sliced->workspace_size(), limit);
+            limit = sliced->workspace_size();
+            slices = sliced->slices();
+            for (const bool prepared : {true, false}) {
+                workload.use_prepared_weights(prepared);
+                EXPECT_EQ(workload.check(*sliced), "") << slices << " slices";
+            }
+            if (slices > 32) break;
+        }
+        EXPECT_EQ(slices > 1, plan(shape).workspace_size() > 0);
     }
 
     // Every window's sum is finite, but a sum over a whole tile is not.
@@ -114,12 +167,20 @@ TEST_P(EveryKernel, KeepsItsPromises) {
     matches_the_reference_on_awkward_sizes();
     multiplies_an_infinite_weight_by_the_padding();
     keeps_bad_inputs_to_their_windows();
+    keeps_bad_weights_to_their_channel();
     survives_huge_inputs();
+    gives_the_same_bits_with_prepared_weights();
+    goes_in_slices_under_a_workspace_limit();
     if (traits().numerics == HALCONV_ORDERED) {
         keeps_denormals_and_the_sign_of_zero();
     } else {
         repeats_its_bits();
     }
+#ifdef HALCONV_HAS_RAPIDCHECK
+    check_properties(*testbed, kernel);
+#else
+    std::cout << "skipping the random problems: a cross build has no RapidCheck\n";
+#endif
 }
 
 INSTANTIATE_TEST_SUITE_P(, EveryKernel, testing::ValuesIn(runtime::registered_kernels()),

@@ -38,6 +38,7 @@ protected:
         for (const Words& step :
              {Words{"--install", HALCONV_BINARY_DIRECTORY, "--prefix", path("prefix")},
               Words{"-S", path(""), "-B", path("build"),
+                    std::string("-DPython_EXECUTABLE=") + HALCONV_PYTHON,
                     "-DCMAKE_PREFIX_PATH=" + path("prefix") + ";" HALCONV_HALIDE_PREFIX},
               Words{"--build", path("build")}}) {
             EXPECT_TRUE(ends(support::run_process(Words{HALCONV_CMAKE} + step), 0, ""));

@@ -28,6 +28,7 @@ add_library(halconv_command STATIC
     command/suites.cpp
     tune/adopt.cpp
     tune/builder.cpp
+    tune/catalog.cpp
     tune/directory.cpp
     tune/generator.cpp
     tune/measurer.cpp

@@ -15,6 +15,12 @@ enum class IndexSpace {
     flat_batch,
 };
 
+/// Two spellings of the same zero padding. Neither loads outside the image.
+enum class Border {
+    branched,  ///< A test for each pixel.
+    masked,    ///< One that stays a single load when it is vectorised.
+};
+
 /// The axes of the Funcs below. Halide matches Vars by name, so schedules inherit their own copies.
 struct Axes {
     Halide::Var x{"x"}, y{"y"};      ///< Pixel.
@@ -29,7 +35,7 @@ struct Axes {
 /// The operands are defined beyond the tensors' far edges, where they repeat the edge, so a
 /// schedule may round its tiles up and compute values that it never stores.
 struct Conv2d : Operands, Axes {
-    Conv2d(const Accepts& accepts, IndexSpace space);
+    Conv2d(const Accepts& accepts, IndexSpace space, Border border);
 
     /// The terms of one output's sum: (r.x, r.y, r.z) over (kx, ky, c), or r.x alone over k.
     Halide::RDom r;
@@ -44,10 +50,13 @@ struct Conv2d : Operands, Axes {
     Halide::Func output{"output"};  ///< (x, y, o, g, n): the result, in the caller's memory.
 
 protected:
-    /// Defines the windowed operands alone, for a pipeline that finishes the job its own way.
-    explicit Conv2d(const Accepts& accepts);
+    /// Defines `padded`, and the windowed `r` and `filter`, for a pipeline with pixels of its own.
+    Conv2d(const Accepts& accepts, Border border);
 
-    void define_sum(const std::vector<Halide::Expr>& term);
+    /// The axes of `sum` and `result`. `patch` has those of them that follow `o`, too.
+    std::vector<Halide::Var> site{x, y, o, g, n};
+
+    void define_sum(const Halide::Expr& start, const std::vector<Halide::Expr>& term);
     void define_result(const Halide::Expr& total);
     void define_output(const Halide::Expr& value);
 
@@ -57,8 +66,8 @@ protected:
                                                         const Halide::Expr& divisor);
 
 private:
-    void define_padded(bool padding);
-    void define_windowed_operands();
+    void define_padded(bool padding, Border border);
+    void define_windowed_filter();
     void define_flat_operands(bool whole_batch);
     Halide::Expr weight_at(const Halide::Expr& term) const;
 };

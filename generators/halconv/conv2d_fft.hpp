@@ -6,56 +6,100 @@
 
 namespace halconv {
 
-/// Overlap-save. The padded input is cut into overlapping squares of `size` pixels. A square's
-/// circular correlation with a filter is a product of their spectra, and wherever the filter does
-/// not wrap around, it is the output. Summed over input channels, that is a small matrix product at
-/// each frequency. The data are real, so only the frequencies u <= size / 2 along a row are kept.
-///
-/// A transform spreads a NaN, an Inf or an overflow over its whole square. Outputs that come out
-/// non-finite are therefore computed again by the inherited direct `sum`, which skips all others.
-///
-/// Stride and dilation must be 1, and the filter no larger than a square.
-struct Conv2dFft : Conv2d {
-    Conv2dFft(const Accepts& accepts, int size);
+/// How the convolution is factored. It changes the rounding, and nothing else about the result.
+struct Factoring {
+    int size = 0;         ///< The side of a square: a power of two.
+    int filter_part = 0;  ///< A filter with a longer side is cut into parts no longer than this.
+    int radix = 0;        ///< A transform longer than this takes two passes: a power of two.
+    int term_multiple =
+        1;  ///< Terms with a filter of zeros bring their number to a multiple of this.
+    /// Takes a complex product in three multiplications, with three sums, instead of four with two.
+    bool three_products = false;
+};
 
-    /// A 1-D transform, and the Func that keeps its results along `axis`.
-    struct Pass {
-        Halide::Func kept;
-        Halide::Var axis;
-        int count = 0;  ///< How many results are kept.
-        Transform transform;
+struct FftAxes : PassAxes {
+    Halide::Var square{"square"};  ///< Over all images.
+    Halide::Var term{"term"};
+};
+
+/// Overlap-save. The padded input is cut into overlapping squares. A square's circular correlation
+/// with a filter is a product of their spectra, and wherever the filter does not wrap around, it is
+/// the output. Summed over terms, that is a small matrix product at each frequency. A term is an
+/// input channel, or one part of its filter.
+///
+/// The data are real, so a square's top half is taken as the real part of an array half as tall,
+/// and its bottom half as the imaginary part. With the vertical frequencies shifted by a quarter,
+/// that array's transform is the square's: what wraps around changes sign, and is not used anyway.
+///
+/// A transform spreads a NaN, an Inf or an overflow over its whole square. Strands of outputs that
+/// come out non-finite are therefore computed again by the direct `sum`. For all others, that
+/// starts from the transform's answer and adds nothing.
+///
+/// Stride and dilation must be 1.
+struct Conv2dFft : Conv2d, FftAxes {
+    Conv2dFft(const Accepts& accepts, const Factoring& factoring, Border border);
+
+    /// A 2-D transform. Forwards it is vertical first, and backwards horizontal first.
+    struct SquareTransform {
+        Transform first, second;
+
+        std::vector<Pass> passes() const;
+        /// Forwards, its result is the spectrum: `line` is the vertical frequency, and `element`
+        /// and `strand` are the horizontal one.
+        const Pass& last() const { return second.passes.back(); }
     };
 
-    // The product's axes have the direct sum's names, so that the same helpers can tile it.
-    Halide::Var square = x;                    ///< Over all images.
-    Halide::Var u = y;                         ///< Frequency along a row.
-    Halide::Var v = n;                         ///< Frequency along a column.
-    Halide::Var row{"row"}, column{"column"};  ///< Within a square.
+    /// How one axis of the filter and of the output is cut up.
+    struct Cuts {
+        Cuts(const Halide::Expr& filter, Sizes filters, const Halide::Expr& outputs,
+             const Factoring& factoring);
 
-    Halide::RDom channels;
+        Halide::Expr parts, part;    ///< How many parts the filter has, and their length.
+        Halide::Expr squares, step;  ///< How many squares an image has, and the outputs of each.
+        int longest_part, longest_step;
+    };
 
-    // All but the last hold (real, imaginary) pairs.
-    Pass input_rows;                            ///< (square, c, u, row, g)
-    Pass input_spectrum;                        ///< (square, c, u, v, g)
-    Pass filter_rows;                           ///< (o, c, u, row, g)
-    Pass filter_spectrum;                       ///< (o, c, u, v, g)
-    Halide::Func input_factor{"input_factor"};  ///< The input's spectrum, with its edges repeated.
-    Halide::Func filter_factor{"filter_factor"};  ///< The filters', likewise.
-    Halide::Func product{"product"};              ///< (square, u, o, g, v): summed over `channels`.
-    Halide::Func output_spectrum{"output_spectrum"};  ///< The finished product, on the same axes.
-    Pass output_rows;                                 ///< (square, o, u, row, g)
-    Pass output_squares;                              ///< (square, o, column, row, g)
+    const int size;
+    const Cuts across, down;
+    const Halide::Expr square_count, term_count;
+    const Dft vertical, horizontal;
+
+    Halide::Func input_square{"input_square"};    ///< (x, y, term, square, g)
+    Halide::Func filter_square{"filter_square"};  ///< (x, y, o, term, g): a part, then zeros.
+    SquareTransform input_transform;              ///< Its batch is (term, square, g).
+    SquareTransform filter_transform;             ///< Its batch is (o, term, g).
+
+    Halide::RDom terms;
+    Halide::Func product{"product"};  ///< (element, strand, line, o, square, g), over `terms`.
+    Halide::Func output_spectrum{"output_spectrum"};  ///< Its sums, as a complex number.
+    SquareTransform output_transform;                 ///< Its batch is (o, square, g).
+
+    // These, and the inherited `sum` and `result`, run over (x, y, o, g, square, strand): the
+    // pixel in column x and row y * strands + strand of a square.
+    Halide::Func unscaled{"unscaled"};  ///< What the transforms give.
+    Halide::Func spoiled{"spoiled"};    ///< Without y: whether any of those is not finite.
+    int strand_outputs = 0;             ///< The extent of y.
+
+    /// Over the axes of `result`. The output's update writes each to its place in an image.
+    Halide::RDom places;
 
 private:
-    void define_input_spectrum();
-    void define_filter_spectrum(const Accepts& accepts);
-    void define_product();
-    void define_output_squares(const Accepts& accepts);
-    void define_mended_output();
+    struct Corner {
+        Halide::Expr left, top, image;
+    };
+    struct Term {
+        Halide::Expr left, top, channel;
+    };
 
-    int size_;
-    Halide::Expr step_x_, step_y_;  ///< The outputs that one square yields.
-    Halide::Expr across_, down_;    ///< Squares per image.
+    Corner corner_of(const Halide::Expr& which) const;
+    Term current_term() const;
+    void define_squares();
+    SquareTransform transform(const std::string& name, const Halide::Func& squares,
+                              const Lines& columns) const;
+    void define_product(bool three_products);
+    void define_inverse();
+    void define_mended_result();
+    void define_scattered_output();
 };
 
 }  // namespace halconv

@@ -68,7 +68,8 @@ typedef struct halconv_options {
     int32_t numerics;   /* halconv_numerics */
     int32_t threads;    /* CPU threads; 0 for as many as the process's affinity and quota allow. */
     const char* kernel; /* A kernel to force, by name; NULL lets the plan choose. */
-    /* The most workspace to ask for, in bytes. 0 keeps within 1 GiB wherever a kernel can. */
+    /* The most workspace to ask for, in bytes; a larger problem goes in slices. 0 means 1 GiB,
+     * beside any copy of the weight that cannot be avoided. */
     size_t workspace_limit;
 } halconv_options;
 
@@ -123,6 +124,23 @@ HALCONV_API const char* halconv_plan_reason(const halconv_plan* plan);
 HALCONV_API halconv_status halconv_run(const halconv_plan* plan, const float* input,
                                        const float* weight, const float* bias, float* output,
                                        void* workspace, size_t workspace_size, void* stream);
+
+/* Prepared weights save a caller who reuses a filter the work that depends on it alone, such as its
+ * Fourier transform. halconv_prepare_weight fills `prepared`, which is halconv_plan_prepared_size
+ * bytes on the plan's device, at any address. It then stands for the weight, which is not read
+ * again. It is valid for this plan and at that address only, and any number of runs may share it.
+ */
+HALCONV_API size_t halconv_plan_prepared_size(const halconv_plan* plan);
+HALCONV_API halconv_status halconv_prepare_weight(const halconv_plan* plan, const float* weight,
+                                                  void* prepared, size_t prepared_size,
+                                                  void* stream);
+
+/* As halconv_run, with the same bits. It needs less workspace, or as much. */
+HALCONV_API size_t halconv_plan_prepared_workspace_size(const halconv_plan* plan);
+HALCONV_API halconv_status halconv_run_prepared(const halconv_plan* plan, const float* input,
+                                                const void* prepared, size_t prepared_size,
+                                                const float* bias, float* output, void* workspace,
+                                                size_t workspace_size, void* stream);
 
 /* The message of this thread's latest failure. Valid until its next one. */
 HALCONV_API const char* halconv_last_error(void);

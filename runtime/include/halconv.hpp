@@ -69,6 +69,21 @@ public:
             halconv_run(get(), input, weight, bias, output, workspace, workspace_size, stream));
     }
 
+    size_t prepared_size() const { return halconv_plan_prepared_size(get()); }
+    size_t prepared_workspace_size() const { return halconv_plan_prepared_workspace_size(get()); }
+
+    void prepare_weight(const float* weight, void* prepared, size_t prepared_size,
+                        void* stream = nullptr) const {
+        detail::check(halconv_prepare_weight(get(), weight, prepared, prepared_size, stream));
+    }
+
+    void run_prepared(const float* input, const void* prepared, size_t prepared_size,
+                      const float* bias, float* output, void* workspace, size_t workspace_size,
+                      void* stream = nullptr) const {
+        detail::check(halconv_run_prepared(get(), input, prepared, prepared_size, bias, output,
+                                           workspace, workspace_size, stream));
+    }
+
     const halconv_plan* get() const noexcept { return plan_.get(); }
 
 private:

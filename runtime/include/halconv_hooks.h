@@ -7,7 +7,9 @@
 
 #define HALCONV_HOOK extern "C" __attribute__((weak, visibility("hidden")))
 
-HALCONV_HOOK int halconv_hook_live(halconv_call* call) { return call->live; }
+HALCONV_HOOK int halconv_hook_begin_stage(halconv_call* call, int of_weights) {
+    return call->begin_stage(call, of_weights);
+}
 
 HALCONV_HOOK int halconv_hook_launch(halconv_call* call, int entry, const int32_t* shape,
                                      const size_t* sizes, void** arguments,
@@ -20,12 +22,13 @@ HALCONV_HOOK int halconv_hook_parallel_for(halconv_call* call, halconv_task task
     return call->parallel_for(call, task, min, extent, closure);
 }
 
-HALCONV_HOOK int halconv_hook_place_buffer(halconv_call* call, halide_buffer_t* buffer) {
-    return call->place_buffer(call, buffer);
+HALCONV_HOOK int halconv_hook_place_buffer(halconv_call* call, halide_buffer_t* buffer,
+                                           int of_weights) {
+    return call->place_buffer(call, buffer, of_weights);
 }
 
-HALCONV_HOOK void* halconv_hook_place_array(halconv_call* call, uint64_t bytes) {
-    return call->place_array(call, bytes);
+HALCONV_HOOK void* halconv_hook_place_array(halconv_call* call, uint64_t bytes, int of_weights) {
+    return call->place_array(call, bytes, of_weights);
 }
 
 HALCONV_HOOK void* halconv_hook_allocate(halconv_call* call, uint64_t bytes) {

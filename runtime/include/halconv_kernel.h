@@ -47,7 +47,9 @@ typedef struct halconv_traits {
     int32_t threads, blocks_per_sm, shared_bytes;
     int32_t registers, spill_bytes; /* From ptxas; 0 where it has not run. */
     float cycles_per_fma, cycles_per_row, cycles_per_step, cycles_per_output;
-    int32_t transform_size;
+    int32_t transform_size, filter_part, fuses_transforms;
+    float cycles_per_transform;
+    int32_t tiles_groups;
 } halconv_traits;
 
 /* Device code. Architecture 90 is a cubin for sm_90; 0 is source text (PTX or OpenCL C). */
@@ -93,16 +95,17 @@ typedef int (*halconv_task)(void* call, int index, uint8_t* closure);
  */
 typedef struct halconv_call halconv_call;
 struct halconv_call {
-    /* 0 in a dry run, which only learns the workspace size. */
-    int live;
+    /* Says whether the next root stage is wanted; if not, its launches do nothing. A stage or
+     * buffer is `of_weights` if it depends on no other tensor. A dry run wants no stage at all. */
+    int (*begin_stage)(halconv_call*, int of_weights);
     /* `shape` is the grid's x, y and z, the block's x, y and z, and the shared bytes. `sizes` ends
      * with 0. Where `is_buffer` is set, the argument is a halide_buffer_t. */
     int (*launch)(halconv_call*, int entry, const int32_t* shape, const size_t* sizes,
                   void** arguments, const int8_t* is_buffer);
     int (*parallel_for)(halconv_call*, halconv_task task, int min, int extent, uint8_t* closure);
     /* Room in the caller's workspace, for a device buffer that has none or for a host array. */
-    int (*place_buffer)(halconv_call*, struct halide_buffer_t* buffer);
-    void* (*place_array)(halconv_call*, uint64_t bytes);
+    int (*place_buffer)(halconv_call*, struct halide_buffer_t* buffer, int of_weights);
+    void* (*place_array)(halconv_call*, uint64_t bytes, int of_weights);
     /* Host memory for the length of one task. */
     void* (*allocate)(halconv_call*, uint64_t bytes);
     int (*release)(halconv_call*, void* memory);

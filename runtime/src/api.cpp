@@ -145,6 +145,32 @@ halconv_status halconv_run(const halconv_plan* plan, const float* input, const f
     });
 }
 
+size_t halconv_plan_prepared_size(const halconv_plan* plan) {
+    return plan != nullptr ? plan->prepared_size() : 0;
+}
+
+size_t halconv_plan_prepared_workspace_size(const halconv_plan* plan) {
+    return plan != nullptr ? plan->workspace_size(true) : 0;
+}
+
+halconv_status halconv_prepare_weight(const halconv_plan* plan, const float* weight, void* prepared,
+                                      size_t prepared_size, void* stream) {
+    return guarded(
+        [&] { required(plan, "plan")->prepare(weight, {prepared, prepared_size}, stream); });
+}
+
+halconv_status halconv_run_prepared(const halconv_plan* plan, const float* input,
+                                    const void* prepared, size_t prepared_size, const float* bias,
+                                    float* output, void* workspace, size_t workspace_size,
+                                    void* stream) {
+    return guarded([&] {
+        required(plan, "plan")
+            ->run_prepared({input, nullptr, bias, output},
+                           {const_cast<void*>(prepared), prepared_size},
+                           {workspace, workspace_size}, stream);
+    });
+}
+
 halconv_status halconv_register_kernel(const halconv_kernel* kernel) {
     return guarded([&] { register_kernel(*required(kernel, "kernel")); });
 }

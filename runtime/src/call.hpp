@@ -13,6 +13,11 @@ constexpr size_t align_up(size_t bytes) {
     return (bytes + workspace_alignment - 1) / workspace_alignment * workspace_alignment;
 }
 
+/// What to ask of a caller, whose memory may start anywhere.
+constexpr size_t with_slack(size_t bytes) {
+    return bytes == 0 ? 0 : bytes + workspace_alignment - 1;
+}
+
 struct Tensors {
     const float* input = nullptr;
     const float* weight = nullptr;
@@ -26,13 +31,26 @@ struct LoadedKernel {
     std::vector<void*> functions;
 };
 
-/// How much workspace the kernel takes for `images` dense images, found by a dry run.
-size_t scratch_bytes(const Device& device, const Kernel& kernel, const Shape& shape,
-                     int64_t images);
+/// The bytes of a kernel's intermediate results: those that depend on the weight alone, and the
+/// rest.
+struct Scratch {
+    size_t weights = 0, others = 0;
+};
 
-/// Convolves `images` dense images. `scratch` is aligned, and as large as `scratch_bytes` said.
-void convolve(const Device& device, const LoadedKernel& loaded, const Shape& shape, int64_t images,
-              const Tensors& tensors, void* scratch, void* stream);
+/// Found by a dry run.
+Scratch scratch_needed(const Device& device, const Kernel& kernel, const Shape& shape);
+
+/// Which stages of a pipeline to run, and aligned room for their results.
+struct Stages {
+    bool of_weights = false, others = false;
+    void* weights_room = nullptr;
+    void* others_room = nullptr;
+    Scratch room;
+};
+
+/// Convolves dense tensors. Those that the stages do not use may be null.
+void convolve(const Device& device, const LoadedKernel& loaded, const Shape& shape,
+              const Tensors& tensors, const Stages& stages, void* stream);
 
 /// Copies between two layouts of the same extents.
 void repack(const Device& device, const LoadedKernel& repacker, const float* source,

@@ -50,7 +50,7 @@ std::string Verdict::grounds() const {
                " on this device, which outranks estimates";
     return text("estimated at ", format_ms(estimate.milliseconds), " (tiles ",
                 three_digits(100 * estimate.tile_use), "% full, ", three_digits(estimate.waves),
-                " waves)");
+                " waves)", slices > 1 ? text(" in ", slices, " slices") : "");
 }
 
 std::string refusal(const halconv_traits& traits, const Shape& shape, const DeviceInfo& device,
@@ -102,8 +102,7 @@ std::vector<Verdict> rank_kernels(const std::vector<Kernel>& kernels, const Shap
     std::ranges::stable_sort(verdicts, {}, [&](const Verdict& verdict) {
         const bool overruled = any_measured && !verdict.measured_ms &&
                                verdict.kernel.traits.numerics == HALCONV_ORDERED;
-        return std::tuple(!verdict.accepted(), overruled,
-                          verdict.measured_ms.value_or(verdict.estimate.milliseconds));
+        return std::tuple(!verdict.accepted(), overruled, verdict.milliseconds());
     });
     return verdicts;
 }

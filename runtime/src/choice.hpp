@@ -12,7 +12,9 @@ struct Verdict {
     std::string refusal;  ///< Empty if the kernel accepts the problem.
     Estimate estimate;
     std::optional<double> measured_ms;  ///< From the catalog, for this problem and device.
+    int64_t slices = 1;  ///< More if a plan has found that it must cut the problem up.
 
+    double milliseconds() const { return measured_ms.value_or(estimate.milliseconds); }
     bool accepted() const { return refusal.empty(); }
     /// "measured at 1.2 ms on this device", or the estimate and what it rests on.
     std::string grounds() const;

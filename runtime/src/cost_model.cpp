@@ -3,23 +3,24 @@
 #include <algorithm>
 #include <cmath>
 
+#include "fft_cost.hpp"
+
 namespace halconv::runtime {
 
 namespace {
 
-// Fitted to timings of tuning candidates on an H100. The median error is about 5%.
-constexpr double barrier_wait = 130;     // Cycles for a step's barrier.
-constexpr double prefetched_wait = 1.7;  // Cycles waited per cycle of staging, if it runs ahead,
-constexpr double fetched_wait = 8;       // and if it does not.
-constexpr double load_wait = 60;         // Cycles for a term's operands, where nothing is staged.
-constexpr double block_wait = 6500;      // Cycles to start a block and drain its stores.
-constexpr double lone_warp_stalls =
-    0.15;                             // The share of its time that a warp waits for its own loads.
-constexpr double uneven_warps = 1.1;  // The cost of a block that does not fill all four schedulers.
-constexpr double bandwidth_reached = 0.55;
-constexpr double launch_seconds = 4e-6;
-
-double tiles(int64_t size, int64_t tile) { return static_cast<double>(divide_up(size, tile)); }
+// Fitted to the times of about 180 kernels on 130 problems, on an H100. The median error is 6%.
+constexpr double barrier_wait = 120;       // Cycles for a step's barrier.
+constexpr double prefetched_wait = 0.33;   // Cycles waited per cycle of staging, if it runs ahead,
+constexpr double fetched_wait = 1.4;       // and if it does not.
+constexpr double load_wait = 245;          // Cycles for a step's operands, where nothing is staged.
+constexpr double block_wait = 385;         // Cycles to start a block and drain its stores.
+constexpr double block_issue = 225;        // Cycles of a warp, to find its place.
+constexpr double lone_warp_stalls = 0.24;  // The share of its time that a warp waits for its loads.
+constexpr double uneven_warps =
+    1.03;  // The cost of a block that does not fill all four schedulers.
+constexpr double bandwidth_reached = 0.61;
+constexpr double launch_seconds = 4.4e-6;
 
 /// A problem, cut up by one kernel's tiles.
 struct Work {
@@ -28,48 +29,16 @@ struct Work {
           bytes(4 * static_cast<double>(element_count(shape.input_extents()) +
                                         element_count(shape.weight_extents()) +
                                         element_count(shape.output_extents()))) {
-        if (traits.transform_size > 0) {
-            count_transformed(traits, shape);
-        } else {
-            count_direct(traits, shape);
-        }
-    }
-
-    /// The blocks are the product's. The transforms around it are bound by memory.
-    void count_transformed(const halconv_traits& traits, const Shape& shape) {
-        const int64_t size = traits.transform_size, kept = size / 2 + 1;
-        const int64_t squares = divide_up(shape.output_width, size + 1 - shape.filter_width) *
-                                divide_up(shape.output_height, size + 1 - shape.filter_height) *
-                                shape.batch;
-        const auto frequencies = static_cast<double>(size * kept);
-        blocks = tiles(squares, traits.tile_width) *
-                 tiles(shape.group_outputs(), traits.tile_channels) * frequencies *
-                 static_cast<double>(shape.groups);
-        const double outputs =
-            static_cast<double>(squares) * static_cast<double>(shape.out_channels);
-        const double inputs = static_cast<double>(squares) * static_cast<double>(shape.in_channels);
-        const auto filters = static_cast<double>(shape.out_channels * shape.group_inputs());
-        tile_use = outputs * frequencies / (blocks * tile);
-        terms = static_cast<double>(shape.group_inputs());
-        steps = tiles(shape.group_inputs(), traits.step_columns);
-        launches = 8;
-        const double filter_passes =
-            1 + 2 * static_cast<double>(shape.filter_height) / static_cast<double>(size);
-        // These passes stream well, and count for less than a direct kernel's bytes.
-        second_pass_bytes =
-            0.7 * (bytes + 8 * frequencies * (3 * inputs + filter_passes * filters + 4 * outputs));
-        bytes = 8 * frequencies * (inputs + filters + outputs);
-    }
-
-    void count_direct(const halconv_traits& traits, const Shape& shape) {
         const bool flat = traits.index_space != HALCONV_SPACE_WINDOWED;
         const int64_t folded = traits.index_space == HALCONV_SPACE_FLAT_BATCH ? shape.batch : 1;
         const int64_t pixels = shape.output_width * shape.output_height;
-        const double grid = (flat ? tiles(pixels * folded, traits.tile_width)
-                                  : tiles(shape.output_width, traits.tile_width) *
-                                        tiles(shape.output_height, traits.tile_height)) *
-                            tiles(shape.group_outputs(), traits.tile_channels) *
-                            tiles(shape.batch, folded) * static_cast<double>(shape.groups);
+        const double grid =
+            (flat ? tiles(pixels * folded, traits.tile_width)
+                  : tiles(shape.output_width, traits.tile_width) *
+                        tiles(shape.output_height, traits.tile_height)) *
+            tiles(shape.group_outputs(), traits.tiles_groups != 0 ? 1 : traits.tile_channels) *
+            tiles(shape.groups, traits.tiles_groups != 0 ? traits.tile_channels : 1) *
+            tiles(shape.batch, folded);
         const int64_t depth = traits.split_terms > 0
                                   ? std::min<int64_t>(traits.split_terms, shape.terms())
                                   : shape.terms();
@@ -111,8 +80,7 @@ int least_registers(const halconv_traits& traits) {
 
 /// From ptxas, or guessed for a candidate not yet compiled: ptxas uses what room it is given.
 int registers_per_thread(const halconv_traits& traits) {
-    // What ptxas reports for an FFT kernel is its transforms', not its product's.
-    if (traits.registers > 0 && traits.transform_size == 0) return traits.registers;
+    if (traits.registers > 0) return traits.registers;
     return std::min(register_cap(traits), least_registers(traits) * 3 / 2);
 }
 
@@ -125,15 +93,11 @@ int resident_blocks(const halconv_traits& traits, const DeviceInfo& device) {
                               device.shared_bytes_per_sm / shared_bytes, 32}));
 }
 
-/// A maximum with a rounded corner: two limits that are close slow each other down.
-double soft_max(double a, double b) {
-    return std::pow(std::pow(a, 3.5) + std::pow(b, 3.5), 1 / 3.5);
-}
-
 Estimate estimate_gpu(const halconv_traits& traits, const Work& work, const DeviceInfo& device) {
     const double warps = tiles(traits.threads, 32);
     const double outputs_per_thread = work.tile / traits.threads;
     const double issue =
+        block_issue +
         outputs_per_thread * (work.terms * traits.cycles_per_fma + traits.cycles_per_output) +
         work.rows * traits.cycles_per_row + work.steps * traits.cycles_per_step;
     const double staging_wait =
@@ -160,7 +124,7 @@ Estimate estimate_gpu(const halconv_traits& traits, const Work& work, const Devi
         // one is likely to get a block too many.
         const double fullness = work.blocks / device.processors - (per_sm - 1);
         cycles +=
-            0.7 * std::pow(fullness, 8) * (wave_cycles(last_wave + 1) - wave_cycles(last_wave));
+            0.4 * std::pow(fullness, 8) * (wave_cycles(last_wave + 1) - wave_cycles(last_wave));
     }
     const double bandwidth = bandwidth_reached * device.bytes_per_second;
     const double seconds = soft_max(cycles / device.cycles_per_second, work.bytes / bandwidth) +
@@ -169,7 +133,8 @@ Estimate estimate_gpu(const halconv_traits& traits, const Work& work, const Devi
 }
 
 Estimate estimate_cpu(const halconv_traits& traits, const Work& work, const DeviceInfo& device) {
-    const double task = work.tile * (work.terms * traits.cycles_per_fma + 1);
+    const double task =
+        work.tile * (work.terms * traits.cycles_per_fma + 1) + work.steps * traits.cycles_per_step;
     const double cycles = std::ceil(work.blocks / device.processors) * task;
     const double seconds = cycles / device.cycles_per_second +
                            (work.bytes + work.second_pass_bytes) / device.bytes_per_second;
@@ -184,6 +149,7 @@ bool fits_in_registers(const halconv_traits& traits) {
 
 Estimate estimate(const halconv_traits& traits, const Shape& shape, const DeviceInfo& device) {
     if (shape.batch == 0) return {};
+    if (traits.transform_size > 0) return estimate_fft(traits, shape, device);
     const Work work(traits, shape);
     return device.gpu ? estimate_gpu(traits, work, device) : estimate_cpu(traits, work, device);
 }

@@ -1,6 +1,8 @@
 // Estimates a kernel's time from its traits. It names no schedule.
 #pragma once
 
+#include <cmath>
+
 #include "device.hpp"
 #include "shape.hpp"
 
@@ -12,6 +14,13 @@ struct Estimate {
     double waves =
         1;  ///< Blocks over the number that the device holds at once; or tasks per thread.
 };
+
+inline double tiles(int64_t size, int64_t tile) {
+    return static_cast<double>(divide_up(size, tile));
+}
+
+/// A maximum with a rounded corner: two limits that are close slow each other down.
+inline double soft_max(double a, double b) { return std::cbrt(a * a * a + b * b * b); }
 
 /// The kernel must accept the problem.
 Estimate estimate(const halconv_traits& traits, const Shape& shape, const DeviceInfo& device);

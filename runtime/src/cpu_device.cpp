@@ -1,3 +1,7 @@
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <cerrno>
 #include <fstream>
 
 #include "device.hpp"
@@ -42,6 +46,21 @@ DeviceInfo inspect_cpu() {
     return info;
 }
 
+class CpuDevice : public Device {
+public:
+    explicit CpuDevice(DeviceInfo info) : Device(std::move(info), &halconv_kernel_repack_cpu) {}
+
+    // The system reads one byte on our behalf, and reports what would have been a crash. Where a
+    // sandbox forbids that, the pointer passes.
+    void check_pointer(const char* name, const void* pointer) const override {
+        char byte = 0;
+        const iovec here{&byte, 1}, there{const_cast<void*>(pointer), 1};
+        if (process_vm_readv(getpid(), &here, 1, &there, 1, 0) < 0 && errno == EFAULT) {
+            invalid("the ", name, " is not in host memory, but the plan is for the CPU");
+        }
+    }
+};
+
 }  // namespace
 
 std::shared_ptr<const Device> open_cpu(int threads) {
@@ -54,7 +73,7 @@ std::shared_ptr<const Device> open_cpu(int threads) {
     }
     DeviceInfo info = *cpu;
     info.processors = threads > 0 ? threads : available_threads();
-    return std::make_shared<Device>(std::move(info), &halconv_kernel_repack_cpu);
+    return std::make_shared<CpuDevice>(std::move(info));
 }
 
 }  // namespace halconv::runtime

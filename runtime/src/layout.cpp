@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <numeric>
 
 #include "error.hpp"
 
@@ -30,10 +31,15 @@ Layout::Layout(const char* name, const Extents& extents, const halconv_layout& g
     }
 }
 
-Layout Layout::first(int64_t count) const {
+Layout Layout::part(const Extents& smaller) const {
+    if (smaller == extents) return *this;
     halconv_layout same{1, static_cast<int32_t>(alignment), {}};
     std::copy(strides.begin(), strides.end(), same.strides);
-    return {name, {count, extents[1], extents[2], extents[3]}, same};
+    return {name, smaller, same};
+}
+
+int64_t Layout::offset(const Extents& position) const {
+    return std::inner_product(position.begin(), position.end(), strides.begin(), int64_t{0});
 }
 
 int64_t Layout::span() const {
@@ -61,6 +67,26 @@ bool Layout::may_overlap_itself() const {
         covered += (extent - 1) * stride;
     }
     return false;
+}
+
+// Modulo a period, the axes that step by multiples of it vanish, and each tensor is one short run.
+bool interleave(const Layout& a, const float* a_origin, const Layout& b, const float* b_origin) {
+    const auto apart_modulo = [&](int64_t period) {
+        const auto folded = [&](Layout layout, const float* origin) {
+            for (int axis = 0; axis < 4; ++axis) {
+                if (layout.strides[axis] % period == 0) layout.extents[axis] = 1;
+            }
+            return std::pair(
+                static_cast<int64_t>(layout.region(origin).first / sizeof(float) % period),
+                layout.span());
+        };
+        const auto [a_start, a_length] = folded(a, a_origin);
+        const auto [b_start, b_length] = folded(b, b_origin);
+        const int64_t gap = (b_start - a_start + period) % period;
+        return a_length <= gap && gap + b_length <= period;
+    };
+    return std::ranges::any_of(
+        a.strides, [&](int64_t stride) { return stride != 0 && apart_modulo(std::abs(stride)); });
 }
 
 }  // namespace halconv::runtime

@@ -22,8 +22,13 @@ struct Layout {
     size_t alignment = alignof(float);
     bool dense = true;
 
-    /// The same layout, with `count` along the outermost axis.
-    Layout first(int64_t count) const;
+    /// The same strides over smaller extents.
+    Layout part(const Extents& smaller) const;
+    Layout first(int64_t count) const { return part({count, extents[1], extents[2], extents[3]}); }
+    /// The same extents with no gaps.
+    Layout packed() const { return {name, extents}; }
+    /// In elements.
+    int64_t offset(const Extents& position) const;
     /// How many elements lie between the lowest and the highest, inclusive.
     int64_t span() const;
     Region region(const float* origin) const;
@@ -31,5 +36,9 @@ struct Layout {
     bool may_overlap_itself() const;
     size_t dense_bytes() const { return element_count(extents) * sizeof(float); }
 };
+
+/// True if two tensors take turns in memory and never meet, as two slices of one tensor's channels
+/// do.
+bool interleave(const Layout& a, const float* a_origin, const Layout& b, const float* b_origin);
 
 }  // namespace halconv::runtime

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "arguments.hpp"
 #include "error.hpp"
 
 namespace halconv::runtime {
@@ -21,25 +22,29 @@ std::vector<Verdict> only_named(std::vector<Verdict> verdicts, const std::string
     return verdicts;
 }
 
-}  // namespace
+char* take(char*& next, size_t bytes) { return std::exchange(next, next + bytes); }
 
-size_t Plan::Slicing::workspace_size() const {
-    const size_t pieces = input + weight + bias + output + scratch;
-    return pieces == 0 ? 0 : pieces + workspace_alignment - 1;  // The caller's may start anywhere.
+void check_images_and_bias(ArgumentCheck& check, const Shape& shape, const Layouts& layouts,
+                           const Tensors& tensors) {
+    check.tensor(layouts.output, tensors.output, ArgumentCheck::written);
+    check.tensor(layouts.input, tensors.input, ArgumentCheck::read);
+    if (shape.has_bias != 0) {
+        check.tensor(layouts.bias, tensors.bias, ArgumentCheck::read);
+    } else if (tensors.bias != nullptr) {
+        invalid("a bias was given, but the problem has none: set has_bias");
+    }
 }
+
+}  // namespace
 
 Plan::Plan(const halconv_problem& problem, std::shared_ptr<const Device> device,
            const PlanOptions& options)
-    : shape_(problem),
-      input_("input", shape_.input_extents(), problem.input),
-      weight_("weight", shape_.weight_extents(), problem.weight),
-      bias_("bias", shape_.bias_extents(), problem.has_bias != 0 ? problem.bias : halconv_layout{}),
-      output_("output", shape_.output_extents(), problem.output),
-      device_(std::move(device)) {
-    if (shape_.batch > 0 && output_.may_overlap_itself()) {
+    : shape_(problem), layouts_(shape_), device_(std::move(device)) {
+    if (shape_.batch > 0 && layouts_.output.may_overlap_itself()) {
         invalid("the output overlaps itself: its strides must give each element its own address");
     }
-    for (const Layout& layout : {input_.first(1), weight_, bias_, output_.first(1)}) {
+    for (const Layout& layout :
+         {layouts_.input.first(1), layouts_.weight, layouts_.bias, layouts_.output.first(1)}) {
         if (layout.span() > max_elements) {
             unsupported("the ", layout.name, "'s strides span ", layout.span(),
                         " elements within one image or filter bank, and at most ", max_elements,
@@ -50,12 +55,13 @@ Plan::Plan(const halconv_problem& problem, std::shared_ptr<const Device> device,
 
     const Device::Scope scope(*device_);
     convolver_->functions = device_->load(convolver_->kernel);
-    if (slicing_.input + slicing_.weight + slicing_.bias + slicing_.output > 0) {
+    if (device_->repacker != nullptr) {
         const Kernel repacker(*device_->repacker);
         repacker_ = LoadedKernel{repacker, device_->load(repacker)};
     }
 }
 
+// Slicing slows a kernel down, so the search goes on to the first kernel that needs none.
 void Plan::choose(const PlanOptions& options) {
     verdicts_ = rank_kernels(options.kernels, shape_, device_->info, options.numerics);
     const bool forced = !options.kernel.empty();
@@ -63,142 +69,157 @@ void Plan::choose(const PlanOptions& options) {
     if (verdicts_.empty()) unsupported("this build has no kernel for ", device_->info.name);
     const auto accepting = std::ranges::count_if(verdicts_, &Verdict::accepted);
 
-    const auto take = [&](const Verdict& verdict, const Slicing& slicing) {
-        convolver_ = LoadedKernel{verdict.kernel, {}};
-        slicing_ = slicing;
-        reason_ = forced ? "forced by name"
-                         : text("the best of ", accepting, " that accept the problem, ",
-                                verdict.grounds());
-    };
     const bool firm_limit = options.workspace_limit != 0;
     const size_t limit = firm_limit ? options.workspace_limit : default_workspace_limit;
-    std::vector<std::pair<Verdict*, Slicing>> too_large;
+    const Verdict* best = nullptr;
     for (Verdict& verdict : verdicts_) {
         if (!verdict.accepted()) break;
+        Slicing slicing;
         try {
-            const Slicing slicing = slice(verdict.kernel, limit);
-            // Repacking costs every kernel the same, so the default limit does not count it.
-            if ((firm_limit ? slicing.workspace_size() : slicing.scratch) <= limit) {
-                return take(verdict, slicing);
+            slicing = slice_within(limit, *device_, verdict.kernel, shape_, layouts_);
+            // The default limit gives way to a dense copy of the weight, which every kernel needs.
+            if (slicing.workspace_size() > limit && !firm_limit) {
+                slicing = slice_within(limit + 2 * layouts_.weight.dense_bytes(), *device_,
+                                       verdict.kernel, shape_, layouts_);
+            } else if (slicing.workspace_size() > limit) {
+                unsupported("it needs a workspace of ", slicing.workspace_size(),
+                            " bytes, and the limit is ", limit);
             }
-            too_large.emplace_back(&verdict, slicing);
-            verdict.refusal = text("it needs a workspace of ", slicing.workspace_size(),
-                                   " bytes, and the limit is ", limit);
         } catch (const Error& error) {
             verdict.refusal = error.what();
+            continue;
         }
+        verdict.slices = slicing.slices(shape_);
+        if (verdict.slices > 1) {
+            verdict.measured_ms.reset();
+            verdict.estimate.milliseconds =
+                slicing.milliseconds(verdict.kernel, shape_, device_->info);
+        }
+        if (best == nullptr || verdict.milliseconds() < best->milliseconds()) {
+            best = &verdict;
+            slicing_ = slicing;
+        }
+        if (verdict.slices <= 1) break;
     }
-    if (firm_limit || too_large.empty()) {
+    if (best == nullptr) {
         unsupported(forced ? "the kernel " : "no kernel can run this problem; for one, ",
                     verdicts_.front().kernel.name(), " refuses it: ", verdicts_.front().refusal);
     }
-    too_large.front().first->refusal.clear();
-    take(*too_large.front().first, too_large.front().second);
+    convolver_ = LoadedKernel{best->kernel, {}};
+    reason_ = forced
+                  ? "forced by name"
+                  : text("the best of ", accepting, " that accept the problem, ", best->grounds());
+    const auto chosen = verdicts_.begin() + (best - verdicts_.data());
+    std::rotate(verdicts_.begin(), chosen, chosen + 1);
 }
 
-int64_t Plan::most_images() const {
-    int64_t images = shape_.batch;
-    for (const Layout* layout : {&input_, &output_}) {
-        const Layout one = layout->first(1);
-        const int64_t room = max_elements - one.span();
-        images = std::min(
-            {images, max_elements / element_count(one.extents),
-             std::max<int64_t>(room / std::max<int64_t>(std::abs(layout->strides[0]), 1), 1)});
-    }
-    return images;
-}
-
-Plan::Slicing Plan::slice(const Kernel& kernel, size_t limit) const {
-    if (shape_.batch == 0) return {};
-    const auto copy_size = [](const Layout& layout) {
-        return layout.dense ? 0 : align_up(layout.dense_bytes());
-    };
-    for (int64_t images = most_images();; images = divide_up(images, 2)) {
-        Slicing slicing{images,           copy_size(input_.first(images)),  copy_size(weight_),
-                        copy_size(bias_), copy_size(output_.first(images)), 0};
-        try {
-            slicing.scratch = scratch_bytes(*device_, kernel, shape_, images);
-        } catch (const Error&) {
-            if (images == 1) throw;
-            continue;
+template <typename Visitor>
+void Plan::for_each_channel_slice(Visitor visit) const {
+    for (Box start; start.groups < shape_.groups; start.groups += slicing_.size.groups) {
+        for (start.outputs = 0; start.outputs < shape_.group_outputs();
+             start.outputs += slicing_.size.outputs) {
+            visit(start);
         }
-        if (images == 1 || slicing.workspace_size() <= limit) return slicing;
     }
 }
 
-void Plan::check_arguments(const Tensors& tensors, const void* workspace, size_t size) const {
-    if (shape_.has_bias == 0 && tensors.bias != nullptr) {
-        invalid("a bias was given, but the problem has none: set has_bias");
-    }
-    const size_t needed = workspace_size();
-    if (size < needed) {
-        invalid("the workspace has ", size, " bytes, and the plan needs ", needed);
-    }
-    if (needed > 0) {
-        if (workspace == nullptr)
-            invalid("the workspace is null, and the plan needs ", needed, " bytes");
-        device_->check_pointer("workspace", workspace);
-    }
+size_t Plan::prepared_size() const {
+    if (shape_.batch == 0) return 0;
+    return with_slack(align_up(layouts_.weight.dense_bytes()) +
+                      slicing_.channel_slices(shape_) * slicing_.scratch.weights);
+}
 
-    const auto start = reinterpret_cast<uintptr_t>(workspace);
-    const Region scratch = needed > 0 ? Region{start, start + needed} : Region{};
-    const Region written = output_.region(tensors.output);
-    const auto check = [&](const Layout& layout, const float* pointer) {
-        if (pointer == nullptr) invalid("the ", layout.name, " is null");
-        if (reinterpret_cast<uintptr_t>(pointer) % layout.alignment != 0) {
-            invalid("the ", layout.name, "'s address is not a multiple of ", layout.alignment,
-                    ", its alignment in the problem");
-        }
-        device_->check_pointer(layout.name, pointer);
-        const Region region = layout.region(pointer);
-        if (region.overlaps(scratch)) invalid("the workspace overlaps the ", layout.name);
-        if (&layout != &output_ && region.overlaps(written)) {
-            invalid("the output overlaps the ", layout.name, ": give it memory of its own");
-        }
-    };
-    check(output_, tensors.output);
-    check(input_, tensors.input);
-    check(weight_, tensors.weight);
-    if (shape_.has_bias != 0) check(bias_, tensors.bias);
+void Plan::prepare(const float* weight, Bytes prepared, void* stream) const {
+    if (shape_.batch == 0) return;
+    const Device::Scope scope(*device_);
+    ArgumentCheck check(*device_);
+    char* next = check.bytes("prepared weight", prepared.start, prepared.size, prepared_size(),
+                             ArgumentCheck::written);
+    check.tensor(layouts_.weight, weight, ArgumentCheck::read);
+
+    auto* const copy =
+        reinterpret_cast<float*>(take(next, align_up(layouts_.weight.dense_bytes())));
+    repack(*device_, *repacker_, weight, layouts_.weight, copy, layouts_.weight.packed(), stream);
+    for_each_channel_slice([&](const Box& start) {
+        const Slice slice(shape_, layouts_, start, slicing_.size);
+        convolve(*device_, *convolver_, slice.shape,
+                 {.weight = copy + slice.first_channel * shape_.terms()},
+                 {.of_weights = true,
+                  .weights_room = take(next, slicing_.scratch.weights),
+                  .room = slicing_.scratch},
+                 stream);
+    });
 }
 
 void Plan::run(const Tensors& tensors, void* workspace, size_t workspace_size, void* stream) const {
     if (shape_.batch == 0) return;
     const Device::Scope scope(*device_);
-    check_arguments(tensors, workspace, workspace_size);
+    ArgumentCheck check(*device_);
+    char* next = check.bytes("workspace", workspace, workspace_size, this->workspace_size(),
+                             ArgumentCheck::written);
+    check_images_and_bias(check, shape_, layouts_, tensors);
+    check.tensor(layouts_.weight, tensors.weight, ArgumentCheck::read);
 
-    char* next = static_cast<char*>(workspace);
-    if (this->workspace_size() > 0) {
-        const auto address = reinterpret_cast<uintptr_t>(workspace);
-        next += align_up(address) - address;
-    }
-    const auto take = [&](size_t bytes) {
-        return bytes == 0 ? nullptr : reinterpret_cast<float*>(std::exchange(next, next + bytes));
-    };
-    const auto densify = [&](const float* source, const Layout& layout, float* copy) {
-        if (copy == nullptr) return source;
-        repack(*device_, *repacker_, source, layout, copy, {layout.name, layout.extents}, stream);
-        return static_cast<const float*>(copy);
-    };
+    Tensors dense = tensors;
+    dense.weight = densify(tensors.weight, layouts_.weight, take(next, slicing_.weight), stream);
+    run_slices(dense, nullptr, next, stream);
+}
 
-    Tensors dense;
-    dense.weight = densify(tensors.weight, weight_, take(slicing_.weight));
-    dense.bias = densify(tensors.bias, bias_, take(slicing_.bias));
-    float* const input_copy = take(slicing_.input);
-    float* const output_copy = take(slicing_.output);
-    for (int64_t first = 0; first < shape_.batch; first += slicing_.images) {
-        const int64_t images = std::min(slicing_.images, shape_.batch - first);
-        float* const output = tensors.output + first * output_.strides[0];
-        dense.input =
-            densify(tensors.input + first * input_.strides[0], input_.first(images), input_copy);
-        dense.output = output_copy != nullptr ? output_copy : output;
-        convolve(*device_, *convolver_, shape_, images, dense, next, stream);
-        if (output_copy != nullptr) {
-            const Layout target = output_.first(images);
-            repack(*device_, *repacker_, output_copy, {target.name, target.extents}, output, target,
-                   stream);
+void Plan::run_prepared(const Tensors& tensors, Bytes prepared, Bytes workspace,
+                        void* stream) const {
+    if (shape_.batch == 0) return;
+    const Device::Scope scope(*device_);
+    ArgumentCheck check(*device_);
+    char* const next = check.bytes("workspace", workspace.start, workspace.size,
+                                   workspace_size(true), ArgumentCheck::written);
+    check_images_and_bias(check, shape_, layouts_, tensors);
+    char* stages = check.bytes("prepared weight", prepared.start, prepared.size, prepared_size(),
+                               ArgumentCheck::read);
+
+    Tensors dense = tensors;
+    dense.weight = reinterpret_cast<float*>(take(stages, align_up(layouts_.weight.dense_bytes())));
+    run_slices(dense, stages, next, stream);
+}
+
+const float* Plan::densify(const float* source, const Layout& layout, char* room,
+                           void* stream) const {
+    if (layout.dense) return source;
+    auto* const copy = reinterpret_cast<float*>(room);
+    repack(*device_, *repacker_, source, layout, copy, layout.packed(), stream);
+    return copy;
+}
+
+void Plan::run_slices(const Tensors& tensors, char* prepared, char* workspace, void* stream) const {
+    const float* const bias =
+        densify(tensors.bias, layouts_.bias, take(workspace, slicing_.bias), stream);
+    char* const input_room = take(workspace, slicing_.input);
+    auto* const output_room = reinterpret_cast<float*>(take(workspace, slicing_.output));
+    Stages stages{.others = true,
+                  .others_room = take(workspace, slicing_.scratch.others),
+                  .room = slicing_.scratch};
+
+    for_each_channel_slice([&](Box start) {
+        stages.of_weights = prepared == nullptr;
+        stages.weights_room =
+            prepared == nullptr ? workspace : take(prepared, slicing_.scratch.weights);
+        for (; start.images < shape_.batch; start.images += slicing_.size.images) {
+            for (start.rows = 0; start.rows < shape_.output_height;
+                 start.rows += slicing_.size.rows) {
+                const Slice slice(shape_, layouts_, start, slicing_.size);
+                float* const output = tensors.output + slice.output_offset;
+                const Tensors dense{
+                    densify(tensors.input + slice.input_offset, slice.input, input_room, stream),
+                    tensors.weight + slice.first_channel * shape_.terms(),
+                    bias != nullptr ? bias + slice.first_channel : nullptr,
+                    slice.output.dense ? output : output_room};
+                convolve(*device_, *convolver_, slice.shape, dense, stages, stream);
+                stages.of_weights = false;  // The other slices of these channels use the same.
+                if (slice.output.dense) continue;
+                repack(*device_, *repacker_, output_room, slice.output.packed(), output,
+                       slice.output, stream);
+            }
         }
-    }
+    });
 }
 
 }  // namespace halconv::runtime

@@ -1,8 +1,8 @@
 // A problem bound to a device and a kernel: what halconv_plan is inside.
 #pragma once
 
-#include "call.hpp"
 #include "choice.hpp"
+#include "slicing.hpp"
 
 namespace halconv::runtime {
 
@@ -13,8 +13,14 @@ struct PlanOptions {
     std::vector<Kernel> kernels = registered_kernels();  ///< Those to choose from.
 };
 
+/// Memory that the caller provides, at any address.
+struct Bytes {
+    void* start = nullptr;
+    size_t size = 0;
+};
+
 /// Kernels see dense tensors of fewer than 2^31 elements. The plan gets them there: it repacks
-/// other layouts through the workspace, and takes a large batch a slice of images at a time.
+/// other layouts through the workspace, and takes a large problem a slice at a time.
 class Plan {
 public:
     Plan(const halconv_problem& problem, std::shared_ptr<const Device> device,
@@ -25,27 +31,30 @@ public:
     const std::string& reason() const { return reason_; }
     /// What was thought of each kernel, best first.
     const std::vector<Verdict>& verdicts() const { return verdicts_; }
-    size_t workspace_size() const { return slicing_.workspace_size(); }
+    int64_t slices() const { return slicing_.slices(shape_); }
+    size_t workspace_size(bool prepared = false) const { return slicing_.workspace_size(prepared); }
 
     void run(const Tensors& tensors, void* workspace, size_t workspace_size, void* stream) const;
 
+    /// Prepared weights are a dense copy, then the weight-only stages of each slice of channels.
+    size_t prepared_size() const;
+    void prepare(const float* weight, Bytes prepared, void* stream) const;
+    /// Ignores `tensors.weight`.
+    void run_prepared(const Tensors& tensors, Bytes prepared, Bytes workspace, void* stream) const;
+
 private:
-    /// How many images go at once, and the bytes of each piece of the workspace.
-    struct Slicing {
-        int64_t images = 0;
-        size_t input = 0, weight = 0, bias = 0, output = 0, scratch = 0;
-
-        size_t workspace_size() const;
-    };
-
     void choose(const PlanOptions& options);
-    int64_t most_images() const;
-    /// The largest slices within the limit, or else slices of one image.
-    Slicing slice(const Kernel& kernel, size_t limit) const;
-    void check_arguments(const Tensors& tensors, const void* workspace, size_t size) const;
+    /// Gives `source` if it is dense, and else a copy in `room`.
+    const float* densify(const float* source, const Layout& layout, char* room, void* stream) const;
+    /// The weight is dense. `prepared` holds every slice's weight-only stages, or is null to
+    /// compute them on the way.
+    void run_slices(const Tensors& tensors, char* prepared, char* workspace, void* stream) const;
+    /// Calls `visit(start)` for the first slice of each range of output channels.
+    template <typename Visitor>
+    void for_each_channel_slice(Visitor visit) const;
 
     Shape shape_;
-    Layout input_, weight_, bias_, output_;
+    Layouts layouts_;
     std::shared_ptr<const Device> device_;
     std::optional<LoadedKernel> convolver_, repacker_;
     Slicing slicing_;

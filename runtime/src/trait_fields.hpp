@@ -23,7 +23,8 @@ void for_each_trait(Traits& traits, Visitor visit) {
     HALCONV_FIELD(registers), HALCONV_FIELD(spill_bytes);
     HALCONV_FIELD(cycles_per_fma), HALCONV_FIELD(cycles_per_row), HALCONV_FIELD(cycles_per_step),
         HALCONV_FIELD(cycles_per_output);
-    HALCONV_FIELD(transform_size);
+    HALCONV_FIELD(transform_size), HALCONV_FIELD(filter_part), HALCONV_FIELD(fuses_transforms);
+    HALCONV_FIELD(cycles_per_transform), HALCONV_FIELD(tiles_groups);
 #undef HALCONV_RANGE
 #undef HALCONV_FIELD
 }

@@ -1,6 +1,7 @@
 #include "compile.hpp"
 
 #include <algorithm>
+#include <regex>
 #include <sstream>
 
 #include "files.hpp"
@@ -37,23 +38,31 @@ Target halide_target(halconv_target target) {
 /// Custom passes run last in lowering, just before GPU loops become kernels.
 class CustomPasses : public Halide::Internal::IRMutator {
 public:
-    explicit CustomPasses(const Target& target) : target_(target) {}
+    CustomPasses(const Target& target, bool keep_order)
+        : target_(target), keep_order_(keep_order) {}
+
+    std::set<std::string> weight_stages;
 
     using IRMutator::mutate;
     Stmt mutate(const Stmt& body) override {
+        weight_stages = find_weight_stages(body);
         Stmt result = fuse_multiply_adds(hoist_predicates(body), target_);
-        if (target_.has_gpu_feature())
-            result = prepare_launches(prefetch_tiles(privatize_registers(result), target_));
+        if (!target_.has_gpu_feature()) return result;
+        result = prefetch_tiles(privatize_registers(result), target_);
+        // keep_order is for long sums, where a division costs nothing and its absence was measured
+        // to cost 1%, through the registers that ptxas then chooses.
+        result = prepare_launches(keep_order_ ? result : invert_divisors(result));
+        if (target_.has_feature(Target::CUDA)) result = confine_to_rounds(predicate_loads(result));
         return target_.has_feature(Target::OpenCL) ? close_barrier_branches(result) : result;
     }
 
 private:
     Target target_;
+    bool keep_order_;
 };
 
-Halide::Module lower(const Recipe::Program& program, const std::string& name,
-                     const Target& target) {
-    CustomPasses passes(target);
+Halide::Module lower(const Recipe::Program& program, const std::string& name, const Target& target,
+                     CustomPasses& passes) {
     Halide::Pipeline pipeline(program.output);
     pipeline.add_custom_lowering_pass(&passes, nullptr);
     return pipeline.compile_to_module(program.arguments, name, target,
@@ -70,9 +79,17 @@ std::string device_source(const Halide::Module& module) {
     throw std::logic_error("the module has no device code");
 }
 
+int blocks_per_sm(const Entry& entry, const Traits& traits) {
+    for (const auto& [func, blocks] : traits.blocks_per_sm_of) {
+        if (std::regex_search(entry.name, std::regex("^_kernel_" + func + "_s[0-9]")))
+            return blocks;
+    }
+    return traits.blocks_per_sm;
+}
+
 /// Names the entries after the kernel, for profilers, and records the last and largest block.
 std::string name_entries(std::string source, const std::vector<Entry>& entries,
-                         Descriptor& descriptor) {
+                         const Traits& described, Descriptor& descriptor) {
     halconv_traits& traits = descriptor.traits;
     traits.threads = traits.shared_bytes = 0;
     for (const Entry& entry : entries) {
@@ -89,7 +106,7 @@ std::string name_entries(std::string source, const std::vector<Entry>& entries,
             traits.threads = entry.threads;
         }
         if (descriptor.target == HALCONV_TARGET_CUDA) {
-            set_launch_bounds(source, name, entry.threads, traits.blocks_per_sm);
+            set_launch_bounds(source, name, entry.threads, blocks_per_sm(entry, described));
         }
     }
     if (traits.tile_width * traits.tile_height * traits.tile_channels == 1) {
@@ -144,17 +161,18 @@ halconv_traits compile(const Instance& instance, const Request& request) {
         return request.directory / (request.name + suffix);
     };
     const Target target = halide_target(request.target);
+    CustomPasses passes(target, traits.keep_order);
     const Halide::Module module =
-        lower(instance.recipe->program(traits), descriptor.symbol + "_pipeline", target);
+        lower(instance.recipe->program(traits), descriptor.symbol + "_pipeline", target, passes);
     std::ostringstream statement;
     statement << module.get_conceptual_stmt();
     support::write_file(file(".stmt"), statement.str());
 
     std::vector<Entry> entries;
-    const Halide::Module host = replace_runtime(module, entries);
+    const Halide::Module host = replace_runtime(module, passes.weight_stages, entries);
     if (target.has_gpu_feature()) {
-        descriptor.code[0] = name_entries(device_source(module), entries, descriptor);
-        if (!opencl) descriptor.code[0] = expand_async_copies(descriptor.code[0]);
+        descriptor.code[0] = name_entries(device_source(module), entries, traits, descriptor);
+        if (!opencl) descriptor.code[0] = expand_calls(descriptor.code[0]);
         support::write_file(file(opencl ? ".cl" : ".ptx"), descriptor.code[0]);
         if (!opencl) add_cubins(file(".ptx"), request, traits.keep_order, descriptor);
     }

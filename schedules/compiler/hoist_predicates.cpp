@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <set>
 
+#include "accesses.hpp"
 #include "passes.hpp"
 
 namespace halconv::compiler {
@@ -10,16 +10,30 @@ using namespace Halide::Internal;
 
 namespace {
 
-struct Accesses : IRVisitor {
-    std::set<std::string> loaded, stored;
-
-    using IRVisitor::visit;
-    void visit(const Load* load) override {
-        loaded.insert(load->name);
-        IRVisitor::visit(load);
-    }
-    void visit(const Store* store) override { stored.insert(store->name); }
+struct Guarded {
+    Expr condition;  ///< Undefined unless one test guards all of a statement.
+    Stmt body;
 };
+
+Guarded split_guard(const Stmt& statement) {
+    if (const auto* branch = statement.as<IfThenElse>(); branch && !branch->else_case.defined()) {
+        return {branch->condition, branch->then_case};
+    }
+    if (const auto* let = statement.as<LetStmt>()) {
+        const auto [condition, body] = split_guard(let->body);
+        if (!condition.defined()) return {};
+        return {expr_uses_var(condition, let->name) ? Let::make(let->name, let->value, condition)
+                                                    : condition,
+                LetStmt::make(let->name, let->value, body)};
+    }
+    if (const auto* block = statement.as<Block>()) {  // An unrolled loop repeats its test.
+        const Guarded first = split_guard(block->first);
+        const Guarded rest = first.condition.defined() ? split_guard(block->rest) : Guarded();
+        if (rest.condition.defined() && equal(first.condition, rest.condition))
+            return {first.condition, Block::make(first.body, rest.body)};
+    }
+    return {};
+}
 
 class HoistPredicates : public IRMutator {
 protected:
@@ -28,23 +42,11 @@ protected:
     Stmt visit(const For* original) override {
         Stmt result = IRMutator::visit(original);
         const auto* loop = result.as<For>();
-        std::vector<const LetStmt*> lets;
-        Stmt inner = loop->body;
-        while (const auto* let = inner.as<LetStmt>()) inner = lets.emplace_back(let)->body;
-        const auto* branch = inner.as<IfThenElse>();
-        if (loop->for_type != ForType::Serial || branch == nullptr || branch->else_case.defined())
-            return result;
+        if (loop->for_type != ForType::Serial) return result;
+        const auto [condition, body] = split_guard(loop->body);
+        if (!condition.defined()) return result;
 
-        Expr condition = branch->condition;
-        Stmt body = branch->then_case;
-        for (auto let = lets.rbegin(); let != lets.rend(); ++let) {
-            if (expr_uses_var(condition, (*let)->name))
-                condition = Let::make((*let)->name, (*let)->value, condition);
-            body = LetStmt::make((*let)->name, (*let)->value, body);
-        }
-        Accesses tested, done;
-        condition.accept(&tested);
-        body.accept(&done);
+        const Accesses tested(condition), done(body);
         const auto changes = [&](const std::string& buffer) {
             return done.stored.contains(buffer);
         };

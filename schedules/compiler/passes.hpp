@@ -4,6 +4,7 @@
 
 #include <Halide.h>
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -32,9 +33,26 @@ Stmt privatize_registers(const Stmt& body);
 Stmt prefetch_tiles(const Stmt& body, const Halide::Target& target);
 
 /// On CUDA, that pass calls these, and ptx.hpp turns the calls into cp.async instructions. The
-/// first takes a shared address, a global one, and 0 to write a zero instead.
+/// first takes a shared address, a global one, 0 to write zeros instead, and a size in bytes.
 constexpr const char* copy_async = "halconv_copy_async";
 constexpr const char* wait_for_copies = "halconv_wait_for_copies";
+
+/// Turns the branch around a load of the padded input into a call that ptx.hpp makes a predicated
+/// load. LLVM would move the address's arithmetic inside the branch, and repeat it for every load.
+/// For CUDA only. It also defines the addresses that `address_in` has named.
+Stmt predicate_loads(const Stmt& body);
+constexpr const char* load_if = "halconv_load_if";  ///< Takes an address, a test and a default.
+
+/// The global address of a float in a buffer, for use in a kernel.
+Halide::Expr address_in(const std::string& buffer, const Halide::Expr& index);
+
+/// Stops LLVM from moving work out of a thread's loop whose name ends in "round". Such a loop runs
+/// a few times over a long unrolled body, and a hoisted address for each of its rows would spill.
+Stmt confine_to_rounds(const Stmt& body);
+
+/// Turns a kernel's divisions by the problem's sizes into multiplications, by factors that the host
+/// works out. A GPU has no divider, and each would cost every thread some thirty instructions.
+Stmt invert_divisors(const Stmt& body);
 
 /// Splits a launch whose grid is taller or deeper than CUDA's 65,535 blocks into several, and drops
 /// the assertions inside kernels, which could only trap.
@@ -43,6 +61,10 @@ Stmt prepare_launches(const Stmt& body);
 /// Ends each branch that holds a barrier with another. Without that, PoCL 3 lets all threads follow
 /// the first one through the guards after the last barrier. For OpenCL only.
 Stmt close_barrier_branches(const Stmt& body);
+
+/// Names the root stages that depend on no tensor but the weight, and their buffers. A caller may
+/// have those computed once, as prepared weights.
+std::set<std::string> find_weight_stages(const Stmt& body);
 
 /// A device function that the host code launches.
 struct Entry {
@@ -53,6 +75,8 @@ struct Entry {
 
 /// Rewrites a lowered module to call halconv_hooks.h instead of Halide's runtime, so that it uses
 /// the caller's stream and workspace and nothing global. Fills `entries` in order of index.
-Halide::Module replace_runtime(const Halide::Module& module, std::vector<Entry>& entries);
+Halide::Module replace_runtime(const Halide::Module& module,
+                               const std::set<std::string>& weight_stages,
+                               std::vector<Entry>& entries);
 
 }  // namespace halconv::compiler

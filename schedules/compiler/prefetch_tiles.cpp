@@ -6,7 +6,6 @@
 //
 //     for step from -1: { wait for the copies; barrier; start stage(step + 1); compute(step) }
 #include <map>
-#include <set>
 #include <stdexcept>
 #include <utility>
 
@@ -27,6 +26,13 @@ Stmt barrier() {
 
 Stmt extern_call(const char* name, const std::vector<Expr>& arguments) {
     return Evaluate::make(Call::make(Int(32), name, arguments, Call::Extern));
+}
+
+/// Whether an index is four consecutive floats from a multiple of four.
+bool is_aligned_run(const Expr& index, const ModulusRemainder& alignment) {
+    const auto* run = index.as<Ramp>();
+    return run != nullptr && run->lanes == 4 && is_const_one(run->stride) &&
+           alignment.modulus % 4 == 0 && alignment.remainder % 4 == 0;
 }
 
 /// Where the tiles of one kernel go in its shared memory, in floats.
@@ -76,8 +82,8 @@ class Part : public IRMutator {
 public:
     enum Kind { staging, computing };
 
-    Part(Kind kind, const Layout& layout, Expr base, std::set<std::string>* sources)
-        : kind_(kind), layout_(layout), base_(std::move(base)), sources_(sources) {}
+    Part(Kind kind, const Layout& layout, Expr base, bool asynchronous)
+        : kind_(kind), layout_(layout), base_(std::move(base)), asynchronous_(asynchronous) {}
 
 protected:
     using IRMutator::visit;
@@ -98,9 +104,10 @@ protected:
         if (kind_ == computing) return IRMutator::visit(store);
         const Expr index = moved(store->name, store->index);
         const Expr value = mutate(store->value);
-        Stmt copies = sources_ != nullptr && is_const_one(store->predicate)
-                          ? start_copies(index, value, const_true(value.type().lanes()))
-                          : Stmt();
+        Stmt copies =
+            asynchronous_ && is_const_one(store->predicate)
+                ? start_copies(index, store->alignment, value, const_true(value.type().lanes()))
+                : Stmt();
         if (copies.defined()) return copies;
         return Store::make(layout_.shared, value, index, store->param, store->predicate,
                            moved(store->alignment));
@@ -127,27 +134,31 @@ private:
     }
 
     /// Undefined unless the value is a load, or a choice between one and the padding's zero.
-    Stmt start_copies(const Expr& index, const Expr& value, const Expr& wanted) {
+    Stmt start_copies(const Expr& index, const ModulusRemainder& alignment, const Expr& value,
+                      const Expr& wanted) {
         const auto is_zero = [](const Expr& e) {
             const auto* variable =
                 (e.as<Broadcast>() != nullptr ? e.as<Broadcast>()->value : e).as<Variable>();
             return variable != nullptr && variable->name == "zero";
         };
         if (const auto* let = value.as<Let>()) {
-            const Stmt body = start_copies(index, let->body, wanted);
+            const Stmt body = start_copies(index, alignment, let->body, wanted);
             return body.defined() ? LetStmt::make(let->name, let->value, body) : body;
         }
-        if (const auto* choice = value.as<Select>()) {
-            if (is_zero(choice->false_value))
-                return start_copies(index, choice->true_value, wanted && choice->condition);
-            if (is_zero(choice->true_value))
-                return start_copies(index, choice->false_value, wanted && !choice->condition);
+        if (const auto* choice = Call::as_intrinsic(value, {Call::if_then_else})) {
+            if (choice->args.size() == 3 && is_zero(choice->args[2]))
+                return start_copies(index, alignment, choice->args[1], wanted && choice->args[0]);
         }
         const auto* load = value.as<Load>();
         if (load == nullptr || !is_const_one(load->predicate)) return {};
 
-        sources_->insert(load->name);
-        const Expr start = Variable::make(UInt(64), load->name + ".address");
+        // A caller's tensor may start anywhere, but an intermediate result is aligned.
+        if (!load->param.defined() && is_const_one(simplify(wanted)) &&
+            is_aligned_run(index, alignment) && is_aligned_run(load->index, load->alignment)) {
+            return extern_call(copy_async,
+                               {index.as<Ramp>()->base * 4,
+                                address_in(load->name, load->index.as<Ramp>()->base), 1, 16});
+        }
         std::vector<Stmt> copies;
         for (int lane = 0; lane < value.type().lanes(); ++lane) {
             const auto of_lane = [&](const Expr& e) {
@@ -156,11 +167,10 @@ private:
             // The lanes of a run share one address, which the instruction offsets for free.
             const auto* run = load->index.as<Ramp>();
             const bool consecutive = run != nullptr && is_const_one(run->stride);
-            const Expr element = cast<int64_t>(consecutive ? run->base : of_lane(load->index));
+            const Expr source = consecutive ? address_in(load->name, run->base) + 4 * lane
+                                            : address_in(load->name, of_lane(load->index));
             copies.push_back(extern_call(
-                copy_async, {of_lane(index) * 4,
-                             start + cast<uint64_t>(element * 4) + (consecutive ? 4 * lane : 0),
-                             cast<int>(of_lane(wanted))}));
+                copy_async, {of_lane(index) * 4, source, cast<int>(of_lane(wanted)), 4}));
         }
         return Block::make(copies);
     }
@@ -168,15 +178,13 @@ private:
     Kind kind_;
     const Layout& layout_;
     Expr base_;
-    std::set<std::string>* sources_;  ///< The buffers copied from; null to copy synchronously.
+    bool asynchronous_;
 };
 
 class PipelineSteps : public IRMutator {
 public:
     PipelineSteps(const Layout& layout, bool asynchronous)
         : layout_(layout), asynchronous_(asynchronous) {}
-
-    std::set<std::string> sources;
 
 protected:
     using IRMutator::visit;
@@ -219,8 +227,7 @@ private:
         const std::string name = loop->name + ".ahead";
         const Expr ahead = Variable::make(Int(32), name);
         const auto part = [&](Part::Kind kind, const Expr& step) {
-            Part extract(kind, layout_, (step & 1) * layout_.half,
-                         asynchronous_ ? &sources : nullptr);
+            Part extract(kind, layout_, (step & 1) * layout_.half, asynchronous_);
             return LetStmt::make(loop->name, loop->min + step, extract.mutate(loop->body));
         };
         const Stmt compute = IfThenElse::make(ahead > 0, part(Part::computing, ahead - 1));
@@ -251,19 +258,7 @@ protected:
     using IRMutator::visit;
 
     Stmt visit(const For* loop) override {
-        if (loop->for_type != ForType::GPUBlock) return IRMutator::visit(loop);
-        const bool outermost = !in_kernel_;
-        const ScopedValue<bool> inside(in_kernel_, true);
-        Stmt result =
-            ends_with(loop->name, "block_id_x") ? rewrite_block(loop) : IRMutator::visit(loop);
-        if (!outermost) return result;
-        for (const std::string& source : std::exchange(sources_, {})) {
-            const Expr buffer = Variable::make(type_of<halide_buffer_t*>(), source + ".buffer");
-            result = LetStmt::make(
-                source + ".address",
-                Call::make(UInt(64), Call::buffer_get_device, {buffer}, Call::Extern), result);
-        }
-        return result;
+        return ends_with(loop->name, "block_id_x") ? rewrite_block(loop) : IRMutator::visit(loop);
     }
 
 private:
@@ -277,14 +272,11 @@ private:
         body = Allocate::make(layout.shared, Float(32), MemoryType::GPUShared,
                               {std::max(layout.other_size, 2 * layout.half)}, const_true(),
                               steps.mutate(body));
-        sources_ = std::move(steps.sources);
         return For::make(loop->name, loop->min, loop->extent, loop->for_type,
                          loop->partition_policy, loop->device_api, body);
     }
 
     bool asynchronous_;
-    bool in_kernel_ = false;
-    std::set<std::string> sources_;
 };
 
 }  // namespace

@@ -26,24 +26,35 @@ int largest_match(const std::string& log, const char* pattern) {
 /// The instructions for one call sequence, or the sequence itself if it calls something else.
 std::string expand_call(const std::string& call) {
     if (call.find(wait_for_copies) != std::string::npos) return "cp.async.wait_all;";
-    if (call.find(copy_async) == std::string::npos) return call;
+    const bool loads = call.find(load_if) != std::string::npos;
+    if (!loads && call.find(copy_async) == std::string::npos) return call;
 
     static const std::regex argument(R"(st\.param\.b\d+\s+\[param(\d)[^\]]*\], ([^;]+);)");
-    std::array<std::string, 3> arguments;
+    std::array<std::string, 4> arguments;
     for (std::sregex_iterator match(call.begin(), call.end(), argument), end; match != end;
          ++match) {
         arguments.at(std::stoi((*match)[1])) = (*match)[2];
     }
-    const std::string copy =
-        "cp.async.ca.shared.global [" + arguments[0] + "], [" + arguments[1] + "], 4";
+    if (loads) {
+        static const std::regex returned(R"(ld\.param\.\w+\s+([^,]+), \[retval0)");
+        std::smatch result;
+        if (!std::regex_search(call, result, returned)) return "";
+        const std::string value = result[1];
+        return "{ .reg .pred wanted; setp.ne.s32 wanted, " + arguments[1] + ", 0; mov.b32 " +
+               value + ", " + arguments[2] + "; @wanted ld.global.nc.b32 " + value + ", [" +
+               arguments[0] + "]; }";
+    }
+    // Only a copy of 16 bytes can bypass the L1 cache.
+    const std::string copy = std::string("cp.async.") + (arguments[3] == "16" ? "cg" : "ca") +
+                             ".shared.global [" + arguments[0] + "], [" + arguments[1] + "], " +
+                             arguments[3];
     if (arguments[2] == "1") return copy + ";";
     return "{ .reg .pred zero; setp.eq.s32 zero, " + arguments[2] + ", 0; " + copy + ", zero; }";
 }
 
 }  // namespace
 
-std::string expand_async_copies(const std::string& ptx) {
-    if (ptx.find(wait_for_copies) == std::string::npos) return ptx;
+std::string expand_calls(const std::string& ptx) {
     std::string expanded;
     size_t done = 0;
     for (size_t start = 0; (start = ptx.find("{ // callseq", done)) != std::string::npos;) {

@@ -15,8 +15,9 @@ struct Resources {
 /// Adds launch bounds to an entry. They cap its registers, for ptxas and the driver's JIT alike.
 void set_launch_bounds(std::string& ptx, const std::string& entry, int threads, int blocks_per_sm);
 
-/// Replaces the calls that `prefetch_tiles` made with cp.async, which Halide 21 cannot emit.
-std::string expand_async_copies(const std::string& ptx);
+/// Replaces the calls that the passes made with cp.async and predicated loads, which Halide 21
+/// cannot emit.
+std::string expand_calls(const std::string& ptx);
 
 /// Runs ptxas for one architecture (90 for sm_90).
 Resources assemble(const std::string& ptxas, const std::filesystem::path& ptx, int architecture,

@@ -36,8 +36,9 @@ int launch_constant(const Expr& value, const char* what) {
 
 class ReplaceRuntime : public IRMutator {
 public:
-    ReplaceRuntime(bool on_gpu, bool in_task, std::vector<Entry>& entries)
-        : on_gpu_(on_gpu), in_stage_(in_task), entries_(entries) {}
+    ReplaceRuntime(bool on_gpu, bool in_task, const std::set<std::string>& weight_stages,
+                   std::vector<Entry>& entries)
+        : on_gpu_(on_gpu), in_stage_(in_task), weight_stages_(weight_stages), entries_(entries) {}
 
 protected:
     using IRMutator::visit;
@@ -51,7 +52,9 @@ protected:
         if (name == "halide_do_par_for") return hook("parallel_for", call->args);
         if (name == "halide_cuda_run" || name == "halide_opencl_run") return launch(call->args);
         if (name == "halide_device_malloc" || name == "halide_copy_to_device") {
-            return hook("place_buffer", {call->args[0]});
+            const std::string& buffer = call->args[0].as<Variable>()->name;
+            return hook("place_buffer",
+                        {call->args[0], of_weights(buffer.substr(0, buffer.rfind(".buffer")))});
         }
         if (name == "halide_device_free" || ends_with(name, "_initialize_kernels")) return 0;
         if (name == "halide_copy_to_host" || name == "halide_device_and_host_malloc")
@@ -65,17 +68,21 @@ protected:
         return IRMutator::visit(let);
     }
 
-    // A dry run skips the stages of a CPU pipeline. On a GPU, the launch hook does the skipping.
+    // On a GPU the launch hook does the skipping, because a stage also places its buffers.
     Stmt visit(const ProducerConsumer* stage) override {
-        if (on_gpu_ || in_stage_ || !stage->is_producer) return IRMutator::visit(stage);
+        if (in_stage_ || !stage->is_producer) return IRMutator::visit(stage);
         const ScopedValue<bool> inside(in_stage_, true);
-        return IfThenElse::make(hook("live", {}) != 0, IRMutator::visit(stage));
+        const Expr wanted = hook("begin_stage", {of_weights(stage->name)});
+        const Stmt body = IRMutator::visit(stage);
+        return on_gpu_ ? Block::make(Evaluate::make(wanted), body)
+                       : IfThenElse::make(wanted != 0, body);
     }
 
     Stmt visit(const Allocate* allocation) override {
         const int64_t fixed_bytes =
             int64_t{allocation->constant_allocation_size()} * allocation->type.bytes();
-        if (fixed_bytes > 0 && allocation->memory_type != MemoryType::Heap &&
+        if (fixed_bytes > 0 && !weight_stages_.contains(allocation->name) &&
+            allocation->memory_type != MemoryType::Heap &&
             (allocation->memory_type == MemoryType::Register || fixed_bytes <= 16 * 1024)) {
             return IRMutator::visit(allocation);  // On the stack.
         }
@@ -90,7 +97,9 @@ protected:
         Expr elements = make_one(UInt(64));
         for (const Expr& extent : allocation->extents) elements *= cast<uint64_t>(max(extent, 0));
         const Expr bytes = (elements + allocation->padding) * allocation->type.bytes();
-        if (!in_stage_) return LetStmt::make(name, hook("place_array", {bytes}, Handle()), body);
+        if (!in_stage_)
+            return LetStmt::make(name, hook("place_array", {bytes, of_weights(name)}, Handle()),
+                                 body);
 
         const Expr memory = Variable::make(Handle(), name);
         const Stmt check = AssertStmt::make(reinterpret<uint64_t>(memory) != make_zero(UInt(64)),
@@ -104,6 +113,8 @@ protected:
     }
 
 private:
+    Expr of_weights(const std::string& name) const { return weight_stages_.contains(name) ? 1 : 0; }
+
     [[noreturn]] static void refuse_host_stage() {
         throw std::runtime_error(
             "a stage of this CUDA schedule runs on the host: give the output, and every stage of "
@@ -124,19 +135,22 @@ private:
 
     bool on_gpu_;
     bool in_stage_;
+    const std::set<std::string>& weight_stages_;
     Scope<> replaced_;
     std::vector<Entry>& entries_;
 };
 
 }  // namespace
 
-Module replace_runtime(const Module& module, std::vector<Entry>& entries) {
+Module replace_runtime(const Module& module, const std::set<std::string>& weight_stages,
+                       std::vector<Entry>& entries) {
     Module result(module.name(), module.target());
     result.set_any_strict_float(module.any_strict_float());
     for (LoweredFunc function : module.functions()) {
         const bool is_task = function.linkage == LinkageType::Internal;
-        function.body = ReplaceRuntime(module.target().has_gpu_feature(), is_task, entries)
-                            .mutate(function.body);
+        function.body =
+            ReplaceRuntime(module.target().has_gpu_feature(), is_task, weight_stages, entries)
+                .mutate(function.body);
         result.append(function);
     }
     return result;

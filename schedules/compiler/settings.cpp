@@ -63,12 +63,12 @@ void Recipe::require(bool legal, std::string_view rule) {
     if (!legal) throw IllegalParameters(std::string(rule));
 }
 
-int CpuSchedule::vector_lanes() {
+int CpuVectors::vector_lanes() {
     if (settings().target == HALCONV_TARGET_AVX512) return 16;
     return settings().target == HALCONV_TARGET_AVX2 ? 8 : 4;
 }
 
-int CpuSchedule::vector_registers() { return settings().target == HALCONV_TARGET_AVX2 ? 16 : 32; }
+int CpuVectors::vector_registers() { return settings().target == HALCONV_TARGET_AVX2 ? 16 : 32; }
 
 namespace compiler {
 
@@ -114,11 +114,16 @@ Traits checked_traits(const Recipe& recipe) {
                                 " to " + std::to_string(sizes.max) +
                                 ": a range must start at 1 or more, and not be empty");
     }
-    if (const int size = traits.transform_size;
-        size != 0 && ((size & (size - 1)) != 0 ||
-                      std::max(accepts.filter_height.max, accepts.filter_width.max) > size)) {
-        throw IllegalParameters(
-            "a transform's size must be a power of two, and at least the largest filter's");
+    if (const auto [size, part, radix, term_multiple, three_products] = traits.factoring;
+        size != 0) {
+        const auto is_power = [](int value) { return value >= 4 && (value & (value - 1)) == 0; };
+        if (!is_power(size) || !is_power(radix) || radix * radix < size) {
+            throw IllegalParameters(
+                "a square's size and the radix must be powers of two, 4 or more, and the size no "
+                "more than the radix squared");
+        }
+        if (part < 1 || part > size)
+            throw IllegalParameters("a filter's part must be from 1 to the square's size");
     }
     if (traits.threads > 1024) {
         throw IllegalParameters("a block has at most 1024 threads, and this one has " +
@@ -160,7 +165,11 @@ halconv_traits to_descriptor(const Traits& traits) {
     out.cycles_per_output = static_cast<float>(traits.cycles_per_output);
     out.cycles_per_row = static_cast<float>(traits.cycles_per_row);
     out.prefetches = traits.prefetches;
-    out.transform_size = traits.transform_size;
+    out.transform_size = traits.factoring.size;
+    out.cycles_per_transform = static_cast<float>(traits.cycles_per_transform);
+    out.tiles_groups = traits.tiles_groups;
+    out.filter_part = traits.factoring.filter_part;
+    out.fuses_transforms = traits.fuses_transforms;
     return out;
 }
 

@@ -3,10 +3,9 @@
 // One input is broadcast and multiplied by a vector of weights, so the weights are first packed
 // with output channels innermost. The image's width and the stride then waste no lanes.
 //
-//   pack the weights, a block of output channels at a time
+//   pad the input, and pack the weights a block of output channels at a time
 //   for each tile of rows and block of output channels:        one task each
 //     for each step of input channels:                         its weights stay in the L2 cache
-//       copy the step's input, with its padding
 //       for each row, and run of pixels in it:                 the run's sums stay in registers
 //         for channel, filter row, filter column:
 //           for pixel, vector of channels: sum += input * weights          unrolled
@@ -26,18 +25,22 @@ class VectorTile : public CpuSchedule {
     const int terms_per_step = parameter("terms_per_step", 1024, {256, 512, 1024, 2048});
     // With a stride of 1, a run's inputs lie at constant offsets from one address.
     const bool unit_stride = parameter("unit_stride", false, {false, true});
+    // A copy holds every pixel under a tile, used or not, so it cannot serve the sparsest windows.
+    const bool copies_input = parameter("copies_input", true);
 
     const int channels = vectors * vector_lanes();
 
     void describe(Traits& traits) const override {
         require(vectors * pixels_per_run < vector_registers() - 1,
                 "the sums must fit in the vector registers, with two to spare");
+        if (copies_input) accept_dense_windows(traits);
         if (unit_stride) traits.accepts.stride_x = Sizes::exactly(1);
         traits.tile = {pixels_per_run, rows_per_task, channels};
         // A core starts two multiply-adds and two loads a cycle, and needs eight sums under way.
         const int sums = vectors * pixels_per_run;
         const double cycles = std::max({sums, vectors + pixels_per_run, 8}) / 2.0 + 0.5;
-        traits.cycles_per_fma = cycles / (sums * vector_lanes()) * (unit_stride ? 1.0 : 1.05);
+        traits.cycles_per_fma =
+            cycles / (sums * vector_lanes()) * (unit_stride ? 1.0 : 1.05) * (copies_input ? 1 : 5);
     }
 
     const Var task{"task"}, run{"run"}, pixel{"pixel"}, lane{"lane"}, vector{"vector"};
@@ -46,8 +49,7 @@ class VectorTile : public CpuSchedule {
     void schedule(Conv2d& conv) const override {
         tile_output(conv);
         accumulate_runs(conv);
-        conv.padded.compute_at(conv.sum, step)
-            .vectorize(x, vector_lanes(), TailStrategy::GuardWithIf);
+        if (copies_input) pad_input(conv);
         pack_weights(conv);
     }
 
@@ -56,14 +58,17 @@ class VectorTile : public CpuSchedule {
         const Var pixels("pixels"), blocks("blocks"), image_task("image_task");
         conv.output
             .tile({x, y, o}, {tile_x, tile_y, tile_o},
-                  {pixels_per_run * runs_per_row, rows_per_task, channels},
+                  {even_tile(conv.output_width, pixels_per_run * runs_per_row, pixels_per_run),
+                   rows_per_task, channels},
                   TailStrategy::GuardWithIf)
             .fuse(x, y, pixels)
             .fuse(o, g, blocks)
             .fuse(pixels, blocks, image_task)
             .fuse(image_task, n, task)
             .parallel(task)
-            .never_partition_all();
+            .vectorize(tile_x, 4, TailStrategy::GuardWithIf)
+            .never_partition_all()
+            .partition(tile_x, Partition::Auto);
     }
 
     void accumulate_runs(Conv2d& conv) const {
@@ -85,6 +90,21 @@ class VectorTile : public CpuSchedule {
             .unroll(vector)
             .unroll(pixel)
             .never_partition_all();
+        // Around so few taps, the loops would cost as much as the arithmetic.
+        conv.sum.update().specialize(conv.filter_width == 1 && conv.filter_height == 1);
+        conv.sum.update()
+            .specialize(conv.filter_width == 3)
+            .unroll(conv.r.x, 3, TailStrategy::GuardWithIf);
+    }
+
+    void pad_input(Conv2d& conv) const {
+        const Var channels_of_all("channels_of_all");
+        conv.padded.compute_root()
+            .vectorize(x, vector_lanes(), TailStrategy::RoundUp)
+            .fuse(c, g, channels_of_all)
+            .fuse(channels_of_all, n, task)
+            .parallel(task, max(8192 / (conv.input.width() * conv.input.height()), 1),
+                      TailStrategy::GuardWithIf);
     }
 
     // Halide cannot split an axis of storage, so the blocks get an axis of their own, and the

@@ -34,6 +34,7 @@ class ImplicitGemm : public CudaSchedule {
     const int channels_per_thread = parameter("channels_per_thread", 8, {4, 8, 16});
     const int blocks_per_sm = parameter("blocks_per_sm", 1, {1, 2, 3, 4});
     const int fetches_in_flight = parameter("fetches_in_flight", 16, {8, 16});
+    const bool coalesce_stores = parameter("coalesce_stores", false, {false, true});
 
     // Folding the batch into the pixel axis fills the tiles of small images, and costs a copy.
     const bool fold_batch = parameter("fold_batch", false, {false, true});
@@ -43,7 +44,8 @@ class ImplicitGemm : public CudaSchedule {
 
     const MatrixProduct product{
         {{pixels_per_thread, 1, channels_per_thread},
-         {tile_pixels / pixels_per_thread, 1, tile_channels / channels_per_thread}},
+         {tile_pixels / pixels_per_thread, 1, tile_channels / channels_per_thread},
+         {.coalesce_stores = coalesce_stores}},
         terms_per_step,
         fetches_in_flight};
 
@@ -63,7 +65,7 @@ class ImplicitGemm : public CudaSchedule {
         Func destination = conv.output;
         if (fold_batch) {
             destination = conv.result.compute_root();
-            thread_per_output(conv.output, 128, 1);
+            BlockTiling({1, 1, 8}, {32, 1, 4}).launch(conv.output);
         }
         product.tiling.launch_in_groups(destination, blocks_per_group);
         product.accumulate(conv, conv.sum, conv.r.x, destination);

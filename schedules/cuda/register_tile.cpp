@@ -132,11 +132,18 @@ class RegisterTile : public CudaSchedule {
         const bool helps = keep_order == (guards == 0);
         const double stalls = (body > 2000 ? 0.1 : 0) + (helps ? 0.015 : 0.06);
         traits.cycles_per_fma = 1 + stalls + (1.25 + guards) / pixels_per_thread;
-        traits.cycles_per_row =
-            0.5 * chunks_per_row * (window_size * (1 + 1.0 / window_lanes) + 10);
+        traits.cycles_per_row = chunks_per_row * (window_size * (1 + 1.0 / window_lanes) + 10);
         traits.cycles_per_step =
-            140 + (padding ? 24 : 16) * input_tile().passes(traits.threads) +
-            (4 + 11 * weights_per_fetch) * filter_tile().passes(traits.threads);
+            50 + (padding ? 9 : 6) * input_tile().passes(traits.threads) +
+            (1.5 + 4 * weights_per_fetch) * filter_tile().passes(traits.threads);
+        traits.cycles_per_output *= 2.2;
+        // A guarded kernel skips the loads of taps that it lacks, but stages them all.
+        if (guards > 0) {
+            traits.cycles_per_fma *= 0.91;
+            traits.cycles_per_row *= 0.14;
+            traits.cycles_per_step *= 5;
+            traits.cycles_per_output *= 0.6;
+        }
         traits.prefetches = prefetch;
     }
 

@@ -6,12 +6,6 @@
 
 namespace halconv {
 
-/// One axis of a staged tile.
-struct Extent {
-    Halide::Var axis;
-    int size;
-};
-
 /// A tile in shared memory, which all threads of a block fill together.
 struct SharedTile {
     /// The axes along which the tile is longer than 1, innermost in memory first.
@@ -43,6 +37,8 @@ struct TilingOptions {
     /// Threads hand their sums over in shared memory, so that a warp stores consecutive addresses.
     /// It pays where sums are short and a thread owns several pixels of a row.
     bool coalesce_stores = false;
+    /// The tiles' channels are groups: they cut g instead of o.
+    bool across_groups = false;
 };
 
 /// Cuts the (x, y, o) axes into one tile per block, and each of those into one tile per thread.
@@ -84,6 +80,7 @@ private:
 
     Tile per_thread_, threads_;
     TilingOptions options_;
+    Halide::Var depth_;  ///< o or g.
 };
 
 /// Copies a run of `source` along its axis `extent.axis` into one thread's registers at `level`, in

@@ -10,6 +10,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <map>
 #include <memory>
 #include <string_view>
 
@@ -46,19 +47,25 @@ struct Traits {
     IndexSpace index_space = IndexSpace::windowed;
     Accepts accepts;
 
-    /// For an FFT schedule, the side of its squares. Its tile and step then count squares and
-    /// channels.
-    int transform_size = 0;
+    /// An FFT schedule must set this. Its tile then counts squares and channels, its step terms,
+    /// and its costs are those of the product at one frequency.
+    Factoring factoring;
+    /// Whether an FFT schedule keeps the spectra of the input and output out of main memory, by
+    /// transforming the input again for every output channel.
+    bool fuses_transforms = false;
 
     /// Caps the registers per thread so that this many blocks fit on a multiprocessor.
     int blocks_per_sm = 1;
+    /// Exceptions to that, for the launches of other root Funcs, by name.
+    std::map<std::string, int> blocks_per_sm_of;
 
     /// Asks ptxas to keep the arithmetic in the schedule's order, by optimising less. Its own order
     /// sometimes reads registers in a way that stalls; only a measurement can tell.
     bool keep_order = false;
 
     // The rest feeds the cost model, which ranks kernels for the plan and candidates for the tuner.
-    Tile tile;             ///< The outputs of one block or CPU task.
+    Tile tile;                  ///< The outputs of one block or CPU task.
+    bool tiles_groups = false;  ///< Whether the tile's channels are groups.
     Step step;             ///< The terms between one barrier and the next, if tiles are staged.
     int split_terms = 0;   ///< The terms per block, if blocks share one sum.
     int threads = 1;       ///< Per block.
@@ -67,13 +74,14 @@ struct Traits {
     double cycles_per_row = 0;   ///< Of a warp, on top of that, for each row of a filter.
     bool prefetches = false;     ///< Whether staging overlaps the arithmetic of the step before.
     double cycles_per_step = 0;  ///< Of a warp, for staging one step.
-    double cycles_per_output = 12;  ///< Of a warp, for storing one output from each thread.
+    double cycles_per_output = 12;    ///< Of a warp, for storing one output from each thread.
+    double cycles_per_transform = 0;  ///< Of a multiprocessor or CPU core, for one square.
 };
 
 /// A parameter that `halconv tune` and `./dev try` set from the problem, instead of searching it.
 enum class Fit { filter_height, filter_width, stride_y, stride_x, dilation_y, dilation_x, padding };
 
-/// Anything that compiles to a kernel. Schedule files derive from CudaSchedule or CpuSchedule.
+/// Anything that compiles to a kernel. Schedule files derive from one of the classes below.
 class Recipe {
 public:
     Recipe() = default;
@@ -123,25 +131,62 @@ public:
     bool runs_on_gpu() const final { return true; }
 };
 
-class CpuSchedule : public DirectSchedule {
-public:
-    bool runs_on_gpu() const final { return false; }
-
-protected:
+/// What a CPU schedule may ask about the instruction set that it is being compiled for.
+struct CpuVectors {
     static int vector_lanes();  ///< Floats per vector: 16 with AVX-512, 8 with AVX2, 4 with NEON.
     static int vector_registers();  ///< 32, or 16 with AVX2.
 };
 
-/// A CUDA schedule of the factored convolution. Its numerics are `fast`, and its stride and
-/// dilation 1.
-class CudaFftSchedule : public Recipe, protected Axes {
+class CpuSchedule : public DirectSchedule, protected CpuVectors {
+public:
+    bool runs_on_gpu() const final { return false; }
+
+protected:
+    /// The width, a multiple of `multiple`, of the fewest equal tiles no wider than `most`. A
+    /// tile's loop runs to its end, guarded or not, so one that overhangs a narrow image wastes
+    /// time.
+    static Halide::Expr even_tile(const Halide::Expr& width, int most, int multiple) {
+        const Halide::Expr tiles = (width - 1) / most + 1;
+        return Halide::clamp((width - 1) / (tiles * multiple) + 1, 1, most / multiple) * multiple;
+    }
+
+    /// For a schedule that copies all the pixels under a tile: refuses the strides and dilations at
+    /// which that would be far more than the tile reads.
+    static void accept_dense_windows(Traits& traits) {
+        traits.accepts.stride_x = traits.accepts.stride_y = Sizes::up_to(32);
+        traits.accepts.dilation_y = Sizes::up_to(64);
+        traits.accepts.dilation_x = Sizes::up_to(4096);
+    }
+};
+
+/// A schedule of the factored convolution. Its numerics are `fast`, and its stride and dilation 1.
+class FftSchedule : public Recipe, protected Axes, protected FftAxes {
 public:
     virtual void schedule(Conv2dFft& conv) const = 0;
 
-    bool runs_on_gpu() const final { return true; }
     Traits defaults() const final;
     Program program(const Traits& traits) const final;
 };
+
+class CudaFftSchedule : public FftSchedule {
+public:
+    bool runs_on_gpu() const final { return true; }
+};
+
+class CpuFftSchedule : public FftSchedule, protected CpuVectors {
+public:
+    bool runs_on_gpu() const final { return false; }
+};
+
+/// One axis of a staged tile.
+struct Extent {
+    Halide::Var axis;
+    int size;
+};
+
+/// Fixes the extent of each of a Func's axes: to its size in `box`, or else to 1. Those of `box`
+/// are stored innermost.
+void bound_to(Halide::Func func, const std::vector<Extent>& box);
 
 /// Makes `consumer` read `view` wherever it read `source`. Like Func::in, but the view may take its
 /// own route to the same values, such as through a copy with another layout.

@@ -45,6 +45,8 @@ void print_row(const Json& result, size_t label_width) {
                   << std::setprecision(result["tflops"] < 1 ? 3 : 1) << std::setw(8)
                   << result["tflops"].get<double>() << " TFLOP/s  verified  "
                   << result["kernel"].get<std::string>();
+        if (result.contains("prepared_ms"))
+            std::cout << "  (prepared: " << format_ms(result["prepared_ms"]) << ')';
     } else {
         std::cout << "WRONG from " << result["kernel"].get<std::string>() << ": "
                   << result["error"].get<std::string>();
@@ -53,8 +55,15 @@ void print_row(const Json& result, size_t label_width) {
 }
 
 Json measure(harness::Workload& workload, const runtime::Plan& plan, const DeviceInfo& device,
-             halconv_numerics numerics) {
-    const std::string fault = workload.check(plan);
+             halconv_numerics numerics, bool prepared) {
+    std::string fault = workload.check(plan);
+    double prepared_ms = 0;
+    if (prepared && fault.empty()) {
+        workload.use_prepared_weights(true);
+        fault = workload.check(plan);
+        prepared_ms = workload.time(plan).median_ms;
+        workload.use_prepared_weights(false);
+    }
     Json result{{"problem", to_string(plan.shape())},
                 {"device", device.name},
                 {"target", device.gpu ? "cuda" : "cpu"},
@@ -62,6 +71,7 @@ Json measure(harness::Workload& workload, const runtime::Plan& plan, const Devic
                 {"numerics", harness::numerics_name(numerics)},
                 {"median_ms", nullptr},
                 {"verified", fault.empty()}};
+    if (!device.gpu) result["threads"] = device.processors;
     if (!fault.empty()) {
         result["error"] = fault;
         return result;
@@ -70,6 +80,7 @@ Json measure(harness::Workload& workload, const runtime::Plan& plan, const Devic
     result["median_ms"] = rounded(timing.median_ms);
     result["min_ms"] = rounded(timing.min_ms);
     result["max_ms"] = rounded(timing.max_ms);
+    if (prepared) result["prepared_ms"] = rounded(prepared_ms);
     result["runs"] = timing.runs;
     result["tflops"] = rounded(plan.shape().flops() / std::max(timing.median_ms, 1e-6) / 1e9);
     result["peak_tflops"] = rounded(harness::peak_flops(device) / 1e12);
@@ -112,7 +123,7 @@ int bench(const CommonFlags& common, const BenchFlags& flags) {
         }
         for (const runtime::Plan& plan : plans) {
             progress.show(step + ": " + plan.kernel().name());
-            Json result = measure(workload, plan, testbed->info(), common.numerics);
+            Json result = measure(workload, plan, testbed->info(), common.numerics, flags.prepared);
             if (!result["verified"].get<bool>()) status = failed;
             if (!problems[i].name.empty()) result["name"] = problems[i].name;
             if (flags.all_kernels) result["chosen"] = &plan == plans.data();

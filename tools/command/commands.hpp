@@ -27,6 +27,7 @@ struct BenchFlags {
     std::vector<std::string> problems;
     std::string suite;
     bool all_kernels = false;
+    bool prepared = false;
 };
 int bench(const CommonFlags& common, const BenchFlags& flags);
 

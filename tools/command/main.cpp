@@ -96,6 +96,8 @@ private:
         app.add_flag("--all-kernels", bench_.all_kernels,
                      "Time every kernel that accepts a problem")
             ->excludes(add_kernel(app, common_));
+        app.add_flag("--prepared", bench_.prepared,
+                     "Also time each with its weights prepared ahead");
         add_common(app, common_);
         app.callback([this] { status_ = bench(common_, bench_); });
     }

@@ -109,13 +109,15 @@ std::vector<Shape> awkward_shapes(const halconv_traits& traits) {
     if (traits.transform_size > 0) {
         vary(&Sketch::width, around(traits.transform_size + 1 - base.filter_width));
         vary(&Sketch::height, around(traits.transform_size + 1 - base.filter_height));
+        vary(&Sketch::filter_width, within(traits.filter_width, around(traits.filter_part)));
+        vary(&Sketch::filter_height, within(traits.filter_height, around(traits.filter_part)));
     }
     vary(&Sketch::outputs, around(traits.tile_channels));
     vary(&Sketch::inputs, within(traits.group_inputs, around(traits.step_channels)));
     // Deep enough for any schedule to take its sum in several parts.
     const int deep =
         std::max(traits.split_terms, 2048) * 2 / (base.filter_height * base.filter_width);
-    vary(&Sketch::inputs, {nearest(traits.group_inputs, deep + 1)});
+    if (traits.transform_size == 0) vary(&Sketch::inputs, {nearest(traits.group_inputs, deep + 1)});
 
     std::set<int> widths = around(traits.step_columns), heights = around(traits.step_rows);
     for (int size = 1; size <= 17; ++size) widths.insert(size);
@@ -132,7 +134,7 @@ std::vector<Shape> awkward_shapes(const halconv_traits& traits) {
         }
     }
     vary(&Sketch::batch, {2, 5});
-    vary(&Sketch::groups, {2, 3});
+    vary(&Sketch::groups, traits.tiles_groups != 0 ? around(traits.tile_channels) : std::set{2, 3});
     vary(&Sketch::bias, {1});
 
     // The shortest sums are where a compiler is most tempted to reorder.

@@ -58,21 +58,33 @@ Workload::Workload(const Testbed& testbed, const Shape& shape, Operands operands
       bias_(shape.has_bias != 0 ? testbed.upload(operands_.bias) : nullptr),
       output_(testbed.allocate(element_count(shape.output_extents()) * sizeof(float))) {}
 
+void Workload::set_up(const runtime::Plan& plan) {
+    workspace_.reset();
+    prepared_.reset();
+    workspace_ = testbed_.allocate(plan.workspace_size(prepares_));
+    testbed_.poison(workspace_.get(), plan.workspace_size(prepares_));
+    if (!prepares_) return;
+    prepared_ = testbed_.allocate(plan.prepared_size());
+    plan.prepare(static_cast<const float*>(weight_.get()), {prepared_.get(), plan.prepared_size()},
+                 nullptr);
+}
+
 void Workload::launch(const runtime::Plan& plan) {
-    if (workspace_size_ != plan.workspace_size()) {
-        workspace_ = testbed_.allocate(plan.workspace_size());
-        workspace_size_ = plan.workspace_size();
-        testbed_.poison(workspace_.get(), workspace_size_);
+    const runtime::Tensors tensors{
+        static_cast<const float*>(input_.get()), static_cast<const float*>(weight_.get()),
+        static_cast<const float*>(bias_.get()), static_cast<float*>(output_.get())};
+    if (prepares_) {
+        plan.run_prepared(tensors, {prepared_.get(), plan.prepared_size()},
+                          {workspace_.get(), plan.workspace_size(true)}, nullptr);
+    } else {
+        plan.run(tensors, workspace_.get(), plan.workspace_size(), nullptr);
     }
-    plan.run({static_cast<const float*>(input_.get()), static_cast<const float*>(weight_.get()),
-              static_cast<const float*>(bias_.get()), static_cast<float*>(output_.get())},
-             workspace_.get(), workspace_size_, nullptr);
 }
 
 std::vector<float> Workload::run(const runtime::Plan& plan) {
     const size_t count = element_count(shape_.output_extents());
     testbed_.poison(output_.get(), count * sizeof(float));
-    workspace_size_ = 0;
+    set_up(plan);
     launch(plan);
     return testbed_.download(output_.get(), count);
 }
@@ -153,6 +165,7 @@ std::string Workload::check_fast(const std::vector<float>& output) const {
 
 Timing Workload::time(const runtime::Plan& plan, double seconds) {
     const auto once = [&] { return testbed_.time([&] { launch(plan); }); };
+    set_up(plan);
     once();
     std::vector<double> times;
     for (double spent = 0; times.size() < 3 || (spent < seconds * 1e3 && times.size() < 101);) {

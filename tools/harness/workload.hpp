@@ -31,7 +31,12 @@ public:
     /// After one warm-up, at least three runs, and more for up to `seconds`.
     Timing time(const runtime::Plan& plan, double seconds = 0.5);
 
+    /// From now on, plans run with weights that they prepare before the first run, untimed.
+    void use_prepared_weights(bool prepared) { prepares_ = prepared; }
+
 private:
+    /// Gives the plan a poisoned workspace, and prepares its weights if they are to be.
+    void set_up(const runtime::Plan& plan);
     void launch(const runtime::Plan& plan);
     std::string check_ordered(const std::vector<float>& output) const;
     std::string check_fast(const std::vector<float>& output) const;
@@ -40,8 +45,8 @@ private:
     const Testbed& testbed_;
     Shape shape_;
     Operands operands_;
-    Memory input_, weight_, bias_, output_, workspace_;
-    size_t workspace_size_ = 0;
+    Memory input_, weight_, bias_, output_, workspace_, prepared_;
+    bool prepares_ = false;
     std::vector<std::pair<int64_t, Reference>> references_;
 };
 

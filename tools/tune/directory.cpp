@@ -11,6 +11,7 @@
 
 #include "error.hpp"
 #include "files.hpp"
+#include "json_input.hpp"
 #include "trait_fields.hpp"
 
 namespace halconv::tune {
@@ -20,10 +21,13 @@ using runtime::invalid;
 
 namespace {
 
-bool all_are(const Json& record, std::initializer_list<const char*> keys,
-             bool (Json::*is_kind)() const noexcept) {
-    return std::ranges::all_of(
-        keys, [&](const char* key) { return record.contains(key) && (record[key].*is_kind)(); });
+/// Null for text that is not JSON.
+Json parse_or_null(std::string_view text) {
+    try {
+        return parse_json(text);
+    } catch (const Error&) {
+        return {};
+    }
 }
 
 /// Why a line cannot be used; empty if it can.
@@ -36,6 +40,8 @@ std::string defect(const Json& record, bool is_result) {
                 {"candidate", "schedule", "source_hash", "generator_hash", "architecture",
                  "numerics", "status"},
                 &Json::is_string) &&
+        any_given_are(record, {"file", "message"}, &Json::is_string) &&
+        any_given_are(record, {"tflops", "peak_tflops"}, &Json::is_number) &&
         all_are(record, {"parameters"}, &Json::is_object) &&
         std::ranges::all_of(record["parameters"], &Json::is_number_integer) &&
         (is_result ? all_are(record, {"problem", "device", "command"}, &Json::is_string) &&
@@ -55,7 +61,7 @@ std::vector<Json> read_records(const fs::path& file, bool are_results) {
         ++number;
         if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
         if (line.find_first_not_of(" \t\r") == std::string::npos) continue;
-        Json record = Json::parse(line, nullptr, /*allow_exceptions=*/false);
+        Json record = parse_or_null(line);
         if (const std::string why = defect(record, are_results); why.empty()) {
             records.push_back(std::move(record));
         } else {
@@ -110,7 +116,7 @@ Directory::~Directory() {
 void Directory::read_manifest() {
     const fs::path file = path / "tune.json";
     if (!fs::exists(file)) return;
-    manifest_ = Json::parse(support::read_file(file), nullptr, /*allow_exceptions=*/false);
+    manifest_ = parse_or_null(support::read_file(file));
     if (manifest_.contains("version") && manifest_["version"] > format_version) {
         invalid(file.string(), " was written by a later release of halconv");
     }

@@ -1,0 +1,152 @@
+// One input channel per group: each output is a small 2-D sum, and planes share nothing.
+//
+// The other schedules reuse an input across output channels. Here the only reuse is between
+// neighbouring pixels, so a thread takes a patch of them, and a block's third axis runs over
+// groups, which keeps it full on small planes.
+//
+//   for each tile of pixels and groups:                        one block each
+//     if `staged`: copy its input and weights to shared memory
+//     for filter row:                                          each thread, for its own patch
+//       load a window of inputs, and a row of weights
+//       for tap, pixel: sum += input * weight                  unrolled
+//
+// A small filter is bound by memory. It wants no staging and no barrier: a warp lies along a row,
+// each thread takes a column, and the cache serves the overlap. With its rows unrolled, one window
+// serves them all. A large filter is bound by arithmetic, and wants long staged runs along a row.
+#include "halconv/gpu_tiles.hpp"
+
+namespace {
+
+using namespace Halide;
+using namespace halconv;
+
+class Depthwise : public CudaSchedule {
+    const int min_filter_width = parameter("min_filter_width", 3, Fit::filter_width);
+    const int max_filter_width = parameter("max_filter_width", 3, Fit::filter_width);
+    const int min_filter_height = parameter("min_filter_height", 3, Fit::filter_height);
+    const int max_filter_height = parameter("max_filter_height", 3, Fit::filter_height);
+
+    const int stride_x = parameter("stride_x", 1, Fit::stride_x);
+    const int stride_y = parameter("stride_y", 1, Fit::stride_y);
+    // Takes any stride and dilation instead, and so keeps no window.
+    const bool any_spacing = parameter("any_spacing", false);
+
+    const bool staged = parameter("staged", false, {false, true});
+    const int columns_per_thread =
+        parameter("columns_per_thread", 1, {1, 2, 4, 7, 8, 12, 14, 16, 28, 32});
+    const int rows_per_thread = parameter("rows_per_thread", 8, {1, 2, 4, 7, 8, 14});
+    const int thread_columns = parameter("thread_columns", 32, {1, 2, 4, 8, 16, 32, 64});
+    const int thread_rows = parameter("thread_rows", 1, {1, 2, 4, 8, 14, 16, 28, 32, 64});
+    const int thread_groups = parameter("thread_groups", 4, {1, 2, 4, 8, 16});
+    const int blocks_per_sm = parameter("blocks_per_sm", 2, {1, 2, 4, 8});
+    const int chunks_per_row = parameter("chunks_per_row", 1, {1, 2, 4});
+
+    const BlockTiling tiling{
+        {columns_per_thread, rows_per_thread, 1},
+        {thread_columns, thread_rows, thread_groups},
+        {.rows_first = staged, .coalesce_stores = staged, .across_groups = true}};
+    const Tile tile = tiling.block_tile();
+
+    const bool unrolls_rows = min_filter_height == max_filter_height && max_filter_height <= 7;
+    const int taps_per_chunk = chunks_per_row == 1
+                                   ? max_filter_width
+                                   : round_up(divide_up(max_filter_width, chunks_per_row), 4);
+    const int lanes =
+        staged && (thread_columns == 1 || columns_per_thread * stride_x % 4 == 0) ? 4 : 1;
+    const int window_width = round_up((columns_per_thread - 1) * stride_x + taps_per_chunk, lanes);
+    const int window_height =
+        (rows_per_thread - 1) * stride_y + (unrolls_rows ? max_filter_height : 1);
+
+    SharedTile input_tile() const {
+        const int width = (tile.width - columns_per_thread) * stride_x +
+                          (chunks_per_row - 1) * taps_per_chunk + window_width;
+        return {.axes = {{x, width},
+                         {y, (tile.height - 1) * stride_y + max_filter_height},
+                         {g, thread_groups}},
+                .pitch = (width / lanes | 1) * lanes};
+    }
+
+    SharedTile filter_tile() const {
+        return {.axes = {{kx, round_up(taps_per_chunk * chunks_per_row, 4)},
+                         {ky, max_filter_height},
+                         {g, thread_groups}}};
+    }
+
+    void describe(Traits& traits) const override {
+        require(!(staged && any_spacing), "a staged tile needs a known stride and dilation");
+        require((chunks_per_row - 1) * taps_per_chunk < max_filter_width &&
+                    (chunks_per_row == 1 || !unrolls_rows),
+                "lower chunks_per_row: it is for wide filters");
+        require(staged || max_filter_width <= 16, "a filter wider than 16 must be staged");
+        Accepts& accepts = traits.accepts;
+        accepts.group_inputs = Sizes::exactly(1);
+        accepts.filter_width = {min_filter_width, max_filter_width};
+        accepts.filter_height = {min_filter_height, max_filter_height};
+        if (!any_spacing) {
+            accepts.stride_x = Sizes::exactly(stride_x);
+            accepts.stride_y = Sizes::exactly(stride_y);
+            accepts.dilation_x = accepts.dilation_y = Sizes::exactly(1);
+        }
+        tiling.describe(traits, staged ? input_tile().bytes() + filter_tile().bytes() : 0);
+        traits.blocks_per_sm = blocks_per_sm;
+        traits.step = {max_filter_width, max_filter_height, 1};
+        estimate_costs(traits);
+    }
+
+    // Staged or not, a block is short, so its loads are waited for and count at more than they
+    // issue.
+    void estimate_costs(Traits& traits) const {
+        const double pixels = columns_per_thread * rows_per_thread;
+        const double guard = min_filter_width < max_filter_width ? 2 : 0;
+        if (!staged) {
+            traits.cycles_per_fma = 1.3 + (guard + 2) / pixels + (any_spacing ? 7 : 0);
+            traits.cycles_per_row = 12 * guard * max_filter_width / 2;
+            traits.cycles_per_step = any_spacing ? 15 : 15 + 7.5 * window_width * window_height;
+            traits.cycles_per_output = 4;
+            return;
+        }
+        traits.cycles_per_fma = 0.72 + (guard + 0.8) / pixels;
+        const double window =
+            2.2 * (10 + window_width * window_height * (1 + 1.0 / lanes) * chunks_per_row);
+        (unrolls_rows ? traits.cycles_per_step : traits.cycles_per_row) = window;
+        traits.cycles_per_step +=
+            28 * (input_tile().passes(traits.threads) + filter_tile().passes(traits.threads));
+        traits.cycles_per_output = 8;
+    }
+
+    void schedule(Conv2d& conv) const override {
+        const RVar chunk("chunk"), tap("tap");
+        tiling.launch(conv.output);
+        tiling.accumulate(conv.sum, conv.output);
+        Stage update = conv.sum.update();
+        update.split(conv.r.x, chunk, tap, taps_per_chunk, TailStrategy::GuardWithIf)
+            .reorder(tiling.own_x, tiling.own_y, tiling.own_o, tap, chunk, conv.r.y, tiling.thread,
+                     conv.r.z)
+            .unroll(tap);
+        if (unrolls_rows) update.unroll(conv.r.y);
+
+        // A block may overhang the last group.
+        Func input("input_planes"), weights("weight_planes");
+        input(x, y, c, g, n) = conv.padded(x, y, c, min(g, conv.groups - 1), n);
+        weights(kx, ky, c, o, g) = conv.filter(kx, ky, c, o, min(g, conv.groups - 1));
+        read_through(conv.patch, conv.padded, input);
+        read_through(conv.sum, conv.filter, weights);
+        if (staged) {
+            input_tile().stage(input, {conv.sum, conv.r.z}, tiling.thread_count(), 32);
+            filter_tile().stage(weights, {conv.sum, conv.r.z}, tiling.thread_count(), 16);
+            load_to_registers(weights, {conv.sum, chunk}, {kx, taps_per_chunk}, 4);
+        }
+        if (any_spacing) return;
+
+        const LoopLevel level =
+            unrolls_rows ? LoopLevel(conv.sum, tiling.thread) : LoopLevel(conv.sum, chunk);
+        Func window = input.in().compute_at(level).store_in(MemoryType::Register);
+        bound_to(window, {{x, window_width}, {y, window_height}});
+        if (lanes > 1) window.vectorize(x, lanes);
+        window.unroll(x).unroll(y);
+    }
+};
+
+}  // namespace
+
+HALCONV_SCHEDULE(Depthwise)

@@ -1,0 +1,86 @@
+// Catalogs and tuning results, as editors and accidents leave them.
+#include "command.hpp"
+
+namespace halconv::tests {
+namespace {
+
+/// As a Windows editor would save it.
+std::string mangled(const std::string& text) {
+    std::string saved = "\xEF\xBB\xBF";
+    for (const char letter : text) saved += letter == '\n' ? "\r\n\r\n" : std::string(1, letter);
+    return saved;
+}
+
+class Records : public InScratchDirectory {
+protected:
+    void SetUp() override {
+        support::write_file(path("mine.cpp"), "");
+        support::write_file(results, mangled(result.dump() + '\n'));
+    }
+
+    Outcome adopt() const {
+        return halconv({"tune", "adopt", "--dir", path(""), "--catalog", catalog});
+    }
+
+    const std::string results = path("results.jsonl"), catalog = path("catalog.json");
+    Json result{{"version", 1},
+                {"candidate", "mine_1"},
+                {"schedule", "cpu/mine"},
+                {"file", path("mine.cpp")},
+                {"source_hash", "cbf29ce484222325"},
+                {"generator_hash", "0"},
+                {"architecture", "avx2"},
+                {"numerics", "ordered"},
+                {"status", "ok"},
+                {"parameters", {{"side", 8}}},
+                {"problem", "n=1,c=1,h=4,w=4,o=1,k=1"},
+                {"device", "Some CPU"},
+                {"command", ""},
+                {"median_ms", 2},
+                {"min_ms", 1},
+                {"max_ms", 3}};
+};
+
+TEST_F(Records, SurviveAByteOrderMarkCarriageReturnsAndBlankLines) {
+    support::write_file(catalog, mangled(R"({"version": 1, "note": "mine",
+        "kernels": [{"name": "kept", "schedule": "cuda/naive"}]}
+    )"));
+    const Outcome outcome = adopt();
+    ASSERT_TRUE(ends(outcome, 0, "mine_1"));
+    EXPECT_EQ(outcome.errors, "");
+    const Json written = Json::parse(support::read_file(catalog));
+    EXPECT_EQ(written["note"], "mine");
+    EXPECT_EQ(written["kernels"][0]["name"], "kept");
+    EXPECT_EQ(written["kernels"][1]["measured"][0]["median_ms"], 2);
+}
+
+TEST_F(Records, ADamagedCatalogIsNamedAndLeftAlone) {
+    const std::string start = R"({"version": 1, "kernels": [)";
+    const std::vector<std::pair<std::string, std::string>> files{
+        {start, "is not a catalog"},
+        {R"({"version": 2, "kernels": []})", "has version 2"},
+        {start + "7]}", "kernel 0: it needs a name"},
+        {start + R"({"name": "a", "schedule": "cuda/a", "measured": 7}]})",
+         "measured must be a list"},
+        {start + R"({"name": "a", "schedule": "cuda/a", "adopted": "yes"}]})", "adopted must be"},
+        {start + std::string(200000, '[') + std::string(200001, ']') + "}", "nested more than"}};
+    for (const auto& [text, cause] : files) {
+        support::write_file(catalog, text);
+        EXPECT_TRUE(ends(adopt(), 2, cause));
+        EXPECT_EQ(support::read_file(catalog), text);
+    }
+}
+
+TEST_F(Records, ADamagedResultIsSkipped) {
+    for (const char* field :
+         {"version", "file", "message", "tflops", "peak_tflops", "median_ms", "parameters"}) {
+        Json damaged = result;
+        damaged[field] = Json::array();
+        support::write_file(results, damaged.dump() + '\n' + result.dump() + '\n');
+        EXPECT_TRUE(ends(halconv({"tune", "report", "--dir", path("")}), 0, "skipping line 1"))
+            << field;
+    }
+}
+
+}  // namespace
+}  // namespace halconv::tests
