@@ -3,15 +3,25 @@
 import argparse
 import json
 import subprocess
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 
 ROOT = Path(__file__).resolve().parent.parent
+
+# The GPU MODE task conv2d_v2, as (n, c = o, h = w, k).
+TESTS = [(1, 16, 32, 4), (2, 16, 32, 4), (1, 32, 64, 4), (2, 32, 64, 8), (1, 64, 128, 8)]
+BENCHMARKS = [(4, 64, 128, 8), (4, 64, 128, 16), (2, 128, 256, 16), (1, 128, 256, 32)]
+
+
+def square_problem(n: int, c: int, size: int, k: int) -> str:
+    return f"n={n},c={c},h={size},w={size},o={c},k={k}"
 
 
 def numbers(text: str, count: int) -> list[int]:
@@ -53,6 +63,16 @@ class Convolution:
             numbers(self.fields["dilation"], 2),
             int(self.fields["groups"]),
         )
+
+    def with_halconv(self, command: str, device: str, numerics: str = "ordered") -> torch.Tensor:
+        """For a problem with no options. The result is on the CPU."""
+        with tempfile.TemporaryDirectory() as directory:
+            x, w, y = (str(Path(directory) / f"{name}.npy") for name in "xwy")
+            np.save(x, self.input.cpu().numpy())
+            np.save(w, self.weight.cpu().numpy())
+            files = ("--input", x, "--weight", w, "--output", y)
+            halconv_json(command, "run", *files, "--device", device, "--numerics", numerics)
+            return torch.from_numpy(np.load(y))
 
 
 def configure_cudnn(mode: str) -> None:

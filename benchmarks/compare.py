@@ -1,35 +1,23 @@
-"""Times halconv beside cuDNN, through PyTorch, in one run and by one method.
+"""Times halconv beside PyTorch's convolutions, in one run and by one method.
 
-python benchmarks/compare.py --suite gpumode
-python benchmarks/compare.py --file benchmarks/real-shapes.tsv --peers best
+python benchmarks/compare.py --chart docs/filters.png      the three suites, on the GPU
+python benchmarks/compare.py --file benchmarks/real-shapes.tsv --numerics ordered --peers best
+python benchmarks/compare.py --device cpu n=4,c=64,h=128,w=128,o=64,k=8
 """
 
 import argparse
 import json
-import statistics
-from collections.abc import Callable
+import sys
 from pathlib import Path
+from typing import Any
 
 import torch
-from common import Convolution, add_halconv_option, configure_cudnn, halconv_json
+from common import Convolution, add_halconv_option, halconv_json
+from peers import NAMES, PEERS, peer_ms
 
-PEERS = ("default", "best", "tf32")
-
-
-def median_ms(call: Callable[[], object]) -> float:
-    """As `halconv bench` times: a warm-up, then 3 to 101 calls, each from a flushed L2."""
-    flush = torch.empty(256 << 20, dtype=torch.uint8, device="cuda")
-    start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-    call()
-    times: list[float] = []
-    while len(times) < 3 or (sum(times) < 500 and len(times) < 101):
-        flush.zero_()
-        start.record()
-        call()
-        stop.record()
-        stop.synchronize()
-        times.append(start.elapsed_time(stop))
-    return statistics.median(times)
+SUITES = ("gpumode", "layers", "filters")
+NUMERICS = ("ordered", "fast")
+LABELS = {"ordered": "ordered", "fast": "fast", "prepared": "fast, prepared", **NAMES}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -37,37 +25,83 @@ def parse_arguments() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("problems", nargs="*", metavar="PROBLEM")
-    parser.add_argument("--suite", choices=("gpumode", "layers", "filters"))
+    parser.add_argument(
+        "--suite", nargs="+", choices=SUITES, help="default: all, if no problem is given"
+    )
     parser.add_argument("--file", type=Path, help="problems, one at the start of each line")
-    parser.add_argument("--numerics", choices=("ordered", "fast"), default="ordered")
-    parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
-    parser.add_argument("--json", action="store_true", help="print one object a line")
+    parser.add_argument("--device", choices=PEERS, default="cuda")
+    parser.add_argument("--numerics", nargs="+", choices=NUMERICS, default=NUMERICS)
+    parser.add_argument("--peers", nargs="+", choices=NAMES, help="default: all for the device")
+    parser.add_argument("--json", type=Path, help="also write the times here, one object a line")
+    parser.add_argument("--chart", type=Path, help="draw the suite `filters` in this image")
     add_halconv_option(parser)
-    return parser.parse_args()
+    arguments = parser.parse_args()
+
+    if arguments.file:
+        lines = arguments.file.read_text().splitlines()
+        arguments.problems += [line.split()[0] for line in lines if line.strip() and line[0] != "#"]
+    arguments.suite = arguments.suite or (() if arguments.problems else SUITES)
+    arguments.peers = arguments.peers or PEERS[arguments.device]
+    if not set(arguments.peers) <= set(PEERS[arguments.device]):
+        parser.error(f"the peers on {arguments.device} are {', '.join(PEERS[arguments.device])}")
+    if arguments.chart and "filters" not in arguments.suite:
+        parser.error("--chart needs the suite `filters`")
+    if arguments.device == "cuda" and not torch.cuda.is_available():
+        parser.error("PyTorch sees no GPU: try --device cpu")
+    return arguments
+
+
+def time_halconv(arguments: argparse.Namespace, selection: list[str]) -> list[dict[str, Any]]:
+    """A row for each problem, with milliseconds under "ms"."""
+    rows: dict[str, dict[str, Any]] = {}
+    for numerics in arguments.numerics:
+        flags = ["--device", arguments.device, "--numerics", numerics]
+        flags += ["--prepared"] if numerics == "fast" else []
+        for result in halconv_json(arguments.halconv, "bench", *selection, *flags):
+            fields = {
+                key: result[key]
+                for key in ("name", "problem", "device", "threads")
+                if key in result
+            }
+            row = rows.setdefault(result["problem"], {**fields, "ms": {}, "kernels": {}})
+            row["ms"][numerics] = result["median_ms"]
+            row["kernels"][numerics] = result["kernel"]
+            if "prepared_ms" in result:
+                row["ms"]["prepared"] = result["prepared_ms"]
+    return list(rows.values())
+
+
+def print_row(row: dict[str, Any], first: bool) -> None:
+    if first:
+        print(f"{row['device']}, PyTorch {torch.__version__}; milliseconds")
+        print("".join(f"{LABELS[column]:>15}" for column in row["ms"]))
+    cells = ("-" if ms is None else f"{ms:.4g}" for ms in row["ms"].values())
+    print("".join(f"{cell:>15}" for cell in cells), "", row.get("name", row["problem"]), flush=True)
 
 
 def main() -> None:
     arguments = parse_arguments()
-    selection = arguments.problems + (["--suite", arguments.suite] if arguments.suite else [])
-    if arguments.file:
-        lines = arguments.file.read_text().splitlines()
-        selection += [line.split()[0] for line in lines if line.strip() and line[0] != "#"]
-    flags = ["--device", "cuda", "--numerics", arguments.numerics]
-    results = halconv_json(arguments.halconv, "bench", *selection, *flags)
+    if arguments.chart:
+        import chart  # Before the long part, in case Matplotlib is missing.
 
-    if not arguments.json:
-        versions = f"PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}"
-        print(f"{torch.cuda.get_device_name()}, {versions}; ms, and halconv's speed-up")
-        print(f"{'halconv':>9}" + "".join(f"{'cuDNN ' + peer:>18}" for peer in arguments.peers))
-    for result in results:
-        convolution = Convolution.random(result["problem"], "cuda")
-        row = f"{result['median_ms']:9.4g}"
-        for peer in arguments.peers:
-            configure_cudnn(peer)
-            ms = result[f"cudnn_{peer}_ms"] = median_ms(convolution.with_pytorch)
-            row += f"{ms:10.4g} {ms / result['median_ms']:6.2f}x"
-        label = result.get("name", result["problem"])
-        print(json.dumps(result) if arguments.json else f"{row}  {label}", flush=True)
+    selections = [["--suite", suite] for suite in arguments.suite]
+    selections += [arguments.problems] if arguments.problems else []
+    rows: list[dict[str, Any]] = []
+    for selection in selections:
+        for row in time_halconv(arguments, selection):
+            if "threads" in row:
+                torch.set_num_threads(row["threads"])
+            convolution = Convolution.random(row["problem"], arguments.device)
+            row["ms"] |= {peer: peer_ms(peer, convolution) for peer in arguments.peers}
+            row["suite"] = selection[1] if selection[0] == "--suite" else None
+            print_row(row, first=not rows)
+            rows.append(row)
+
+    if arguments.json:
+        arguments.json.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    if arguments.chart:
+        chart.draw(rows, arguments.chart)
+        print(f"drew {arguments.chart}", file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -5,25 +5,16 @@ tests and benchmarks of the GPU MODE task conv2d_v2.
 """
 
 import argparse
-import tempfile
-from pathlib import Path
 
-import numpy as np
 import torch
-from common import Convolution, add_halconv_option, configure_cudnn, halconv_json
-
-# (n, c = o, h = w, k)
-TESTS = [(1, 16, 32, 4), (2, 16, 32, 4), (1, 32, 64, 4), (2, 32, 64, 8), (1, 64, 128, 8)]
-BENCHMARKS = [(4, 64, 128, 8), (4, 64, 128, 16), (2, 128, 256, 16), (1, 128, 256, 32)]
-
-
-def with_halconv(command: str, convolution: Convolution, device: str) -> torch.Tensor:
-    with tempfile.TemporaryDirectory() as directory:
-        x, w, y = (str(Path(directory) / f"{name}.npy") for name in "xwy")
-        np.save(x, convolution.input.cpu().numpy())
-        np.save(w, convolution.weight.cpu().numpy())
-        halconv_json(command, "run", "--input", x, "--weight", w, "--output", y, "--device", device)
-        return torch.from_numpy(np.load(y))
+from common import (
+    BENCHMARKS,
+    TESTS,
+    Convolution,
+    add_halconv_option,
+    configure_cudnn,
+    square_problem,
+)
 
 
 def main() -> None:
@@ -33,12 +24,12 @@ def main() -> None:
     configure_cudnn("default")
     print(torch.cuda.get_device_name())
     failures = 0
-    for n, c, size, k in TESTS + BENCHMARKS:
-        problem = f"n={n},c={c},h={size},w={size},o={c},k={k}"
+    for sizes in TESTS + BENCHMARKS:
+        problem = square_problem(*sizes)
         convolution = Convolution.random(problem, "cuda")
         expected = convolution.with_pytorch().cpu()
         for device in ("cuda", "cpu"):
-            equal = torch.equal(with_halconv(command, convolution, device), expected)
+            equal = torch.equal(convolution.with_halconv(command, device), expected)
             failures += not equal
             print(f"{'equal' if equal else 'DIFFERENT':9} {device:4} {problem}", flush=True)
     raise SystemExit(1 if failures else 0)

@@ -142,6 +142,7 @@ TEST_P(Callers, AForkedChildHasWorkersOfItsOwn) {
 TEST_P(Callers, RunningOutOfHostMemoryIsAStatus) {
     if (on_gpu()) GTEST_SKIP() << "a CUDA plan allocates nothing when it runs";
     if (not_native != nullptr) GTEST_SKIP() << not_native;
+    options.threads = 1;  // Others would have heaps of their own.
     const Plan plan(problem, options);
     const Job job(*bed().testbed, problem, plan);
     const int status = in_a_child([&] {

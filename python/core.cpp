@@ -1,0 +1,116 @@
+// The extension module: plans that run on raw addresses, and a reader of DLPack and buffer objects.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "cuda_driver.hpp"
+#include "device.hpp"
+#include "halconv.hpp"
+
+namespace nb = nanobind;
+
+namespace {
+
+using Four = std::array<int64_t, 4>;
+using Pair = std::array<int64_t, 2>;
+
+halconv_layout layout_of(const std::optional<Four>& strides) {
+    if (!strides) return {};
+    return {1, 0, {(*strides)[0], (*strides)[1], (*strides)[2], (*strides)[3]}};
+}
+
+halconv::Problem make_problem(const Four& input, const Four& weight, const Pair& stride,
+                              const std::optional<Four>& padding, const Pair& dilation,
+                              int64_t groups) {
+    halconv::Problem p;
+    std::tie(p.batch, p.in_channels, p.height, p.width) = std::tuple_cat(input);
+    std::tie(p.out_channels, std::ignore, p.filter_height, p.filter_width) = std::tuple_cat(weight);
+    std::tie(p.stride_y, p.stride_x) = std::tuple_cat(stride);
+    std::tie(p.dilation_y, p.dilation_x) = std::tuple_cat(dilation);
+    std::tie(p.pad_top, p.pad_bottom, p.pad_left, p.pad_right) =
+        std::tuple_cat(padding.value_or(Four{}));
+    p.same_padding = padding ? 0 : 1;
+    p.groups = groups;
+    return p;
+}
+
+/// Strides are those of the input, weight, bias and output; None for a dense output or no bias.
+halconv::Plan make_plan(halconv::Problem problem, const std::array<std::optional<Four>, 4>& strides,
+                        int device, bool fast, const std::optional<std::string>& kernel,
+                        int threads) {
+    problem.input = layout_of(strides[0]);
+    problem.weight = layout_of(strides[1]);
+    problem.bias = layout_of(strides[2]);
+    problem.output = layout_of(strides[3]);
+    problem.has_bias = strides[2] ? 1 : 0;
+    halconv::Options options(device < 0 ? HALCONV_CPU : HALCONV_CUDA,
+                             fast ? HALCONV_FAST : HALCONV_ORDERED);
+    options.device_index = device;
+    options.kernel = kernel ? kernel->c_str() : nullptr;
+    options.threads = threads;
+    return halconv::Plan(problem, options);
+}
+
+template <typename T = void>
+T* pointer(uintptr_t address) {
+    return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+void run(const halconv::Plan& plan, uintptr_t input, uintptr_t weight, uintptr_t bias,
+         uintptr_t output, uintptr_t workspace, uintptr_t stream) {
+    plan.run(pointer<float>(input), pointer<float>(weight), pointer<float>(bias),
+             pointer<float>(output), pointer(workspace), plan.workspace_size(), pointer(stream));
+}
+
+/// The address, the strides in elements, and the CUDA device or -1.
+std::tuple<uintptr_t, std::vector<int64_t>, int> locate(const nb::ndarray<nb::ro>& array) {
+    return {reinterpret_cast<uintptr_t>(array.data()),
+            {array.stride_ptr(), array.stride_ptr() + array.ndim()},
+            array.device_type() == nb::device::cpu::value ? -1 : array.device_id()};
+}
+
+void wait_for_default_stream(int index) {
+    using namespace halconv::runtime;
+    const auto device = open_cuda(index);
+    const Device::Scope scope(*device);
+    cuda::Function<cuda::Handle>("cuStreamSynchronize")(nullptr);
+}
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+    try {
+        std::rethrow_exception(thrown);
+    } catch (const halconv::Error& error) {
+        const halconv_status status = error.status();
+        const bool caller = status == HALCONV_INVALID_ARGUMENT || status == HALCONV_UNSUPPORTED;
+        PyObject* other = status == HALCONV_OUT_OF_MEMORY ? PyExc_MemoryError : PyExc_RuntimeError;
+        PyErr_SetString(caller ? PyExc_ValueError : other, error.what());
+    }
+}
+
+}  // namespace
+
+NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
+    using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+    nb::set_leak_warnings(false);  // Cached plans live until the interpreter ends.
+    nb::register_exception_translator(translate);
+
+    nb::class_<halconv::Problem>(module, "Problem")
+        .def("output_shape", [](const halconv::Problem& problem) {
+            return std::tuple_cat(problem.output_shape());
+        });
+    nb::class_<halconv::Plan>(module, "Plan")
+        .def_prop_ro("workspace_size", &halconv::Plan::workspace_size)
+        .def("run", run, Unlocked());
+
+    module.def("make_problem", make_problem, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+               nb::arg(), nb::arg());
+    module.def("make_plan", make_plan, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+               nb::arg(), Unlocked());
+    module.def("locate", locate, nb::arg().noconvert());
+    module.def("wait_for_default_stream", wait_for_default_stream, Unlocked());
+    module.def("version", halconv_version);
+}

@@ -1,0 +1,138 @@
+"""conv2d for NumPy, CuPy and JAX, whose arrays are read through DLPack or the buffer protocol."""
+
+import contextlib
+import sys
+from typing import Any
+
+from . import _core
+from ._options import NAMES, Spelled
+from ._plans import plan_for
+
+
+class NumPy:
+    """What a call needs from a framework. The others differ from NumPy as little as they can."""
+
+    module_name, type_name = "numpy", "ndarray"
+
+    def __init__(self) -> None:
+        self.module = sys.modules[self.module_name]
+        self.type = getattr(self.module, self.type_name)
+
+    def check(self, name: str, array: Any) -> None:
+        if hasattr(array, "mask"):
+            raise TypeError(f"{name} is a masked array: fill it first")
+        if not array.flags.aligned:
+            raise ValueError(f"{name}'s elements are not aligned to 4 bytes: pass a copy")
+        if name == "out" and not array.flags.writeable:
+            raise ValueError("out is read-only")
+
+    def export(self, array: Any) -> object:
+        return array
+
+    def on_device_of(self, array: Any) -> contextlib.AbstractContextManager[Any]:
+        return contextlib.nullcontext()
+
+    def empty(self, shape: tuple[int, ...], dtype: str, like: Any) -> Any:
+        return self.module.empty(shape, dtype)
+
+    def stream(self) -> int:
+        return 0
+
+    def finish(self, device: int) -> None:
+        pass
+
+
+class CuPy(NumPy):
+    module_name = "cupy"
+
+    def check(self, name: str, array: Any) -> None:
+        pass
+
+    def export(self, array: Any) -> object:
+        return array.__dlpack__(
+            stream=-1
+        )  # The work goes on CuPy's own stream, so it need not wait.
+
+    def on_device_of(self, array: Any) -> contextlib.AbstractContextManager[Any]:
+        return self.module.cuda.Device(array.device.id)  # type: ignore[no-any-return]
+
+    def stream(self) -> int:
+        return int(self.module.cuda.get_current_stream().ptr)
+
+
+class Jax(NumPy):
+    """JAX shows no stream, so a call waits for its operands, and for its own work."""
+
+    module_name, type_name = "jax", "Array"
+
+    def check(self, name: str, array: Any) -> None:
+        if isinstance(array, self.module.core.Tracer):
+            raise TypeError(f"{name} is being traced: halconv cannot run under jit, grad or vmap")
+        if name == "out":
+            raise ValueError("out cannot be a JAX array, since those are immutable")
+        if len(array.devices()) != 1 or array.device.platform not in ("cpu", "gpu"):
+            raise ValueError(f"{name} must be on one CPU or CUDA device")
+
+    def export(self, array: Any) -> object:
+        return array.block_until_ready().__dlpack__()
+
+    def empty(self, shape: tuple[int, ...], dtype: str, like: Any) -> Any:
+        with self.module.ensure_compile_time_eval():
+            return self.module.numpy.zeros(shape, dtype, device=like.device)
+
+    def finish(self, device: int) -> None:
+        if device >= 0:
+            _core.wait_for_default_stream(device)
+
+
+_frameworks: dict[type, NumPy] = {}
+
+
+def _framework_of(input: Any) -> NumPy:
+    if type(input) not in _frameworks:
+        loaded = (kind() for kind in (NumPy, CuPy, Jax) if sys.modules.get(kind.module_name))
+        found = next((each for each in loaded if isinstance(input, each.type)), None)
+        if found is None:
+            raise TypeError(
+                f"input must be a NumPy, PyTorch, CuPy or JAX array, not {type(input).__name__}"
+            )
+        _frameworks[type(input)] = found
+    return _frameworks[type(input)]
+
+
+def conv2d(input: Any, weight: Any, bias: Any, out: Any, options: Spelled) -> Any:
+    framework = _framework_of(input)
+    addresses, layouts = [0, 0, 0, 0], [None, None, None, None]  # type: list[int], list[Any]
+    for i, array in enumerate((input, weight, bias, out)):
+        if array is None and i > 1:
+            continue
+        if not isinstance(array, framework.type):
+            raise TypeError(
+                f"{NAMES[i]} is a {type(array).__module__}.{type(array).__name__} but must be a "
+                f"{framework.module_name}.{framework.type_name}, as input is"
+            )
+        if array.dtype != "float32":
+            raise TypeError(f"{NAMES[i]} has dtype {array.dtype} but must be float32")
+        framework.check(NAMES[i], array)
+        addresses[i], strides, device = _core.locate(framework.export(array))
+        layouts[i] = (array.shape, tuple(strides), device)
+
+    with framework.on_device_of(input):
+        plan, output_shape, workspace_size = plan_for(tuple(layouts), options)
+        if out is None:
+            out = framework.empty(output_shape, "float32", input)
+            addresses[3] = _core.locate(framework.export(out))[0]
+        workspace_address = 0
+        if workspace_size:
+            workspace = framework.empty((workspace_size,), "uint8", input)
+            workspace_address = _core.locate(framework.export(workspace))[0]
+        plan.run(
+            addresses[0],
+            addresses[1],
+            addresses[2],
+            addresses[3],
+            workspace_address,
+            framework.stream(),
+        )
+        framework.finish(device)
+    return out

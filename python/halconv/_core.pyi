@@ -1,0 +1,33 @@
+from collections.abc import Sequence
+
+class Problem:
+    def output_shape(self) -> tuple[int, int, int, int]: ...
+
+class Plan:
+    @property
+    def workspace_size(self) -> int: ...
+    def run(
+        self, input: int, weight: int, bias: int, output: int, workspace: int, stream: int, /
+    ) -> None: ...
+
+def make_problem(
+    input: Sequence[int],
+    weight: Sequence[int],
+    stride: Sequence[int],
+    padding: Sequence[int] | None,
+    dilation: Sequence[int],
+    groups: int,
+    /,
+) -> Problem: ...
+def make_plan(
+    problem: Problem,
+    strides: Sequence[Sequence[int] | None],
+    device: int,
+    fast: bool,
+    kernel: str | None,
+    threads: int,
+    /,
+) -> Plan: ...
+def locate(array: object, /) -> tuple[int, list[int], int]: ...
+def wait_for_default_stream(device: int, /) -> None: ...
+def version() -> str: ...

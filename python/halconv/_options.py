@@ -1,0 +1,83 @@
+"""Reads the arguments of conv2d as PyTorch spells them, and checks the arrays' shapes."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+Pair = int | Sequence[int]
+Padding = int | Sequence[int] | str
+Numerics = Literal["ordered", "fast"]
+Shape = Sequence[int]
+
+# Stride, padding, dilation, groups, numerics and kernel, as the caller gave them.
+Spelled = tuple[Any, Any, Any, Any, Any, Any]
+
+NAMES = ("input", "weight", "bias", "out")
+
+
+class Options(NamedTuple):
+    stride: tuple[int, ...]
+    padding: tuple[int, ...] | Literal["same"]  # Top, bottom, left, right.
+    dilation: tuple[int, ...]
+    groups: int
+    numerics: Numerics
+    kernel: str | None
+
+
+def _integer(name: str, value: Any, least: int) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be made of ints, not {type(value).__name__}")
+    number = value if isinstance(value, int) else operator.index(value)
+    if not least <= number < 2**31:
+        raise ValueError(f"{name} is {number} but must be from {least} to {2**31 - 1}")
+    return number
+
+
+def _integers(name: str, value: Any, count: int, least: int) -> tuple[int, ...]:
+    """Repeats each of one, two or `count` values as often as it takes."""
+    values = value if isinstance(value, tuple | list) else (value,)
+    if len(values) not in (1, 2, count):
+        raise ValueError(f"{name} has {len(values)} values but must be an int or a pair")
+    return tuple(_integer(name, values[i * len(values) // count], least) for i in range(count))
+
+
+def _padding(value: Any) -> tuple[int, ...] | Literal["same"]:
+    if not isinstance(value, str):
+        return _integers("padding", value, 4, 0)
+    if value not in ("same", "valid"):
+        raise ValueError(f"padding is {value!r} but must be 'same', 'valid' or numbers")
+    return "same" if value == "same" else (0, 0, 0, 0)
+
+
+def check_numerics(numerics: Any) -> None:
+    if numerics not in ("ordered", "fast"):
+        raise ValueError(f"numerics is {numerics!r} but must be 'ordered' or 'fast'")
+
+
+def read_options(spelled: Spelled) -> Options:
+    stride, padding, dilation, groups, numerics, kernel = spelled
+    check_numerics(numerics)
+    if kernel is not None and not isinstance(kernel, str):
+        raise TypeError(f"kernel must be a name or None, not {type(kernel).__name__}")
+    return Options(
+        _integers("stride", stride, 2, 1),
+        _padding(padding),
+        _integers("dilation", dilation, 2, 1),
+        _integer("groups", groups, 1),
+        numerics,
+        kernel,
+    )
+
+
+def check_shapes(input: Shape, weight: Shape, bias: Shape | None, groups: int) -> None:
+    if len(input) not in (3, 4):
+        raise ValueError(f"input has shape {tuple(input)} but must be (n, c, h, w) or (c, h, w)")
+    if len(weight) != 4:
+        raise ValueError(f"weight has shape {tuple(weight)} but must be (o, c / groups, kh, kw)")
+    if weight[1] * groups != input[-3]:
+        raise ValueError(
+            f"weight has shape {tuple(weight)}, which with groups={groups} is for "
+            f"{weight[1] * groups} channels, but input has {input[-3]}"
+        )
+    if bias is not None and (len(bias) != 1 or bias[0] != weight[0]):
+        raise ValueError(f"bias has shape {tuple(bias)} but must be ({weight[0]},)")
