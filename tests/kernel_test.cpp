@@ -143,7 +143,8 @@ protected:
         const Shape shape = small_shape();
         Operands operands = Operands::random(shape);
         for (float& value : operands.input) value *= 1e-40F;
-        ASSERT_EQ(std::fpclassify(harness::reference_output(shape, operands, shape.output_width + 1).ordered),
+        ASSERT_EQ(std::fpclassify(
+                      harness::reference_output(shape, operands, shape.output_width + 1).ordered),
                   FP_SUBNORMAL);
         EXPECT_EQ(check(shape, operands), "");
 
