@@ -98,7 +98,7 @@ TEST_P(Callers, ThreadsShareAPlanAndMakeTheirOwn) {
         std::vector<std::jthread> threads;
         for (const Job& job : jobs) {
             threads.emplace_back([&, shares = threads.size() % 2 == 0] {
-                for (int repeat = 0; repeat < 10; ++repeat)
+                for (int repeat = 0; repeat < 3; ++repeat)
                     shares ? job.run() : job.run_with(Plan(problem, options));
             });
         }

@@ -1,7 +1,8 @@
 """Float32 2-D convolution for NumPy, PyTorch, CuPy and JAX arrays."""
 
 import sys
-from typing import Any, TypeVar, cast
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from . import _arrays, _core
 from ._options import Numerics, Padding, Pair
@@ -11,6 +12,8 @@ __all__ = ["conv2d", "set_num_threads"]
 __version__ = _core.version()
 
 Array = TypeVar("Array")
+
+_handlers: dict[type, Callable[..., Any]] = {}  # Saves each call an import statement.
 
 
 def conv2d(
@@ -49,9 +52,17 @@ def conv2d(
         ValueError: A shape, device or option is wrong. Nothing has been written.
     """
     options = (stride, padding, dilation, groups, numerics, kernel)
-    torch = sys.modules.get("torch")
-    if torch is not None and isinstance(input, torch.Tensor):
-        import halconv._tensors as tensors
+    handler = _handlers.get(type(input)) or _find_handler(input)
+    result: Array = handler(input, weight, bias, out, options)
+    return result
 
-        return cast(Array, tensors.conv2d(input, weight, bias, cast(Any, out), options))
-    return cast(Array, _arrays.conv2d(input, weight, bias, out, options))
+
+def _find_handler(input: Any) -> Callable[..., Any]:
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(input, torch.Tensor):
+        return _arrays.conv2d
+    import halconv._tensors as tensors
+
+    if not torch.compiler.is_compiling():
+        _handlers[type(input)] = tensors.conv2d
+    return tensors.conv2d

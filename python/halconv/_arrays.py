@@ -108,8 +108,8 @@ def conv2d(input: Any, weight: Any, bias: Any, out: Any, options: Spelled) -> An
             continue
         if not isinstance(array, framework.type):
             raise TypeError(
-                f"{NAMES[i]} is a {type(array).__module__}.{type(array).__name__} but must be a "
-                f"{framework.module_name}.{framework.type_name}, as input is"
+                f"{NAMES[i]} has type {type(array).__module__}.{type(array).__name__} but must "
+                f"be a {framework.module_name}.{framework.type_name}, as input is"
             )
         if array.dtype != "float32":
             raise TypeError(f"{NAMES[i]} has dtype {array.dtype} but must be float32")
@@ -118,7 +118,7 @@ def conv2d(input: Any, weight: Any, bias: Any, out: Any, options: Spelled) -> An
         layouts[i] = (array.shape, tuple(strides), device)
 
     with framework.on_device_of(input):
-        plan, output_shape, workspace_size = plan_for(tuple(layouts), options)
+        plan, output_shape, _, workspace_size = plan_for(tuple(layouts), options)
         if out is None:
             out = framework.empty(output_shape, "float32", input)
             addresses[3] = _core.locate(framework.export(out))[0]

@@ -28,8 +28,10 @@ def _integer(name: str, value: Any, least: int) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be made of ints, not {type(value).__name__}")
     number = value if isinstance(value, int) else operator.index(value)
-    if not least <= number < 2**31:
-        raise ValueError(f"{name} is {number} but must be from {least} to {2**31 - 1}")
+    if number < least:
+        raise ValueError(f"{name} is {number} but must be at least {least}")
+    if number >= 2**63:
+        raise ValueError(f"{name} is {number}, which is too large")
     return number
 
 

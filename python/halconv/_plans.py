@@ -1,6 +1,7 @@
 """A bounded cache of plans, by all that decides one."""
 
 import functools
+import math
 from typing import NamedTuple
 
 from . import _core
@@ -17,6 +18,7 @@ _threads = 0
 class Planned(NamedTuple):
     plan: _core.Plan
     output_shape: tuple[int, ...]
+    output_strides: tuple[int, ...]  # Of a dense one.
     workspace_size: int
 
 
@@ -71,7 +73,8 @@ def _make(layouts: Layouts, threads: int, *spelled: object) -> Planned:
     plan = _core.make_plan(
         problem, strides, device, options.numerics == "fast", options.kernel, threads
     )
-    return Planned(plan, shape, plan.workspace_size)
+    dense = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    return Planned(plan, shape, dense, plan.workspace_size)
 
 
 def plan_for(layouts: Layouts, spelled: Spelled, default_threads: int = 0) -> Planned:

@@ -7,16 +7,16 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from ._options import NAMES, Options, Spelled, check_shapes, read_options
-from ._plans import Layout, plan_for
+from ._plans import plan_for
 
 _PLAIN = (Tensor, torch.nn.Parameter)
+# What torch.compile's own code allocates with. It takes half the time of torch.empty.
+_empty_on_gpu = torch._C._dynamo.guards._empty_strided_cuda
 
 
 def _check(name: str, tensor: Any) -> None:
     if not isinstance(tensor, Tensor):
-        raise TypeError(
-            f"{name} is a {type(tensor).__name__} but must be a torch.Tensor, as input is"
-        )
+        raise TypeError(f"{name} has type {type(tensor).__name__} but must be a torch.Tensor")
     if tensor.dtype != torch.float32:
         raise TypeError(f"{name} has dtype {tensor.dtype} but must be torch.float32")
     if tensor.layout != torch.strided:
@@ -25,25 +25,26 @@ def _check(name: str, tensor: Any) -> None:
         raise ValueError(f"{name} is on {tensor.device} but must be on the CPU or a CUDA device")
 
 
-def _layout(tensor: Tensor) -> Layout:
-    return tensor.shape, tensor.stride(), tensor.get_device()
-
-
 def _launch(
     input: Tensor, weight: Tensor, bias: Tensor | None, out: Tensor | None, options: Spelled
 ) -> Tensor:
+    device = input.get_device()
     layouts = (
-        _layout(input),
-        _layout(weight),
-        None if bias is None else _layout(bias),
-        None if out is None else _layout(out),
+        (input.shape, input.stride(), device),
+        (weight.shape, weight.stride(), weight.get_device()),
+        None if bias is None else (bias.shape, bias.stride(), bias.get_device()),
+        None if out is None else (out.shape, out.stride(), out.get_device()),
     )
-    device = layouts[0][2]
-    plan, shape, workspace_size = plan_for(
+    plan, shape, strides, workspace_size = plan_for(
         layouts, options, torch.get_num_threads() if device < 0 else 0
     )
     if out is None:
-        out = input.new_empty(shape)
+        on_current_gpu = device >= 0 and device == torch._C._cuda_getDevice()
+        out = (
+            _empty_on_gpu(shape, strides, torch.float32)
+            if on_current_gpu
+            else input.new_empty(shape)
+        )
     # The allocator orders any reuse of the workspace after the work on this stream.
     workspace = input.new_empty(workspace_size // 4 + 1) if workspace_size else None
     plan.run(
@@ -123,6 +124,7 @@ def _explicit_padding(input: Tensor, weight: Tensor, options: Options) -> list[i
         size, stride = input.shape[axis - 2], options.stride[axis]
         reach = (weight.shape[2 + axis] - 1) * options.dilation[axis] + 1
         total = reach - 1 if stride == 1 else max(reach - 1 - (size - 1) % stride, 0)
+        total = int(total) if torch.jit.is_tracing() else total  # There, a size is a tensor.
         padding += [total // 2, total - total // 2]
     return padding
 
@@ -169,36 +171,32 @@ def _through_operator(input: Tensor, weight: Any, bias: Any, out: Any, spelled: 
     return out.copy_(result)  # type: ignore[no-any-return, unused-ignore]
 
 
-def _is_watched() -> bool:
-    """Whether a tracer or a transform must see the call."""
-    return bool(
-        torch.compiler.is_compiling()
+def _needs_operator(tensors: tuple[Any, ...]) -> bool:
+    """Whether a tracer, a transform or autograd must see the call, or a tensor is unusual."""
+    if (
+        torch.compiler.is_dynamo_compiling()
         or torch._C._len_torch_dispatch_stack()
         or torch._C._is_tracing()
         or torch._C._are_functorch_transforms_active()
         or forward_ad._current_level >= 0
-    )
-
-
-def _is_plain(tensor: Any) -> bool:
-    return bool(
-        type(tensor) in _PLAIN
-        and tensor.dtype is torch.float32
-        and tensor.layout is torch.strided
-        and (tensor.is_cuda or tensor.is_cpu)
-        and not (tensor.requires_grad and torch.is_grad_enabled())
-        and not tensor.is_neg()
-    )
+    ):
+        return True
+    for tensor in tensors:
+        if tensor is not None and (
+            type(tensor) not in _PLAIN
+            or tensor.dtype is not torch.float32
+            or tensor.layout is not torch.strided
+            or not (tensor.is_cuda or tensor.is_cpu)
+            or (tensor.requires_grad and torch.is_grad_enabled())
+            or tensor.is_neg()
+        ):
+            return True
+    return False
 
 
 def conv2d(input: Tensor, weight: Any, bias: Any, out: Any, options: Spelled) -> Tensor:
     """The dispatcher would cost more host time than all the rest, so plain calls go around it."""
-    if (
-        _is_watched()
-        or not (_is_plain(input) and _is_plain(weight))
-        or not (bias is None or _is_plain(bias))
-        or not (out is None or _is_plain(out))
-    ):
+    if weight is None or _needs_operator((input, weight, bias, out)):
         return _through_operator(input, weight, bias, out, options)
     result = _launch(input, weight, bias, out, options)
     if out is not None:

@@ -10,9 +10,16 @@ import torch
 from torch import Tensor, nn
 
 from . import _tensors
-from ._options import Numerics, check_numerics
+from ._options import Numerics, Spelled, check_numerics
 
 __all__ = ["Conv2d", "SwapReport", "swap_convolutions"]
+
+
+def _convolve(input: Tensor, weight: Tensor, bias: Tensor | None, options: Spelled) -> Tensor:
+    return _tensors.conv2d(input, weight, bias, None, options)
+
+
+torch.fx.wrap("_convolve")  # Symbolic tracing records the call, and does not look inside.
 
 
 class Conv2d(nn.Conv2d):
@@ -31,7 +38,7 @@ class Conv2d(nn.Conv2d):
             )
             padding = 0
         options = (self.stride, padding, self.dilation, self.groups, self.numerics, None)
-        return _tensors.conv2d(input, weight, bias, None, options)
+        return _convolve(input, weight, bias, options)
 
     def extra_repr(self) -> str:
         return f"{super().extra_repr()}, numerics={self.numerics!r}"

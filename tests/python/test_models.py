@@ -24,6 +24,7 @@ def test_state_dicts_are_interchangeable(device, padding_mode):
     theirs.load_state_dict(ours.state_dict())
     x = torch.randn(2, 4, 9, 9, device=device)
     assert_close(ours(x), theirs(x))
+    assert_close(torch.fx.symbolic_trace(nn.Sequential(ours))(x), theirs(x))
     assert pickle.loads(pickle.dumps(ours)).numerics == "fast"
 
 

@@ -100,11 +100,11 @@ def test_opcheck(device, padding, with_bias):
 )
 def test_tracers_see_the_call(device, trace):
     def padded(x, w):
-        return halconv.conv2d(x, w, padding=1)
+        return halconv.conv2d(x, w, padding="same")
 
     traced = trace(padded, *constants(device)[:2])
     x, w, _ = constants(device)
-    assert_close(traced(x, w), F.conv2d(x, w, padding=1))
+    assert_close(traced(x, w), F.conv2d(x, w, padding="same"))
 
 
 def test_a_lazily_negated_view_is_negated(device):
@@ -125,7 +125,7 @@ def test_an_error_names_the_argument(device):
     x, w, b = constants(device)
     with pytest.raises(TypeError, match=r"weight has dtype torch\.float16"):
         halconv.conv2d(x, w.half())
-    with pytest.raises(TypeError, match="bias is a list"):
+    with pytest.raises(TypeError, match="bias has type list"):
         halconv.conv2d(x, w, b.tolist())
     with pytest.raises(TypeError, match="input has layout"):
         halconv.conv2d(x.to_sparse(), w)

@@ -19,7 +19,7 @@ Memory Testbed::allocate(size_t bytes) const {
     if (mapping == MAP_FAILED) throw std::bad_alloc();
     char* const start = static_cast<char*>(mapping) + page;
     Memory memory(start + open - used, [=](void*) { munmap(mapping, mapped); });
-    if (mprotect(start, open, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
+    if (open > 0 && mprotect(start, open, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
     return memory;
 }
 
