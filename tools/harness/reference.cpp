@@ -30,8 +30,8 @@ Operands Operands::random(const runtime::Shape& shape, uint64_t seed) {
             normal_values(shape.has_bias != 0 ? shape.out_channels : 0, 3 * seed + 2)};
 }
 
-#if defined(__x86_64__)
-// Without the instruction, each fmaf is a library call.
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
+// Without the instruction, each fmaf is a library call. Under TSan, choosing a clone would crash.
 __attribute__((target_clones("fma", "default")))
 #endif
 static Reference sum_terms(const runtime::Shape& s, const float* image, const float* weight,
