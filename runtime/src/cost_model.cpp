@@ -72,8 +72,9 @@ int register_cap(const halconv_traits& traits) {
 }
 
 int least_registers(const halconv_traits& traits) {
-    const int sums = traits.tile_width * traits.tile_height * traits.tile_channels /
-                     traits.threads * (traits.transform_size > 0 ? 2 : 1);
+    const int sums = traits.tile_width * traits.tile_height * traits.tile_channels / traits.threads;
+    // A complex product has up to three sums for each output, and holds many more operands.
+    if (traits.transform_size > 0) return 3 * sums + 76;
     const int window = traits.cycles_per_row > 0 ? 24 : 0;  // A cost per row means a load per row.
     return sums + 28 + sums / 8 + window;
 }
