@@ -10,7 +10,7 @@ from ._options import NAMES, Options, Spelled, check_shapes, read_options
 from ._plans import plan_for
 
 _PLAIN = (Tensor, torch.nn.Parameter)
-# What torch.compile's own code allocates with. It takes half the time of torch.empty.
+# What torch.compile's own code allocates with. It goes around the dispatcher.
 _empty_on_gpu = torch._C._dynamo.guards._empty_strided_cuda
 
 
