@@ -134,8 +134,8 @@ void Conv2dFft::define_inverse() {
 }
 
 void Conv2dFft::define_mended_result() {
-    // Halide compiles as if there were no NaN. It must know nothing about this sum, whose bits
-    // tell.
+    // Halide compiles as if there were no NaN. So the test reads the bits of a sum that it can
+    // know nothing about.
     Expr total = zero;
     for (int i = 0; i < strand_outputs; ++i) total += unscaled(x, i, o, g, square, strand);
     constexpr int exponent = 0x7f800000;

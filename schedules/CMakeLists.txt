@@ -8,6 +8,8 @@ add_library(halconv_schedule STATIC
     gpu_tiles.cpp
     matrix_product.cpp
     schedule.cpp
+    transform_block.cpp
+    transform_task.cpp
     compiler/close_barrier_branches.cpp
     compiler/compile.cpp
     compiler/confine_to_rounds.cpp

@@ -4,11 +4,7 @@ namespace halconv {
 
 using namespace Halide;
 
-namespace {
-
-/// Unrolls `axis` over `count` values, in registers at `level`. There are `lines` lines, and one
-/// value along every other axis.
-void in_registers(Func func, const LoopLevel& level, const Var& axis, int count, int lines = 1) {
+void unroll_in_registers(Func func, const LoopLevel& level, const Var& axis, int count, int lines) {
     func.compute_at(level).store_in(MemoryType::Register).never_partition_all();
     for (const Var& other : func.args()) {
         if (other.same_as(axis)) {
@@ -19,12 +15,10 @@ void in_registers(Func func, const LoopLevel& level, const Var& axis, int count,
     }
 }
 
-}  // namespace
-
 void transform_in_registers(const Pass& pass, const LoopLevel& level, int lanes) {
     const PassAxes axes;
     for (Func stage : pass.stages) {
-        in_registers(stage, level, axes.element, pass.length, lanes);
+        unroll_in_registers(stage, level, axes.element, pass.length, lanes);
         if (lanes == 1) continue;
         stage.reorder_storage(axes.line, axes.element, axes.strand)
             .reorder(axes.line, axes.element)
@@ -40,159 +34,6 @@ void tabulate_twiddles(const Conv2dFft& conv, bool on_gpu) {
         table.compute_root().bound(axes.element, 0, dft.first).bound(axes.strand, 0, dft.second);
         if (on_gpu) table.gpu_blocks(axes.strand).gpu_threads(axes.element);
     }
-}
-
-int TransformBlock::bytes(const Factoring& factoring, int columns) const {
-    const int passes_at_once = factoring.size > factoring.radix ? 2 : 1;
-    const int numbers = squares * factoring.size / 2 * (columns | 1) * passes_at_once;
-    return numbers * 2 * static_cast<int>(sizeof(float));
-}
-
-// Only the lines need a guard. A guard on fused loops would ruin bounds inference.
-void TransformBlock::deal(Stage stage, const Loops& loops, int strands, bool lines_first) const {
-    const auto named = [&](const std::string& name) { return VarOrRVar(name, loops.line.is_rvar); };
-    const VarOrRVar lane = named("own_line"), others = named("others"),
-                    more = named("others_round");
-    const VarOrRVar rounds = named(round.name()), threads = named(thread.name());
-    const int width =
-        std::max(threads_ / (squares * strands), lines_first ? std::min(threads_, 32) : 1);
-    stage.reorder(loops.square, loops.strand, loops.line)
-        .fuse(loops.square, loops.strand, others)
-        .split(others, more, others, threads_ / width, TailStrategy::GuardWithIf)
-        .split(loops.line, rounds, lane, width, TailStrategy::GuardWithIf);
-    const VarOrRVar& first = lines_first ? lane : others;
-    const VarOrRVar& second = lines_first ? others : lane;
-    stage.reorder(rounds, more, first, second)
-        .fuse(first, second, threads)
-        .gpu_threads(threads)
-        .never_partition_all();
-}
-
-// Threads lie along the image's rows in a vertical pass, and along the squares in a horizontal one.
-// At the turn from one to the other, a tile is written along its rows and read down its columns, so
-// the rows have an odd length, against bank conflicts.
-void TransformBlock::hand_over(const Conv2dFft& conv, const Conv2dFft::SquareTransform& transform,
-                               const LoopLevel& level) const {
-    const bool inverse =
-        transform.last().result.name() == conv.output_transform.last().result.name();
-    const std::vector<Pass> passes = transform.passes();
-    for (size_t i = 0; i + 1 < passes.size(); ++i) {
-        const Pass& pass = passes[i];
-        const std::vector<Var>& batch = pass.lines.batch;
-        Func tile = pass.result;
-        tile.compute_at(level)
-            .store_in(MemoryType::GPUShared)
-            .bound(element, 0, pass.wanted)
-            .bound(strand, 0, pass.strands)
-            .bound(line, 0, pass.lines.count)
-            .bound_extent(batch[0], squares)
-            .bound_extent(batch[1], 1)
-            .bound_extent(batch[2], 1)
-            .unroll(element);
-        const bool vertical = (i < transform.first.passes.size()) != inverse;
-        if (vertical) {
-            tile.reorder_storage(line, batch[0], strand, element)
-                .bound_storage(line, pass.lines.most | 1);
-
-        } else if (pass.strands == 1) {
-            tile.reorder_storage(element, batch[0], line, strand)
-                .bound_storage(element, pass.wanted | 1);
-        } else {
-            tile.reorder_storage(batch[0], line, strand, element)
-                .bound_storage(line, pass.lines.most | 1);
-        }
-        deal(tile, {line, batch[0], strand}, pass.strands, vertical || squares == 1);
-        transform_in_registers(pass, {tile, round});
-    }
-}
-
-void TransformBlock::finish(Conv2dFft& conv) const {
-    const RDom& at = conv.places;
-    const RVar own_o("own_o");
-    Stage scatter = conv.output.update();
-    scatter.split(at[2], output_block, own_o, squares, TailStrategy::GuardWithIf)
-        .reorder(at[1], at[0], own_o, at[5], output_block, at[4], at[3])
-        .unroll(at[1]);
-    deal(scatter, {at[0], own_o, at[5]}, conv.vertical.second, true);
-    // The squares are the longest axis, which a grid allows only first.
-    scatter.fuse(output_block, at[4], output_block).gpu_blocks(output_block, at[3]);
-    hand_over(conv, conv.output_transform, {conv.output, output_block});
-
-    const LoopLevel strand_level(conv.output, round);
-    transform_in_registers(conv.output_transform.last(), strand_level);
-    bound_to(conv.spoiled.compute_at(strand_level).store_in(MemoryType::Register), {});
-    in_registers(conv.sum, strand_level, y, conv.strand_outputs);
-    in_registers(conv.result, strand_level, y, conv.strand_outputs);
-    // As a "round", the innermost loop keeps no address in a register for each of the rows.
-    const RVar tap_round("tap_round");
-    conv.sum.update()
-        .reorder(y, conv.r.x, conv.r.y, conv.r.z)
-        .rename(conv.r.x, tap_round)
-        .unroll(y)
-        .never_partition_all();
-}
-
-void TransformTask::order_by_vectors(Stage stage) const {
-    const Var lane("lane");
-    stage.split(line, line, lane, lanes_, TailStrategy::RoundUp)
-        .reorder(lane, element, line, strand)
-        .vectorize(lane)
-        .unroll(element)
-        .never_partition_all();
-}
-
-Func TransformTask::by_vectors(Func func, const Pass& pass) const {
-    order_by_vectors(func);
-    return func.bound(element, 0, pass.length)
-        .bound(strand, 0, pass.strands)
-        .bound(line, 0, (pass.lines.count + lanes_ - 1) / lanes_ * lanes_)
-        .bound_storage(line, round_up(pass.lines.most, lanes_))
-        .reorder_storage(line, strand, element);
-}
-
-void TransformTask::keep(const Pass& pass, const LoopLevel& level) const {
-    Func kept = by_vectors(pass.result, pass).compute_at(level).store_in(MemoryType::Stack);
-    for (const Var& axis : pass.lines.batch) kept.bound_extent(axis, 1);
-    transform_in_registers(pass, {kept, line}, lanes_);
-}
-
-void TransformTask::start(Func squares, const Conv2dFft::SquareTransform& transform,
-                          const LoopLevel& level) const {
-    const std::vector<Pass> passes = transform.passes();
-    squares.compute_at(level)
-        .store_in(MemoryType::Stack)
-        .bound_storage(x, round_up(passes[0].lines.most, lanes_))
-        .vectorize(x, lanes_, TailStrategy::RoundUp);
-    for (const Var& axis : passes[0].lines.batch) squares.bound_extent(axis, 1);
-    for (size_t i = 0; i + 1 < passes.size(); ++i) keep(passes[i], level);
-}
-
-void TransformTask::finish(Conv2dFft& conv) const {
-    const RDom& at = conv.places;
-    conv.output.update()
-        .reorder(at[0], at[5], at[1], at[2], at[4], at[3])
-        .fuse(at[2], at[4], output_task)
-        .parallel(output_task)
-        .parallel(at[3])
-        .vectorize(at[0], lanes_, TailStrategy::GuardWithIf);
-    const LoopLevel task(conv.output, output_task);
-    for (const Pass& pass : conv.output_transform.passes()) keep(pass, task);
-    conv.spoiled.compute_at(task).vectorize(x, lanes_, TailStrategy::RoundUp);
-
-    // If any strand of a square needs the direct sum, all get it: that takes whole vectors.
-    Func any_spoiled("any_spoiled"), mended("mended");
-    const RDom strands(0, conv.across.step, 0, conv.vertical.second);
-    any_spoiled(o, g, square) = cast<bool>(0);
-    any_spoiled(o, g, square) =
-        any_spoiled(o, g, square) || conv.spoiled(strands.x, o, g, square, strands.y);
-    mended(x, o, g, square, strand) = any_spoiled(o, g, square);
-    read_through(conv.sum, conv.spoiled, mended);
-    any_spoiled.compute_at(task);
-    conv.sum.compute_at(task).vectorize(x, lanes_, TailStrategy::RoundUp);
-    conv.sum.update()
-        .reorder(conv.r.x, x, y, strand, conv.r.y, conv.r.z)
-        .vectorize(x, lanes_, TailStrategy::RoundUp)
-        .never_partition_all();
 }
 
 }  // namespace halconv

@@ -161,6 +161,23 @@ void SharedTile::stage(Func source, const LoopLevel& level, int threads, int in_
     if (lanes > 1) source.vectorize(lane);
 }
 
+SlidingWindow::SlidingWindow(const BlockTiling& tiling, const Row& row, bool staged) {
+    const int pixels = tiling.thread_tile().width;
+    const int last_run = (tiling.block_tile().width - pixels) * row.stride;
+    taps = row.chunks == 1 ? row.taps : round_up(divide_up(row.taps, row.chunks), 4);
+    // A window is loaded four floats at a time if every window starts at a multiple of four.
+    lanes = staged && (last_run == 0 || pixels * row.stride % 4 == 0) ? 4 : 1;
+    size = round_up((pixels - 1) * row.stride + (taps - 1) * row.dilation + 1, lanes);
+
+    const int last_chunk = (row.chunks - 1) * taps;
+    input_width = last_run + last_chunk * row.dilation + size;
+    // Consecutive threads read consecutive rows. An odd pitch, counted in loads, puts those rows in
+    // different banks.
+    input_pitch = (input_width / lanes | 1) * lanes;
+    filter_width = round_up(taps * row.chunks, 4);
+    has_empty_chunk = last_chunk >= row.taps;
+}
+
 Func load_to_registers(Func source, const LoopLevel& level, const Extent& extent, int lanes) {
     Func copy = source.in().compute_at(level).store_in(MemoryType::Register);
     bound_to(copy, {{extent.axis, round_up(extent.size, lanes)}});

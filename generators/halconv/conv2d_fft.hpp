@@ -11,8 +11,8 @@ struct Factoring {
     int size = 0;         ///< The side of a square: a power of two.
     int filter_part = 0;  ///< A filter with a longer side is cut into parts no longer than this.
     int radix = 0;        ///< A transform longer than this takes two passes: a power of two.
-    int term_multiple =
-        1;  ///< Terms with a filter of zeros bring their number to a multiple of this.
+    /// Terms with a filter of zeros bring their number to a multiple of this.
+    int term_multiple = 1;
     /// Takes a complex product in three multiplications, with three sums, instead of four with two.
     bool three_products = false;
 };

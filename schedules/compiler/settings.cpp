@@ -59,6 +59,13 @@ bool Recipe::parameter(std::string_view name, bool default_value, Fit fit) {
     return declare(name, default_value, {}, fit, booleans) != 0;
 }
 
+FilterRange Recipe::filter_parameters(Sizes defaults) {
+    return {{parameter("min_filter_width", defaults.min, Fit::filter_width),
+             parameter("max_filter_width", defaults.max, Fit::filter_width)},
+            {parameter("min_filter_height", defaults.min, Fit::filter_height),
+             parameter("max_filter_height", defaults.max, Fit::filter_height)}};
+}
+
 void Recipe::require(bool legal, std::string_view rule) {
     if (!legal) throw IllegalParameters(std::string(rule));
 }

@@ -10,7 +10,7 @@
 //
 // A task of the product reads one vector of each spectrum, so the spectra are stored with that
 // vector innermost and the frequencies outermost. All that the task reads is then contiguous.
-#include "halconv/fft_passes.hpp"
+#include "halconv/transform_task.hpp"
 
 namespace {
 
@@ -18,10 +18,7 @@ using namespace Halide;
 using namespace halconv;
 
 class Fft : public CpuFftSchedule {
-    const int min_filter_width = parameter("min_filter_width", 2, Fit::filter_width);
-    const int max_filter_width = parameter("max_filter_width", 8, Fit::filter_width);
-    const int min_filter_height = parameter("min_filter_height", 2, Fit::filter_height);
-    const int max_filter_height = parameter("max_filter_height", 8, Fit::filter_height);
+    const FilterRange filter = filter_parameters({2, 8});
     const int square_size = parameter("square_size", 32, {32, 64});
     const int radix = parameter("radix", 8, {8, 16});
 
@@ -37,8 +34,7 @@ class Fft : public CpuFftSchedule {
     void describe(Traits& traits) const override {
         require(square_size / 2 >= lanes, "half a square's side must fill a vector");
         traits.factoring = {square_size, square_size / 2 + 1, radix};
-        traits.accepts.filter_width = {min_filter_width, max_filter_width};
-        traits.accepts.filter_height = {min_filter_height, max_filter_height};
+        filter.describe(traits);
         traits.tile = {squares_per_tile, 1, channels_per_tile};
         // A core starts two multiply-adds and two loads a cycle.
         const int sums = squares_per_tile * channels_per_tile;

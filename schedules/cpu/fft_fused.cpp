@@ -6,7 +6,7 @@
 //       transform the square
 //       product += its spectrum * the filter's
 //     transform the product back, into the output
-#include "halconv/fft_passes.hpp"
+#include "halconv/transform_task.hpp"
 
 namespace {
 
@@ -14,10 +14,7 @@ using namespace Halide;
 using namespace halconv;
 
 class FftFused : public CpuFftSchedule {
-    const int min_filter_width = parameter("min_filter_width", 2, Fit::filter_width);
-    const int max_filter_width = parameter("max_filter_width", 16, Fit::filter_width);
-    const int min_filter_height = parameter("min_filter_height", 2, Fit::filter_height);
-    const int max_filter_height = parameter("max_filter_height", 16, Fit::filter_height);
+    const FilterRange filter = filter_parameters({2, 16});
     const int square_size = parameter("square_size", 32, {32, 64, 128});
     const int radix = parameter("radix", 8, {8, 16});
 
@@ -28,8 +25,7 @@ class FftFused : public CpuFftSchedule {
         require(square_size / 2 >= lanes, "half a square's side must fill a vector");
         traits.factoring = {square_size, square_size / 2 + 1, radix};
         traits.fuses_transforms = true;
-        traits.accepts.filter_width = {min_filter_width, max_filter_width};
-        traits.accepts.filter_height = {min_filter_height, max_filter_height};
+        filter.describe(traits);
         traits.cycles_per_transform = (3 + 48.0 / lanes) * square_size * square_size;
     }
 

@@ -21,11 +21,7 @@ using namespace Halide;
 using namespace halconv;
 
 class Depthwise : public CudaSchedule {
-    const int min_filter_width = parameter("min_filter_width", 3, Fit::filter_width);
-    const int max_filter_width = parameter("max_filter_width", 3, Fit::filter_width);
-    const int min_filter_height = parameter("min_filter_height", 3, Fit::filter_height);
-    const int max_filter_height = parameter("max_filter_height", 3, Fit::filter_height);
-
+    const FilterRange filter = filter_parameters({3, 3});
     const int stride_x = parameter("stride_x", 1, Fit::stride_x);
     const int stride_y = parameter("stride_y", 1, Fit::stride_y);
     // Takes any stride and dilation instead, and so keeps no window.
@@ -47,41 +43,30 @@ class Depthwise : public CudaSchedule {
         {.rows_first = staged, .coalesce_stores = staged, .across_groups = true}};
     const Tile tile = tiling.block_tile();
 
-    const bool unrolls_rows = min_filter_height == max_filter_height && max_filter_height <= 7;
-    const int taps_per_chunk = chunks_per_row == 1
-                                   ? max_filter_width
-                                   : round_up(divide_up(max_filter_width, chunks_per_row), 4);
-    const int lanes =
-        staged && (thread_columns == 1 || columns_per_thread * stride_x % 4 == 0) ? 4 : 1;
-    const int window_width = round_up((columns_per_thread - 1) * stride_x + taps_per_chunk, lanes);
+    const bool unrolls_rows = filter.height.min == filter.height.max && filter.height.max <= 7;
+    const SlidingWindow window{tiling, {filter.width.max, chunks_per_row, stride_x}, staged};
     const int window_height =
-        (rows_per_thread - 1) * stride_y + (unrolls_rows ? max_filter_height : 1);
+        (rows_per_thread - 1) * stride_y + (unrolls_rows ? filter.height.max : 1);
 
     SharedTile input_tile() const {
-        const int width = (tile.width - columns_per_thread) * stride_x +
-                          (chunks_per_row - 1) * taps_per_chunk + window_width;
-        return {.axes = {{x, width},
-                         {y, (tile.height - 1) * stride_y + max_filter_height},
+        return {.axes = {{x, window.input_width},
+                         {y, (tile.height - 1) * stride_y + filter.height.max},
                          {g, thread_groups}},
-                .pitch = (width / lanes | 1) * lanes};
+                .pitch = window.input_pitch};
     }
 
     SharedTile filter_tile() const {
-        return {.axes = {{kx, round_up(taps_per_chunk * chunks_per_row, 4)},
-                         {ky, max_filter_height},
-                         {g, thread_groups}}};
+        return {.axes = {{kx, window.filter_width}, {ky, filter.height.max}, {g, thread_groups}}};
     }
 
     void describe(Traits& traits) const override {
         require(!(staged && any_spacing), "a staged tile needs a known stride and dilation");
-        require((chunks_per_row - 1) * taps_per_chunk < max_filter_width &&
-                    (chunks_per_row == 1 || !unrolls_rows),
+        require(!window.has_empty_chunk && (chunks_per_row == 1 || !unrolls_rows),
                 "lower chunks_per_row: it is for wide filters");
-        require(staged || max_filter_width <= 16, "a filter wider than 16 must be staged");
+        require(staged || filter.width.max <= 16, "a filter wider than 16 must be staged");
         Accepts& accepts = traits.accepts;
         accepts.group_inputs = Sizes::exactly(1);
-        accepts.filter_width = {min_filter_width, max_filter_width};
-        accepts.filter_height = {min_filter_height, max_filter_height};
+        filter.describe(traits);
         if (!any_spacing) {
             accepts.stride_x = Sizes::exactly(stride_x);
             accepts.stride_y = Sizes::exactly(stride_y);
@@ -89,26 +74,25 @@ class Depthwise : public CudaSchedule {
         }
         tiling.describe(traits, staged ? input_tile().bytes() + filter_tile().bytes() : 0);
         traits.blocks_per_sm = blocks_per_sm;
-        traits.step = {max_filter_width, max_filter_height, 1};
+        traits.step = {filter.width.max, filter.height.max, 1};
         estimate_costs(traits);
     }
 
-    // Staged or not, a block is short, so its loads are waited for and count at more than they
-    // issue.
+    // A block is short, so it waits for its loads, and they cost more than their issue slots.
     void estimate_costs(Traits& traits) const {
         const double pixels = columns_per_thread * rows_per_thread;
-        const double guard = min_filter_width < max_filter_width ? 2 : 0;
+        const double guard = filter.width.min < filter.width.max ? 2 : 0;
         if (!staged) {
             traits.cycles_per_fma = 1.3 + (guard + 2) / pixels + (any_spacing ? 7 : 0);
-            traits.cycles_per_row = 12 * guard * max_filter_width / 2;
-            traits.cycles_per_step = any_spacing ? 15 : 15 + 7.5 * window_width * window_height;
+            traits.cycles_per_row = 12 * guard * filter.width.max / 2;
+            traits.cycles_per_step = any_spacing ? 15 : 15 + 7.5 * window.size * window_height;
             traits.cycles_per_output = 4;
             return;
         }
         traits.cycles_per_fma = 0.72 + (guard + 0.8) / pixels;
-        const double window =
-            2.2 * (10 + window_width * window_height * (1 + 1.0 / lanes) * chunks_per_row);
-        (unrolls_rows ? traits.cycles_per_step : traits.cycles_per_row) = window;
+        const double loading =
+            2.2 * (10 + window.size * window_height * (1 + 1.0 / window.lanes) * chunks_per_row);
+        (unrolls_rows ? traits.cycles_per_step : traits.cycles_per_row) = loading;
         traits.cycles_per_step +=
             28 * (input_tile().passes(traits.threads) + filter_tile().passes(traits.threads));
         traits.cycles_per_output = 8;
@@ -119,7 +103,7 @@ class Depthwise : public CudaSchedule {
         tiling.launch(conv.output);
         tiling.accumulate(conv.sum, conv.output);
         Stage update = conv.sum.update();
-        update.split(conv.r.x, chunk, tap, taps_per_chunk, TailStrategy::GuardWithIf)
+        update.split(conv.r.x, chunk, tap, window.taps, TailStrategy::GuardWithIf)
             .reorder(tiling.own_x, tiling.own_y, tiling.own_o, tap, chunk, conv.r.y, tiling.thread,
                      conv.r.z)
             .unroll(tap);
@@ -134,16 +118,16 @@ class Depthwise : public CudaSchedule {
         if (staged) {
             input_tile().stage(input, {conv.sum, conv.r.z}, tiling.thread_count(), 32);
             filter_tile().stage(weights, {conv.sum, conv.r.z}, tiling.thread_count(), 16);
-            load_to_registers(weights, {conv.sum, chunk}, {kx, taps_per_chunk}, 4);
+            load_to_registers(weights, {conv.sum, chunk}, {kx, window.taps}, 4);
         }
         if (any_spacing) return;
 
         const LoopLevel level =
             unrolls_rows ? LoopLevel(conv.sum, tiling.thread) : LoopLevel(conv.sum, chunk);
-        Func window = input.in().compute_at(level).store_in(MemoryType::Register);
-        bound_to(window, {{x, window_width}, {y, window_height}});
-        if (lanes > 1) window.vectorize(x, lanes);
-        window.unroll(x).unroll(y);
+        Func copy = input.in().compute_at(level).store_in(MemoryType::Register);
+        bound_to(copy, {{x, window.size}, {y, window_height}});
+        if (window.lanes > 1) copy.vectorize(x, window.lanes);
+        copy.unroll(x).unroll(y);
     }
 };
 

@@ -12,8 +12,8 @@
 // all squares at one frequency, and a block of a transform has all frequencies of a few squares. So
 // each spectrum is stored with those few innermost, and real next to imaginary: four complex
 // numbers make 32 bytes, the least that memory moves at once.
-#include "halconv/fft_passes.hpp"
 #include "halconv/gpu_tiles.hpp"
+#include "halconv/transform_block.hpp"
 
 namespace {
 
@@ -21,10 +21,7 @@ using namespace Halide;
 using namespace halconv;
 
 class Fft : public CudaFftSchedule {
-    const int min_filter_width = parameter("min_filter_width", 2, Fit::filter_width);
-    const int max_filter_width = parameter("max_filter_width", 8, Fit::filter_width);
-    const int min_filter_height = parameter("min_filter_height", 2, Fit::filter_height);
-    const int max_filter_height = parameter("max_filter_height", 8, Fit::filter_height);
+    const FilterRange filter = filter_parameters({2, 8});
     // A larger square wastes less on overlap, and makes the filters' spectra larger.
     const int square_size = parameter("square_size", 16, {16, 32, 64});
     const int squares_per_block = parameter("squares_per_block", 4, {4, 8});
@@ -47,7 +44,8 @@ class Fft : public CudaFftSchedule {
     const TransformBlock filters{2 * squares_per_block, transform_threads};
 
     const int threads = thread_squares * thread_channels;
-    const Tile tile{squares_per_thread * thread_squares, 1, channels_per_thread* thread_channels};
+    const Tile tile =
+        Tile{squares_per_thread, 1, channels_per_thread} * Tile{thread_squares, 1, thread_channels};
 
     // Along `half`, a stored spectrum runs over the real and imaginary halves of its numbers.
     const Var half{"half"}, other{"other"};
@@ -66,8 +64,7 @@ class Fft : public CudaFftSchedule {
         require(terms_per_step % terms_per_chunk == 0,
                 "terms_per_chunk must divide terms_per_step");
         traits.factoring = factoring;
-        traits.accepts.filter_width = {min_filter_width, max_filter_width};
-        traits.accepts.filter_height = {min_filter_height, max_filter_height};
+        filter.describe(traits);
         traits.blocks_per_sm = blocks_per_sm;
         // A thread of a transform holds a row of complex numbers, and needs 40 registers more.
         const int blocks = std::max(65536 / (2 * square_size + 40) / transform_threads, 1);
@@ -99,8 +96,8 @@ class Fft : public CudaFftSchedule {
         squares.finish(conv);
     }
 
-    // Both take (element, strand, line, first, second, g) to (half, other, line, element, strand,
-    // g).
+    /// Stores complex `numbers` over (element, strand, line, first, other, g) as floats over
+    /// (half, other, line, element, strand, g), where half is 2 * first or one more.
     Func interleave(const Func& numbers) const {
         Func halves(numbers.name() + "_halves");
         const Complex number = numbers(element, strand, line, half / 2, other, g);
@@ -108,6 +105,7 @@ class Fft : public CudaFftSchedule {
         return halves.compute_root().never_partition_all();
     }
 
+    /// Makes `consumer` read those floats in place of the numbers.
     void read_interleaved(const Func& consumer, const Func& numbers, const Func& halves) const {
         Func view(numbers.name() + "_view");
         view(element, strand, line, o, other, g) = {

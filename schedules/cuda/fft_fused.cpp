@@ -14,7 +14,7 @@
 // A square of 128 pixels has lines too long for one thread, so each transform takes two passes.
 #include <cmath>
 
-#include "halconv/fft_passes.hpp"
+#include "halconv/transform_block.hpp"
 
 namespace {
 
@@ -22,10 +22,7 @@ using namespace Halide;
 using namespace halconv;
 
 class FftFused : public CudaFftSchedule {
-    const int min_filter_width = parameter("min_filter_width", 2, Fit::filter_width);
-    const int max_filter_width = parameter("max_filter_width", 16, Fit::filter_width);
-    const int min_filter_height = parameter("min_filter_height", 2, Fit::filter_height);
-    const int max_filter_height = parameter("max_filter_height", 16, Fit::filter_height);
+    const FilterRange filter = filter_parameters({2, 16});
     const int square_size = parameter("square_size", 32, {32, 64, 128});
     const int radix = parameter("radix", 8, {8, 16, 32});
     const int blocks_per_sm = parameter("blocks_per_sm", 1, {1, 2, 4, 6});
@@ -38,8 +35,7 @@ class FftFused : public CudaFftSchedule {
     void describe(Traits& traits) const override {
         traits.factoring = factoring;
         traits.fuses_transforms = true;
-        traits.accepts.filter_width = {min_filter_width, max_filter_width};
-        traits.accepts.filter_height = {min_filter_height, max_filter_height};
+        filter.describe(traits);
         traits.blocks_per_sm = blocks_per_sm;
         traits.threads = threads;
         traits.shared_bytes = blocks.bytes(factoring, square_size);

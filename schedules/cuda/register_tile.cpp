@@ -26,10 +26,7 @@ using namespace halconv;
 class RegisterTile : public CudaSchedule {
     // The filters served. Staged tiles have room for the largest; taps that the smallest lacks are
     // guarded. A filter taller than a step is taken in several.
-    const int min_filter_width = parameter("min_filter_width", 1, Fit::filter_width);
-    const int max_filter_width = parameter("max_filter_width", 8, Fit::filter_width);
-    const int min_filter_height = parameter("min_filter_height", 1, Fit::filter_height);
-    const int max_filter_height = parameter("max_filter_height", 8, Fit::filter_height);
+    const FilterRange filter = filter_parameters({1, 8});
     const int stride_x = parameter("stride_x", 1, Fit::stride_x);
     const int stride_y = parameter("stride_y", 1, Fit::stride_y);
     const int dilation_x = parameter("dilation_x", 1, Fit::dilation_x);
@@ -61,36 +58,23 @@ class RegisterTile : public CudaSchedule {
     const bool coalesce_stores = parameter("coalesce_stores", false, {false, true});
     const bool keep_order = parameter("keep_order", false, {false, true});
 
-    const int rows_per_step = divide_up(max_filter_height, steps_per_filter);
-    const int taps_per_chunk = chunks_per_row == 1
-                                   ? max_filter_width
-                                   : round_up(divide_up(max_filter_width, chunks_per_row), 4);
+    const int rows_per_step = divide_up(filter.height.max, steps_per_filter);
 
     const BlockTiling tiling{{pixels_per_thread, 1, channels_per_thread},
                              {thread_columns, thread_rows, thread_channels},
                              {.rows_first = true, .coalesce_stores = coalesce_stores}};
     const Tile tile = tiling.block_tile();
-
-    // A window is loaded four floats at a time if every window starts at a multiple of four.
-    const int window_lanes = thread_columns == 1 || pixels_per_thread * stride_x % 4 == 0 ? 4 : 1;
-    const int window_size = round_up(
-        (pixels_per_thread - 1) * stride_x + (taps_per_chunk - 1) * dilation_x + 1, window_lanes);
+    const SlidingWindow window{tiling, {filter.width.max, chunks_per_row, stride_x, dilation_x}};
 
     SharedTile input_tile() const {
-        const int last_window = (tile.width - pixels_per_thread) * stride_x +
-                                (chunks_per_row - 1) * taps_per_chunk * dilation_x;
-        const int width = last_window + window_size;
         const int height = (tile.height - 1) * stride_y + (rows_per_step - 1) * dilation_y + 1;
-        // Consecutive threads read consecutive rows. An odd pitch, counted in loads, puts those
-        // rows in different banks.
-        const int pitch = (width / window_lanes | 1) * window_lanes;
-        return {.axes = {{x, width}, {y, height}, {c, channels_per_step}},
-                .pitch = pitch,
+        return {.axes = {{x, window.input_width}, {y, height}, {c, channels_per_step}},
+                .pitch = window.input_pitch,
                 .prefetch = prefetch};
     }
 
     SharedTile filter_tile() const {
-        return {.axes = {{kx, round_up(taps_per_chunk * chunks_per_row, 4)},
+        return {.axes = {{kx, window.filter_width},
                          {ky, rows_per_step},
                          {c, channels_per_step},
                          {o, tile.channels}},
@@ -101,12 +85,11 @@ class RegisterTile : public CudaSchedule {
     void describe(Traits& traits) const override {
         require(channels_per_step == 1 || steps_per_filter == 1,
                 "a step of several channels must hold whole filters, or the sum leaves its order");
-        require((chunks_per_row - 1) * taps_per_chunk < max_filter_width &&
-                    (steps_per_filter - 1) * rows_per_step < max_filter_height,
-                "a chunk or a step is empty: lower chunks_per_row or steps_per_filter");
+        require(
+            !window.has_empty_chunk && (steps_per_filter - 1) * rows_per_step < filter.height.max,
+            "a chunk or a step is empty: lower chunks_per_row or steps_per_filter");
 
-        traits.accepts.filter_width = {min_filter_width, max_filter_width};
-        traits.accepts.filter_height = {min_filter_height, max_filter_height};
+        filter.describe(traits);
         traits.accepts.stride_x = Sizes::exactly(stride_x);
         traits.accepts.stride_y = Sizes::exactly(stride_y);
         traits.accepts.dilation_x = Sizes::exactly(dilation_x);
@@ -116,23 +99,23 @@ class RegisterTile : public CudaSchedule {
         tiling.describe(traits, input_tile().bytes() + filter_tile().bytes());
         traits.blocks_per_sm = blocks_per_sm;
         traits.keep_order = keep_order;
-        traits.step = {max_filter_width, rows_per_step, channels_per_step};
+        traits.step = {filter.width.max, rows_per_step, channels_per_step};
         estimate_costs(traits);
     }
 
     // A warp issues one instruction a cycle. Each float loaded takes a turn from the multiply-adds,
     // as it is written to a register; so do guards, and a body that outgrows the instruction cache.
     void estimate_costs(Traits& traits) const {
-        const int body = pixels_per_thread * channels_per_thread * taps_per_chunk;
+        const int body = pixels_per_thread * channels_per_thread * window.taps;
         const int guarded_taps =
-            chunks_per_row > 1 ? max_filter_width : max_filter_width - min_filter_width;
+            chunks_per_row > 1 ? filter.width.max : filter.width.max - filter.width.min;
         const double guards =
-            min_filter_width < max_filter_width ? 3.25 * guarded_taps / max_filter_width : 0;
+            filter.width.min < filter.width.max ? 3.25 * guarded_taps / filter.width.max : 0;
         // Guards already fix the order, so there keep_order only stops loads from moving up.
         const bool helps = keep_order == (guards == 0);
         const double stalls = (body > 2000 ? 0.1 : 0) + (helps ? 0.015 : 0.06);
         traits.cycles_per_fma = 1 + stalls + (1.25 + guards) / pixels_per_thread;
-        traits.cycles_per_row = chunks_per_row * (window_size * (1 + 1.0 / window_lanes) + 10);
+        traits.cycles_per_row = chunks_per_row * (window.size * (1 + 1.0 / window.lanes) + 10);
         traits.cycles_per_step =
             50 + (padding ? 9 : 6) * input_tile().passes(traits.threads) +
             (1.5 + 4 * weights_per_fetch) * filter_tile().passes(traits.threads);
@@ -154,7 +137,7 @@ class RegisterTile : public CudaSchedule {
         tiling.launch(conv.output);
         tiling.accumulate(conv.sum, conv.output);
         conv.sum.update()
-            .split(conv.r.x, chunk, tap, taps_per_chunk, TailStrategy::GuardWithIf)
+            .split(conv.r.x, chunk, tap, window.taps, TailStrategy::GuardWithIf)
             .split(conv.r.y, row_step, row, rows_per_step, TailStrategy::GuardWithIf)
             .split(conv.r.z, channel_step, channel, channels_per_step, TailStrategy::GuardWithIf)
             .reorder(tiling.own_x, tiling.own_y, tap, tiling.own_o, chunk, row, channel,
@@ -167,8 +150,8 @@ class RegisterTile : public CudaSchedule {
         filter_tile().stage(conv.filter, {conv.sum, step}, threads,
                             divide_up(fetches_in_flight, weights_per_fetch));
 
-        load_to_registers(conv.padded, {conv.sum, chunk}, {x, window_size}, window_lanes);
-        load_to_registers(conv.filter, {conv.sum, tiling.own_o}, {kx, taps_per_chunk}, 4);
+        load_to_registers(conv.padded, {conv.sum, chunk}, {x, window.size}, window.lanes);
+        load_to_registers(conv.filter, {conv.sum, tiling.own_o}, {kx, window.taps}, 4);
     }
 };
 

@@ -8,8 +8,7 @@
 //     for input channel, filter row, chunk of taps:            each thread, for its own pixels
 //       for tap in the chunk, pixel: sum += input * weight     unrolled; both from global memory
 //
-// Nothing is staged, so no loop lies outside the threads, and the sum is simply computed per
-// thread.
+// Nothing is staged, so no loop lies outside the threads, and the sum is computed per thread.
 #include "halconv/gpu_tiles.hpp"
 
 namespace {

@@ -83,6 +83,25 @@ private:
     Halide::Var depth_;  ///< o or g.
 };
 
+/// The inputs that a thread keeps in registers while a chunk of a filter row's taps passes over its
+/// run of pixels, and the room that all of a block's windows need in a shared tile.
+struct SlidingWindow {
+    struct Row {
+        int taps = 1;    ///< Of the widest filter.
+        int chunks = 1;  ///< More make the window shorter, and reuse it less.
+        int stride = 1, dilation = 1;
+    };
+
+    /// Only a window that is `staged` in shared memory is aligned for wide loads.
+    SlidingWindow(const BlockTiling& tiling, const Row& row, bool staged = true);
+
+    int taps;                                    ///< Per chunk.
+    int lanes;                                   ///< Floats per load.
+    int size;                                    ///< In floats.
+    int input_width, input_pitch, filter_width;  ///< Of the staged tiles.
+    bool has_empty_chunk;
+};
+
 /// Copies a run of `source` along its axis `extent.axis` into one thread's registers at `level`, in
 /// loads of `lanes` floats. 128-bit loads need 4 lanes and a start that is a multiple of 4.
 Halide::Func load_to_registers(Halide::Func source, const Halide::LoopLevel& level,

@@ -81,6 +81,16 @@ struct Traits {
 /// A parameter that `halconv tune` and `./dev try` set from the problem, instead of searching it.
 enum class Fit { filter_height, filter_width, stride_y, stride_x, dilation_y, dilation_x, padding };
 
+/// The filters that a kernel serves.
+struct FilterRange {
+    Sizes width, height;
+
+    void describe(Traits& traits) const {
+        traits.accepts.filter_width = width;
+        traits.accepts.filter_height = height;
+    }
+};
+
 /// Anything that compiles to a kernel. Schedule files derive from one of the classes below.
 class Recipe {
 public:
@@ -110,6 +120,9 @@ protected:
                           std::initializer_list<bool> search = {});
     static int parameter(std::string_view name, int default_value, Fit fit);
     static bool parameter(std::string_view name, bool default_value, Fit fit);
+    /// Declares min_filter_width, max_filter_width, min_filter_height and max_filter_height, which
+    /// all follow the problem.
+    static FilterRange filter_parameters(Sizes defaults);
 
     /// Refuses this combination of parameters unless `legal`. The rule should say what to change.
     static void require(bool legal, std::string_view rule);
@@ -143,8 +156,7 @@ public:
 
 protected:
     /// The width, a multiple of `multiple`, of the fewest equal tiles no wider than `most`. A
-    /// tile's loop runs to its end, guarded or not, so one that overhangs a narrow image wastes
-    /// time.
+    /// tile's loop runs to its end, guarded or not, so any overhang wastes time.
     static Halide::Expr even_tile(const Halide::Expr& width, int most, int multiple) {
         const Halide::Expr tiles = (width - 1) / most + 1;
         return Halide::clamp((width - 1) / (tiles * multiple) + 1, 1, most / multiple) * multiple;

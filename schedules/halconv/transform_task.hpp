@@ -1,0 +1,33 @@
+// Places the passes of a 2-D transform on a CPU.
+#pragma once
+
+#include "halconv/fft_passes.hpp"
+
+namespace halconv {
+
+/// A CPU task that takes one square through a 2-D transform, a vector of lines at a time.
+class TransformTask : Axes, FftAxes {
+public:
+    explicit TransformTask(int lanes) : lanes_(lanes) {}
+
+    /// Leaves `line` as the loop over vectors, with a strand's elements unrolled inside it.
+    void order_by_vectors(Halide::Stage stage) const;
+    /// The same for a Func shaped like a pass's result, which also gets its bounds and layout.
+    Halide::Func by_vectors(Halide::Func func, const Pass& pass) const;
+
+    /// Computes the squares, and all but the last pass of their forward transform, at `level`.
+    void start(Halide::Func squares, const Conv2dFft::SquareTransform& transform,
+               const Halide::LoopLevel& level) const;
+
+    /// Makes the output a loop of tasks, which transform the product back and mend it.
+    void finish(Conv2dFft& conv) const;
+
+    Halide::RVar output_task{"output_task"};
+
+private:
+    void keep(const Pass& pass, const Halide::LoopLevel& level) const;
+
+    int lanes_;
+};
+
+}  // namespace halconv

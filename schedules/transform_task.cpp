@@ -1,0 +1,70 @@
+#include "halconv/transform_task.hpp"
+
+namespace halconv {
+
+using namespace Halide;
+
+void TransformTask::order_by_vectors(Stage stage) const {
+    const Var lane("lane");
+    stage.split(line, line, lane, lanes_, TailStrategy::RoundUp)
+        .reorder(lane, element, line, strand)
+        .vectorize(lane)
+        .unroll(element)
+        .never_partition_all();
+}
+
+Func TransformTask::by_vectors(Func func, const Pass& pass) const {
+    order_by_vectors(func);
+    return func.bound(element, 0, pass.length)
+        .bound(strand, 0, pass.strands)
+        .bound(line, 0, (pass.lines.count + lanes_ - 1) / lanes_ * lanes_)
+        .bound_storage(line, round_up(pass.lines.most, lanes_))
+        .reorder_storage(line, strand, element);
+}
+
+void TransformTask::keep(const Pass& pass, const LoopLevel& level) const {
+    Func kept = by_vectors(pass.result, pass).compute_at(level).store_in(MemoryType::Stack);
+    for (const Var& axis : pass.lines.batch) kept.bound_extent(axis, 1);
+    transform_in_registers(pass, {kept, line}, lanes_);
+}
+
+void TransformTask::start(Func squares, const Conv2dFft::SquareTransform& transform,
+                          const LoopLevel& level) const {
+    const std::vector<Pass> passes = transform.passes();
+    squares.compute_at(level)
+        .store_in(MemoryType::Stack)
+        .bound_storage(x, round_up(passes[0].lines.most, lanes_))
+        .vectorize(x, lanes_, TailStrategy::RoundUp);
+    for (const Var& axis : passes[0].lines.batch) squares.bound_extent(axis, 1);
+    for (size_t i = 0; i + 1 < passes.size(); ++i) keep(passes[i], level);
+}
+
+void TransformTask::finish(Conv2dFft& conv) const {
+    const RDom& at = conv.places;
+    conv.output.update()
+        .reorder(at[0], at[5], at[1], at[2], at[4], at[3])
+        .fuse(at[2], at[4], output_task)
+        .parallel(output_task)
+        .parallel(at[3])
+        .vectorize(at[0], lanes_, TailStrategy::GuardWithIf);
+    const LoopLevel task(conv.output, output_task);
+    for (const Pass& pass : conv.output_transform.passes()) keep(pass, task);
+    conv.spoiled.compute_at(task).vectorize(x, lanes_, TailStrategy::RoundUp);
+
+    // If any strand of a square needs the direct sum, all get it: that takes whole vectors.
+    Func any_spoiled("any_spoiled"), mended("mended");
+    const RDom strands(0, conv.across.step, 0, conv.vertical.second);
+    any_spoiled(o, g, square) = cast<bool>(0);
+    any_spoiled(o, g, square) =
+        any_spoiled(o, g, square) || conv.spoiled(strands.x, o, g, square, strands.y);
+    mended(x, o, g, square, strand) = any_spoiled(o, g, square);
+    read_through(conv.sum, conv.spoiled, mended);
+    any_spoiled.compute_at(task);
+    conv.sum.compute_at(task).vectorize(x, lanes_, TailStrategy::RoundUp);
+    conv.sum.update()
+        .reorder(conv.r.x, x, y, strand, conv.r.y, conv.r.z)
+        .vectorize(x, lanes_, TailStrategy::RoundUp)
+        .never_partition_all();
+}
+
+}  // namespace halconv
