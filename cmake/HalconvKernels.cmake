@@ -83,12 +83,26 @@ function(halconv_generator file out)
     set(${out} ${generator} PARENT_SCOPE)
 endfunction()
 
+# A kernel's name is its symbol, so of two with one name the linker would silently drop one. An
+# installed package starts the list with the kernels that it ships.
+function(halconv_claim_kernel_name name)
+    get_property(taken GLOBAL PROPERTY HALCONV_KERNEL_NAMES)
+    if(name IN_LIST taken)
+        message(FATAL_ERROR "There is a kernel named '${name}' already, in halconv or in this project. "
+            "Give this one another NAME, or another name in its catalog.")
+    endif()
+    set_property(GLOBAL APPEND PROPERTY HALCONV_KERNEL_NAMES ${name})
+endfunction()
+
 # Adds the rule that compiles one kernel, and gives the files to link. Further arguments go to the
 # generator. The backend is cpu, cuda, opencl, or own for whichever the schedule is for. The lowered
 # statement and the PTX are left beside them, in kernels/<backend>/.
 function(halconv_compile_kernel name file backend out)
     if(NOT name MATCHES "^[A-Za-z_][A-Za-z0-9_]*$")
         message(FATAL_ERROR "The kernel name '${name}' must be letters, digits and underscores.")
+    endif()
+    if(NOT backend STREQUAL opencl)
+        halconv_claim_kernel_name(${name})
     endif()
     if(NOT EXISTS ${file})
         message(FATAL_ERROR "The kernel ${name} needs the schedule ${file}, which does not exist.")

@@ -28,6 +28,7 @@ install(EXPORT halconv NAMESPACE halconv:: FILE halconv-targets.cmake DESTINATIO
 install(DIRECTORY runtime/include/ TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 
+get_property(kernel_names GLOBAL PROPERTY HALCONV_KERNEL_NAMES)
 configure_package_config_file(cmake/halconv-config.cmake.in ${staging}/halconv-config.cmake
     INSTALL_DESTINATION ${package_directory})
 write_basic_package_version_file(${staging}/halconv-config-version.cmake COMPATIBILITY AnyNewerVersion)

@@ -68,8 +68,7 @@ void run(const halconv::Plan& plan, uintptr_t input, uintptr_t weight, uintptr_t
 
 /// The address, the strides in elements, and the CUDA device or -1.
 std::tuple<uintptr_t, std::vector<int64_t>, int> locate(const nb::ndarray<nb::ro>& array) {
-    // CuPy divides a negative stride in bytes as if it were unsigned, which spoils its top two
-    // bits.
+    // CuPy divides a negative stride in bytes as if it were unsigned, spoiling the top two bits.
     std::vector<int64_t> strides(array.stride_ptr(), array.stride_ptr() + array.ndim());
     for (int64_t& stride : strides) stride = stride << 2 >> 2;
     return {reinterpret_cast<uintptr_t>(array.data()), strides,

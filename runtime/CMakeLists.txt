@@ -37,7 +37,9 @@ add_library(halconv_core OBJECT
     src/cost_model.cpp
     src/cpu_device.cpp
     src/cuda_driver.cpp
+    src/decision.cpp
     src/fft_cost.cpp
+    src/hooks.cpp
     src/layout.cpp
     src/plan.cpp
     src/problem_string.cpp

@@ -33,7 +33,8 @@ bool write_parts(const fs::path& path, std::initializer_list<std::string_view> p
         if (part.empty()) continue;
         if (std::fwrite(part.data(), 1, part.size(), file.get()) != part.size()) return false;
     }
-    return std::fflush(file.get()) == 0;
+    // Some file systems report a lack of space only when asked to sync. A pipe cannot be synced.
+    return std::fflush(file.get()) == 0 && (fsync(fileno(file.get())) == 0 || errno == EINVAL);
 }
 
 }  // namespace
@@ -58,6 +59,9 @@ void write_file(const fs::path& path, std::initializer_list<std::string_view> pa
         if (!write_parts(path, parts)) fail("write", path);
         return;
     }
+
+    // Renaming would go around the file's own permissions.
+    if (fs::exists(status) && access(path.c_str(), W_OK) != 0) fail("write", path);
 
     static std::atomic<int> counter = 0;
     const fs::path target = fs::exists(status) ? fs::canonical(path) : path;

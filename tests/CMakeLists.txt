@@ -25,6 +25,9 @@ endif()
 if(HALCONV_CUDA)
     target_link_libraries(halconv_tests PRIVATE halconv_opencl_twins)
     target_compile_definitions(halconv_tests PRIVATE HALCONV_HAS_CUDA)
+
+    halconv_add_tests(halconv_driver_tests driver_test.cpp mock_driver.cpp)
+    target_link_options(halconv_driver_tests PRIVATE LINKER:--wrap=dlopen,--wrap=dlsym)
 endif()
 
 if(HALCONV_TOOLS)

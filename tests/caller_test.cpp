@@ -1,9 +1,11 @@
 // Callers that are many, forked, short of memory, or long-lived.
 #include <malloc.h>
+#include <pthread.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cfenv>
 #include <filesystem>
 #include <list>
 #include <thread>
@@ -139,6 +141,63 @@ TEST_P(Callers, AForkedChildHasWorkersOfItsOwn) {
               options.threads);
 }
 
+TEST_P(Callers, AForkMayMeetAnotherThreadMakingPlans) {
+    if (on_gpu()) GTEST_SKIP() << "CUDA does not survive a fork";
+    if (not_native != nullptr) GTEST_SKIP() << not_native;
+    const Plan first(problem, options);
+    // This is the part of making a plan that holds a lock.
+    const std::jthread busy([](const std::stop_token& stop) {
+        while (!stop.stop_requested()) runtime::registered_kernels();
+    });
+    for (int i = 0; i < 30; ++i) {
+        ASSERT_EQ(
+            in_a_child([&] { return Plan(problem, options).kernel() == first.kernel() ? 0 : 1; }),
+            0);
+    }
+}
+
+// musl gives a thread 128 KB.
+TEST_P(Callers, ASmallStackIsEnough) {
+    if (on_gpu()) GTEST_SKIP() << "the driver's needs are its own";
+    if (not_native != nullptr) GTEST_SKIP() << not_native;
+    options.threads = 1;
+    for (const runtime::Verdict& verdict :
+         rank_kernels(runtime::registered_kernels(), Shape(problem), bed().testbed->info(),
+                      std::get<1>(GetParam()))) {
+        if (!verdict.accepted()) continue;
+        options.kernel = verdict.kernel.name();
+        const Plan plan(problem, options);
+        Job job(*bed().testbed, problem, plan);
+        pthread_attr_t attributes;
+        pthread_attr_init(&attributes);
+        pthread_attr_setstacksize(&attributes, std::max<size_t>(128 << 10, PTHREAD_STACK_MIN));
+        const auto run = [](void* argument) -> void* {
+            static_cast<Job*>(argument)->run();
+            return nullptr;
+        };
+        pthread_t thread{};
+        ASSERT_EQ(pthread_create(&thread, &attributes, run, &job), 0);
+        pthread_join(thread, nullptr);
+        pthread_attr_destroy(&attributes);
+        EXPECT_TRUE(job.is_right()) << options.kernel;
+    }
+}
+
+TEST_P(Callers, TheirRoundingModeChangesNoBitAndIsKept) {
+    if (on_gpu()) GTEST_SKIP() << "a GPU has no such mode";
+    if (not_native != nullptr) GTEST_SKIP() << not_native;
+    const Shape shape = shape_of("n=4,c=16,h=80,w=80,o=16,k=13");
+    const runtime::Plan plan(shape, runtime::open_cpu(3), {std::get<1>(GetParam())});
+    Workload workload(*bed().testbed, shape);
+    const std::vector<float> wanted = workload.run(plan);
+    // A child starts workers of its own, and they inherit the mode.
+    EXPECT_EQ(in_a_child([&] {
+                  std::fesetround(FE_UPWARD);
+                  return workload.run(plan) == wanted && std::fegetround() == FE_UPWARD ? 0 : 1;
+              }),
+              0);
+}
+
 TEST_P(Callers, RunningOutOfHostMemoryIsAStatus) {
     if (on_gpu()) GTEST_SKIP() << "a CUDA plan allocates nothing when it runs";
     if (not_native != nullptr) GTEST_SKIP() << not_native;
@@ -166,12 +225,8 @@ TEST_P(Callers, RunningOutOfHostMemoryIsAStatus) {
     EXPECT_EQ(status, HALCONV_OUT_OF_MEMORY);
 }
 
+// A GPU's free memory moves with other processes, so driver_test.cpp counts what is taken there.
 TEST_P(Callers, TenThousandPlansLeaveNothingBehind) {
-    const auto device_bytes = [&] {
-        size_t free = 0, total = 0;
-        if (on_gpu()) Function<size_t*, size_t*>("cuMemGetInfo_v2")(&free, &total);
-        return total - free;
-    };
     const auto make_plans = [&](int count) {
         for (int i = 0; i < count; ++i) {
             Problem varied = problem;
@@ -180,10 +235,9 @@ TEST_P(Callers, TenThousandPlansLeaveNothingBehind) {
         }
     };
     make_plans(100);  // Code is loaded once, and kept.
-    const size_t host = mallinfo2().uordblks, device = device_bytes();
+    const size_t host = mallinfo2().uordblks;
     make_plans(not_native != nullptr ? 200 : 10000);  // There, LeakSanitizer is the judge.
     EXPECT_LE(mallinfo2().uordblks, host + 10000 * sizeof(void*));
-    EXPECT_LE(device_bytes(), device);
 }
 
 INSTANTIATE_TEST_SUITE_P(, Callers,

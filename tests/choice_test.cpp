@@ -14,25 +14,23 @@ protected:
                         const halconv_measurement& measured = {}) {
         constexpr halconv_range any{1, INT32_MAX};
         Fake& fake = fakes_.emplace_back();
-        fake.traits = {HALCONV_ORDERED,
-                       HALCONV_SPACE_WINDOWED,
-                       any,
-                       any,
-                       any,
-                       any,
-                       any,
-                       any,
-                       any,
-                       1,
-                       tile_width,
-                       4,
-                       1,
-                       1,
-                       1,
-                       1};
-        fake.traits.threads = 128;
-        fake.traits.blocks_per_sm = 1;
-        fake.traits.cycles_per_fma = 4;
+        fake.traits = {.filter_height = any,
+                       .filter_width = any,
+                       .stride_y = any,
+                       .stride_x = any,
+                       .dilation_y = any,
+                       .dilation_x = any,
+                       .group_inputs = any,
+                       .accepts_padding = 1,
+                       .tile_width = tile_width,
+                       .tile_height = 4,
+                       .tile_channels = 1,
+                       .step_columns = 1,
+                       .step_rows = 1,
+                       .step_channels = 1,
+                       .threads = 128,
+                       .blocks_per_sm = 1,
+                       .cycles_per_fma = 4};
         fake.measured[0] = measured;
         fake.descriptor = {.name = name,
                            .measurements = fake.measured.data(),
@@ -84,14 +82,20 @@ TEST_F(Choice, AMeasurementCountsOnlyForItsProblemAndDevice) {
     EXPECT_EQ(order(), "measured; snug; other_device; other_problem; ");
 }
 
+TEST_F(Choice, AMistypedMeasurementNamesItsKernel) {
+    add("mistyped", 32, {"n=1,c=2", "This GPU", 1});
+    EXPECT_TRUE(
+        fails_with(HALCONV_INVALID_ARGUMENT, "bad measurement of mistyped", [&] { order(); }));
+}
+
 TEST_F(Choice, RefusalsSayWhy) {
     add("narrow", 32).filter_width = {5, 8};
     add("greedy", 32).shared_bytes = 50000;
     add("loose", 32).numerics = HALCONV_FAST;
-    EXPECT_EQ(order(),
-              "narrow (it needs a filter width of 5 to 8, not 3); greedy (it needs 50000 bytes of "
-              "shared memory, "
-              "and the device has 49152); loose (its numerics are fast, not ordered); ");
+    EXPECT_EQ(
+        order(),
+        "narrow (it needs a filter width of 5 to 8, not 3); greedy (it needs 50000 bytes of shared "
+        "memory, and the device has 49152); loose (its numerics are fast, not ordered); ");
     EXPECT_TRUE(order(HALCONV_FAST).starts_with("loose; "));
 }
 

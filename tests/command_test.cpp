@@ -1,14 +1,18 @@
 // halconv run, bench and kernels.
 #include "command.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "npy.hpp"
 
 namespace halconv::tests {
 namespace {
 
+using command::Array;
 using command::read_npy;
 using command::write_npy;
 using Sizes = std::vector<int64_t>;
@@ -93,6 +97,37 @@ TEST_F(Run, ReadsArraysAsPeopleSaveThem) {
     }
 }
 
+TEST_F(Run, KeepsSpecialValues) {
+    write_npy(w, {{1, 1}, {0x1p-120F}});
+    for (const std::string& file :
+         {npy("'<f2'", "(1, 4)", bytes<uint16_t>({0x7e00, 0xfc00, 0x0001, 0x8000})),
+          npy("'>f8'", "(1, 4)", bytes<double>({NAN, -INFINITY, 0x1p-24, -0.0}, true))}) {
+        support::write_file(x, file);
+        EXPECT_TRUE(std::signbit(read_npy(x).values.at(3)));
+        ASSERT_TRUE(ends(run(), 0, "wrote"));
+        const Floats got = read_npy(y).values;
+        EXPECT_TRUE(std::isnan(got.at(0)));
+        EXPECT_EQ(Floats(got.begin() + 1, got.end()), (Floats{-INFINITY, 0x1p-144F, 0}));
+    }
+}
+
+TEST_F(Run, TakesAwkwardSizesInBothNumerics) {
+    constexpr int64_t images = 70000;
+    Array ramp{{images, 1, 1, 2}, {}};
+    Floats wanted;
+    for (int64_t i = 0; i < images; ++i) {
+        const auto left = static_cast<float>(i % 101);
+        ramp.values.insert(ramp.values.end(), {left, 1});
+        wanted.insert(wanted.end(), {left + 10, 1});  // The odd pixel of padding is on the right.
+    }
+    write_npy(x, ramp);
+    write_npy(w, {{1, 2}, {1, 10}});
+    for (const char* numerics : {"ordered", "fast"}) {
+        ASSERT_TRUE(ends(run({"--padding", "same", "--numerics", numerics}), 0, "wrote"));
+        EXPECT_TRUE(read_npy(y).values == wanted) << numerics;
+    }
+}
+
 TEST_F(Run, BadFilesNameTheCauseAndSpareTheOutput) {
     const std::string whole = support::read_file(x);
     const std::vector<std::pair<std::string, std::string>> files{
@@ -102,6 +137,12 @@ TEST_F(Run, BadFilesNameTheCauseAndSpareTheOutput) {
         {whole.substr(0, 40), "ends inside its header"},
         {whole.substr(0, whole.size() - 1), "holds 5 values"},
         {npy("'|O'", "(2, 2)", "pickle"), "Python objects"},
+        {npy("[('x', '<f4')]", "(1, 1)", "1234"), "holds records"},
+        {npy("'<U1'", "(1, 1)", "1234"), "NumPy's code 'U1'"},
+        {npy("'<f4'", "(1, 1)", "1234", false, 4), "version 4"},
+        {npy("'<f4'", "(1, -1)", "1234"), "not a tuple of sizes"},
+        {npy("'<f8'", "(1, 2)", bytes<double>({1, 1e39})), "beyond float32's range"},
+        {whole.substr(0, 9), "ends inside its header"},
         {npy("'<c8'", "(1, 1)", "12345678"), "complex"},
         {npy("'<f4'", "(4294967296, 4294967296)", ""), "truncated"},
         {npy("'<f4'", "(1,)", "1234"), "the input's shape is (1,)"}};
@@ -116,6 +157,7 @@ TEST_F(Run, BadFilesNameTheCauseAndSpareTheOutput) {
 TEST_F(Run, BadProblemsNameTheCauseAndSpareTheOutput) {
     expect_refused("stride is 0", {"--stride", "0"});
     expect_refused("larger than the padded image", {"--dilation", "3"});
+    expect_refused("one output image has", {"--padding", "100000"});
     expect_refused("no CPU kernel named 'x'", {"--kernel", "x", "--device", "cpu"});
     expect_refused("'tpu' is not cpu", {"--device", "tpu"});
     write_npy(b, {{3}, {1, 2, 3}});
@@ -132,6 +174,44 @@ TEST_F(Run, AFullDiskSparesTheOutputAndLeavesNoLitter) {
     EXPECT_TRUE(ends(support::run_process(command), 2, "cannot write"));
     EXPECT_EQ(support::read_file(y), "precious");
     EXPECT_EQ(std::distance(std::filesystem::directory_iterator(path("")), {}), 3);
+}
+
+TEST_F(Run, AReadOnlyOutputIsSpared) {
+    std::filesystem::permissions(y, std::filesystem::perms::owner_read);
+    Words command{HALCONV_COMMAND, "run", "--input", x, "--weight", w, "--output", y};
+    if (geteuid() == 0) {
+        const Words bound_by_permissions{"setpriv", "--bounding-set=-dac_override"};
+        if (support::run_process(bound_by_permissions + Words{"test", "-w", y}).exit_code != 1 ||
+            !support::run_process(bound_by_permissions + Words{"true"}).succeeded())
+            GTEST_SKIP() << "root may write anything here";
+        command = bound_by_permissions + command;
+    }
+    EXPECT_TRUE(ends(support::run_process(command), 2, "Permission denied"));
+    EXPECT_EQ(support::read_file(y), "precious");
+}
+
+TEST_F(Run, WritesThroughALinkAndIntoAPipe) {
+    std::filesystem::rename(y, b);
+    std::filesystem::create_symlink(b, y);
+    ASSERT_TRUE(ends(run(), 0, "wrote"));
+    EXPECT_TRUE(std::filesystem::is_symlink(y));
+    const Outcome piped = halconv({"run", "--input", x, "--weight", w, "--output", "/dev/stdout"});
+    ASSERT_TRUE(ends(piped, 0, ""));
+    EXPECT_TRUE(piped.output.starts_with(support::read_file(b)));
+}
+
+TEST(Command, SaysWhenItsResultsAreLost) {
+    EXPECT_TRUE(
+        ends(support::run_process({"sh", "-c", R"("$0" kernels >/dev/full)", HALCONV_COMMAND}), 1,
+             "cannot write to standard output"));
+}
+
+TEST(Bench, RunningOutOfMemoryIsAnError) {
+#ifdef __SANITIZE_ADDRESS__
+    GTEST_SKIP() << "AddressSanitizer aborts on so large a request";
+#endif
+    // The output would take 256 TB, on the host or on a GPU.
+    EXPECT_TRUE(ends(halconv({"bench", "n=65536,c=1,h=1,w=1,o=1,k=1,padding=16383"}), 1, "out of"));
 }
 
 TEST(Bench, ChecksAndTimesEveryKernelThatAccepts) {

@@ -7,6 +7,7 @@ add_library(halconv_harness STATIC
     harness/reference.cpp
     harness/sweep.cpp
     harness/testbed.cpp
+    harness/verifier.cpp
     harness/workload.cpp)
 target_include_directories(halconv_harness PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/harness>)
 target_link_libraries(halconv_harness PUBLIC halconv_halconv halconv_support
@@ -27,6 +28,7 @@ add_library(halconv_command STATIC
     command/run.cpp
     command/suites.cpp
     tune/adopt.cpp
+    tune/architecture.cpp
     tune/builder.cpp
     tune/catalog.cpp
     tune/directory.cpp

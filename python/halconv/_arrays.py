@@ -49,9 +49,8 @@ class CuPy(NumPy):
         pass
 
     def export(self, array: Any) -> object:
-        return array.__dlpack__(
-            stream=-1
-        )  # The work goes on CuPy's own stream, so it need not wait.
+        # The work goes on CuPy's own stream, so it need not wait.
+        return array.__dlpack__(stream=-1)
 
     def on_device_of(self, array: Any) -> contextlib.AbstractContextManager[Any]:
         return self.module.cuda.Device(array.device.id)  # type: ignore[no-any-return]

@@ -1,7 +1,7 @@
 #include "arguments.hpp"
 
-#include "call.hpp"
 #include "error.hpp"
+#include "hooks.hpp"
 
 namespace halconv::runtime {
 

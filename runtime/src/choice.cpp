@@ -25,9 +25,11 @@ std::optional<double> measured_ms(const Kernel& kernel, const std::string& key,
                                   const DeviceInfo& device) {
     for (const halconv_measurement* entry = kernel.descriptor->measurements;
          entry->problem != nullptr; ++entry) {
-        if (device.name == entry->device &&
-            timing_key(Shape(parse_problem(entry->problem))) == key) {
-            return entry->milliseconds;
+        if (device.name != entry->device) continue;
+        try {
+            if (timing_key(Shape(parse_problem(entry->problem))) == key) return entry->milliseconds;
+        } catch (const Error& error) {
+            invalid("the catalog has a bad measurement of ", kernel.name(), ": ", error.what());
         }
     }
     return std::nullopt;

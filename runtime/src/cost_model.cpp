@@ -9,7 +9,8 @@ namespace halconv::runtime {
 
 namespace {
 
-// Fitted to the times of about 180 kernels on 130 problems, on an H100. The median error is 6%.
+// Fitted to the times of about 180 kernels on 130 problems, on an H100. To check a change, compare
+// estimated_ms with median_ms in `halconv bench --all-kernels --json`.
 constexpr double barrier_wait = 120;       // Cycles for a step's barrier.
 constexpr double prefetched_wait = 0.33;   // Cycles waited per cycle of staging, if it runs ahead,
 constexpr double fetched_wait = 1.4;       // and if it does not.
@@ -17,8 +18,7 @@ constexpr double load_wait = 245;          // Cycles for a step's operands, wher
 constexpr double block_wait = 385;         // Cycles to start a block and drain its stores.
 constexpr double block_issue = 225;        // Cycles of a warp, to find its place.
 constexpr double lone_warp_stalls = 0.24;  // The share of its time that a warp waits for its loads.
-constexpr double uneven_warps =
-    1.03;  // The cost of a block that does not fill all four schedulers.
+constexpr double uneven_warps = 1.03;      // For a block that does not fill all four schedulers.
 constexpr double bandwidth_reached = 0.61;
 constexpr double launch_seconds = 4.4e-6;
 

@@ -11,8 +11,8 @@ namespace halconv::runtime {
 struct Estimate {
     double milliseconds = 0;
     double tile_use = 1;  ///< The share of computed outputs that lie inside the tensor.
-    double waves =
-        1;  ///< Blocks over the number that the device holds at once; or tasks per thread.
+    /// Blocks over the number that the device holds at once; or tasks per thread.
+    double waves = 1;
 };
 
 inline double tiles(int64_t size, int64_t tile) {

@@ -16,7 +16,6 @@ enum class DeviceAttribute : int {
     multiprocessors = 16,
     memory_clock_khz = 36,
     memory_bus_bits = 37,
-    l2_bytes = 38,
     threads_per_sm = 39,
     major = 75,
     minor = 76,

@@ -1,6 +1,5 @@
 #include "plan.hpp"
 
-#include <algorithm>
 #include <utility>
 
 #include "arguments.hpp"
@@ -9,18 +8,6 @@
 namespace halconv::runtime {
 
 namespace {
-
-constexpr size_t default_workspace_limit = size_t{1} << 30;
-
-std::vector<Verdict> only_named(std::vector<Verdict> verdicts, const std::string& name,
-                                const DeviceInfo& device) {
-    std::erase_if(verdicts, [&](const Verdict& verdict) { return verdict.kernel.name() != name; });
-    if (verdicts.empty()) {
-        invalid("there is no ", device.gpu ? "CUDA" : "CPU", " kernel named '", name,
-                "'; `halconv kernels --device ", device.gpu ? "cuda" : "cpu", "` lists them");
-    }
-    return verdicts;
-}
 
 char* take(char*& next, size_t bytes) { return std::exchange(next, next + bytes); }
 
@@ -51,73 +38,21 @@ Plan::Plan(const halconv_problem& problem, std::shared_ptr<const Device> device,
                         " are supported; pass a dense copy");
         }
     }
-    choose(options);
+    decision_ = decide(shape_, layouts_, *device_, options);
 
     const Device::Scope scope(*device_);
-    convolver_->functions = device_->load(convolver_->kernel);
+    convolver_ = LoadedKernel{kernel(), device_->load(kernel())};
     if (device_->repacker != nullptr) {
         const Kernel repacker(*device_->repacker);
         repacker_ = LoadedKernel{repacker, device_->load(repacker)};
     }
 }
 
-// Slicing slows a kernel down, so the search goes on to the first kernel that needs none.
-void Plan::choose(const PlanOptions& options) {
-    verdicts_ = rank_kernels(options.kernels, shape_, device_->info, options.numerics);
-    const bool forced = !options.kernel.empty();
-    if (forced) verdicts_ = only_named(std::move(verdicts_), options.kernel, device_->info);
-    if (verdicts_.empty()) unsupported("this build has no kernel for ", device_->info.name);
-    const auto accepting = std::ranges::count_if(verdicts_, &Verdict::accepted);
-
-    const bool firm_limit = options.workspace_limit != 0;
-    const size_t limit = firm_limit ? options.workspace_limit : default_workspace_limit;
-    const Verdict* best = nullptr;
-    for (Verdict& verdict : verdicts_) {
-        if (!verdict.accepted()) break;
-        Slicing slicing;
-        try {
-            slicing = slice_within(limit, *device_, verdict.kernel, shape_, layouts_);
-            // The default limit gives way to a dense copy of the weight, which every kernel needs.
-            if (slicing.workspace_size() > limit && !firm_limit) {
-                slicing = slice_within(limit + 2 * layouts_.weight.dense_bytes(), *device_,
-                                       verdict.kernel, shape_, layouts_);
-            } else if (slicing.workspace_size() > limit) {
-                unsupported("it needs a workspace of ", slicing.workspace_size(),
-                            " bytes, and the limit is ", limit);
-            }
-        } catch (const Error& error) {
-            verdict.refusal = error.what();
-            continue;
-        }
-        verdict.slices = slicing.slices(shape_);
-        if (verdict.slices > 1) {
-            verdict.measured_ms.reset();
-            verdict.estimate.milliseconds =
-                slicing.milliseconds(verdict.kernel, shape_, device_->info);
-        }
-        if (best == nullptr || verdict.milliseconds() < best->milliseconds()) {
-            best = &verdict;
-            slicing_ = slicing;
-        }
-        if (verdict.slices <= 1) break;
-    }
-    if (best == nullptr) {
-        unsupported(forced ? "the kernel " : "no kernel can run this problem; for one, ",
-                    verdicts_.front().kernel.name(), " refuses it: ", verdicts_.front().refusal);
-    }
-    convolver_ = LoadedKernel{best->kernel, {}};
-    reason_ = forced
-                  ? "forced by name"
-                  : text("the best of ", accepting, " that accept the problem, ", best->grounds());
-    const auto chosen = verdicts_.begin() + (best - verdicts_.data());
-    std::rotate(verdicts_.begin(), chosen, chosen + 1);
-}
-
 template <typename Visitor>
 void Plan::for_each_channel_slice(Visitor visit) const {
-    for (Box start; start.groups < shape_.groups; start.groups += slicing_.size.groups) {
+    for (Box start; start.groups < shape_.groups; start.groups += slicing().size.groups) {
         for (start.outputs = 0; start.outputs < shape_.group_outputs();
-             start.outputs += slicing_.size.outputs) {
+             start.outputs += slicing().size.outputs) {
             visit(start);
         }
     }
@@ -126,7 +61,7 @@ void Plan::for_each_channel_slice(Visitor visit) const {
 size_t Plan::prepared_size() const {
     if (shape_.batch == 0) return 0;
     return with_slack(align_up(layouts_.weight.dense_bytes()) +
-                      slicing_.channel_slices(shape_) * slicing_.scratch.weights);
+                      slicing().channel_slices(shape_) * slicing().scratch.weights);
 }
 
 void Plan::prepare(const float* weight, Bytes prepared, void* stream) const {
@@ -141,12 +76,12 @@ void Plan::prepare(const float* weight, Bytes prepared, void* stream) const {
         reinterpret_cast<float*>(take(next, align_up(layouts_.weight.dense_bytes())));
     repack(*device_, *repacker_, weight, layouts_.weight, copy, layouts_.weight.packed(), stream);
     for_each_channel_slice([&](const Box& start) {
-        const Slice slice(shape_, layouts_, start, slicing_.size);
+        const Slice slice(shape_, layouts_, start, slicing().size);
         convolve(*device_, *convolver_, slice.shape,
                  {.weight = copy + slice.first_channel * shape_.terms()},
                  {.of_weights = true,
-                  .weights_room = take(next, slicing_.scratch.weights),
-                  .room = slicing_.scratch},
+                  .weights_room = take(next, slicing().scratch.weights),
+                  .room = slicing().scratch},
                  stream);
     });
 }
@@ -161,7 +96,7 @@ void Plan::run(const Tensors& tensors, void* workspace, size_t workspace_size, v
     check.tensor(layouts_.weight, tensors.weight, ArgumentCheck::read);
 
     Tensors dense = tensors;
-    dense.weight = densify(tensors.weight, layouts_.weight, take(next, slicing_.weight), stream);
+    dense.weight = densify(tensors.weight, layouts_.weight, take(next, slicing().weight), stream);
     run_slices(dense, nullptr, next, stream);
 }
 
@@ -191,21 +126,21 @@ const float* Plan::densify(const float* source, const Layout& layout, char* room
 
 void Plan::run_slices(const Tensors& tensors, char* prepared, char* workspace, void* stream) const {
     const float* const bias =
-        densify(tensors.bias, layouts_.bias, take(workspace, slicing_.bias), stream);
-    char* const input_room = take(workspace, slicing_.input);
-    auto* const output_room = reinterpret_cast<float*>(take(workspace, slicing_.output));
+        densify(tensors.bias, layouts_.bias, take(workspace, slicing().bias), stream);
+    char* const input_room = take(workspace, slicing().input);
+    auto* const output_room = reinterpret_cast<float*>(take(workspace, slicing().output));
     Stages stages{.others = true,
-                  .others_room = take(workspace, slicing_.scratch.others),
-                  .room = slicing_.scratch};
+                  .others_room = take(workspace, slicing().scratch.others),
+                  .room = slicing().scratch};
 
     for_each_channel_slice([&](Box start) {
         stages.of_weights = prepared == nullptr;
         stages.weights_room =
-            prepared == nullptr ? workspace : take(prepared, slicing_.scratch.weights);
-        for (; start.images < shape_.batch; start.images += slicing_.size.images) {
+            prepared == nullptr ? workspace : take(prepared, slicing().scratch.weights);
+        for (; start.images < shape_.batch; start.images += slicing().size.images) {
             for (start.rows = 0; start.rows < shape_.output_height;
-                 start.rows += slicing_.size.rows) {
-                const Slice slice(shape_, layouts_, start, slicing_.size);
+                 start.rows += slicing().size.rows) {
+                const Slice slice(shape_, layouts_, start, slicing().size);
                 float* const output = tensors.output + slice.output_offset;
                 const Tensors dense{
                     densify(tensors.input + slice.input_offset, slice.input, input_room, stream),

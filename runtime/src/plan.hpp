@@ -1,17 +1,9 @@
 // A problem bound to a device and a kernel: what halconv_plan is inside.
 #pragma once
 
-#include "choice.hpp"
-#include "slicing.hpp"
+#include "decision.hpp"
 
 namespace halconv::runtime {
-
-struct PlanOptions {
-    halconv_numerics numerics = HALCONV_ORDERED;
-    std::string kernel;                                  ///< Empty to let the plan choose.
-    size_t workspace_limit = 0;                          ///< As in halconv_options.
-    std::vector<Kernel> kernels = registered_kernels();  ///< Those to choose from.
-};
 
 /// Memory that the caller provides, at any address.
 struct Bytes {
@@ -27,12 +19,14 @@ public:
          const PlanOptions& options);
 
     const Shape& shape() const { return shape_; }
-    const Kernel& kernel() const { return convolver_->kernel; }
-    const std::string& reason() const { return reason_; }
+    const Kernel& kernel() const { return verdicts().front().kernel; }
+    const std::string& reason() const { return decision_.reason; }
     /// What was thought of each kernel, best first.
-    const std::vector<Verdict>& verdicts() const { return verdicts_; }
-    int64_t slices() const { return slicing_.slices(shape_); }
-    size_t workspace_size(bool prepared = false) const { return slicing_.workspace_size(prepared); }
+    const std::vector<Verdict>& verdicts() const { return decision_.verdicts; }
+    int64_t slices() const { return slicing().slices(shape_); }
+    size_t workspace_size(bool prepared = false) const {
+        return slicing().workspace_size(prepared);
+    }
 
     void run(const Tensors& tensors, void* workspace, size_t workspace_size, void* stream) const;
 
@@ -43,7 +37,7 @@ public:
     void run_prepared(const Tensors& tensors, Bytes prepared, Bytes workspace, void* stream) const;
 
 private:
-    void choose(const PlanOptions& options);
+    const Slicing& slicing() const { return decision_.slicing; }
     /// Gives `source` if it is dense, and else a copy in `room`.
     const float* densify(const float* source, const Layout& layout, char* room, void* stream) const;
     /// The weight is dense. `prepared` holds every slice's weight-only stages, or is null to
@@ -57,9 +51,7 @@ private:
     Layouts layouts_;
     std::shared_ptr<const Device> device_;
     std::optional<LoadedKernel> convolver_, repacker_;
-    Slicing slicing_;
-    std::vector<Verdict> verdicts_;
-    std::string reason_;
+    Decision decision_;
 };
 
 }  // namespace halconv::runtime

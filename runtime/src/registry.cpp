@@ -1,6 +1,7 @@
 #include "registry.hpp"
 
-#include <algorithm>
+#include <pthread.h>
+
 #include <cstring>
 #include <mutex>
 
@@ -21,8 +22,14 @@ struct Registry {
     std::vector<Kernel> kernels;
 };
 
+/// Never destroyed: threads may outlive main. A fork waits for the mutex, which its child would
+/// otherwise inherit locked.
 Registry& registry() {
-    static auto* const instance = new Registry;  // Never destroyed: threads may outlive main.
+    static Registry* const instance = [] {
+        const auto unlock = [] { registry().mutex.unlock(); };
+        pthread_atfork([] { registry().mutex.lock(); }, unlock, unlock);
+        return new Registry;
+    }();
     return *instance;
 }
 

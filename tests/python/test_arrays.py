@@ -91,13 +91,25 @@ def test_an_empty_batch_gives_an_empty_result():
     assert halconv.conv2d(integers(0, 3, 8, 8), integers(4, 3, 3, 3)).shape == (0, 4, 6, 6)
 
 
-@pytest.mark.parametrize("numerics", ["ordered", "fast"])
-def test_a_nan_reaches_only_its_windows(numerics):
-    x, w = integers(1, 8, 70, 70), integers(8, 8, 15, 15)
-    x[0, 0, 20, 30] = np.nan
-    spoiled = np.zeros((1, 8, 56, 56), bool)
-    spoiled[..., 6:21, 16:31] = True
-    assert (np.isnan(halconv.conv2d(x, w, numerics=numerics)) == spoiled).all()
+def test_denormals_are_kept_where_the_thread_flushes_them():
+    x, w = integers(2, 8, 60, 60), integers(8, 8, 7, 7)
+    tiny, wanted = np.ldexp(x, -149), np.ldexp(expected(x, w), -149).astype(np.float32)
+    if not torch.set_flush_denormal(True):
+        pytest.skip("this CPU cannot flush denormals")
+    try:
+        got = halconv.conv2d(tiny, w)
+        assert not (tiny * np.float32(3)).any()  # The thread still flushes.
+    finally:
+        torch.set_flush_denormal(False)
+    assert wanted.any()
+    assert_right(got, wanted)
+
+
+def test_running_out_of_memory_is_an_exception():
+    one = np.ones((1, 1, 1, 1), np.float32)
+    with pytest.raises(MemoryError):
+        halconv.conv2d(np.broadcast_to(one, (65536, 1, 1, 1)), one, padding=16383)
+    assert halconv.conv2d(one, one) == 1
 
 
 X, W = integers(1, 4, 8, 8), integers(4, 4, 1, 1)

@@ -197,7 +197,8 @@ int complain(int status, const char* message) {
 int main(int argc, char** argv) {
     using namespace halconv::command;
     try {
-        return Interface().execute(argc, argv);
+        const int status = Interface().execute(argc, argv);
+        return std::cout.flush() ? status : complain(failed, "cannot write to standard output");
     } catch (const halconv::Error& error) {
         const bool input_at_fault =
             error.status() == HALCONV_INVALID_ARGUMENT || error.status() == HALCONV_UNSUPPORTED;

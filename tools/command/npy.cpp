@@ -108,7 +108,15 @@ float from_half(uint64_t bits) {
     return (bits & 0x8000) != 0 ? -size : size;
 }
 
-float decode(const char* item, const Header& header) {
+float from_double(double value, const std::string& name) {
+    const auto narrow = static_cast<float>(value);
+    if (std::isinf(narrow) && !std::isinf(value)) {
+        invalid(name, " holds a value beyond float32's range of 3.4e38; scale the array down");
+    }
+    return narrow;
+}
+
+float decode(const char* item, const Header& header, const std::string& name) {
     uint64_t bits = 0;
     memcpy(&bits, item, header.item_bytes);
     const size_t unused = 64 - 8 * header.item_bytes;
@@ -118,7 +126,7 @@ float decode(const char* item, const Header& header) {
     if (header.kind != 'f') return static_cast<float>(bits);
     if (header.item_bytes == 2) return from_half(bits);
     return header.item_bytes == 4 ? std::bit_cast<float>(static_cast<uint32_t>(bits))
-                                  : static_cast<float>(std::bit_cast<double>(bits));
+                                  : from_double(std::bit_cast<double>(bits), name);
 }
 
 /// Where Fortran order keeps the element that C order numbers `index`.
@@ -161,7 +169,7 @@ Array parse_npy(std::string_view bytes, const std::string& name) {
     for (size_t index = 0; index < count; ++index) {
         const size_t position =
             header.fortran_order ? fortran_position(index, header.shape) : index;
-        array.values[index] = decode(&bytes[position * header.item_bytes], header);
+        array.values[index] = decode(&bytes[position * header.item_bytes], header, name);
     }
     return array;
 }

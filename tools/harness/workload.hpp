@@ -1,8 +1,8 @@
 // A problem with its data on a device, ready to be run, checked and timed.
 #pragma once
 
-#include "reference.hpp"
 #include "testbed.hpp"
+#include "verifier.hpp"
 
 namespace halconv::harness {
 
@@ -17,12 +17,14 @@ public:
     Workload(const Testbed& testbed, const Shape& shape, Operands operands);
     Workload(const Testbed& testbed, const Shape& shape)
         : Workload(testbed, shape, Operands::random(shape)) {}
+    Workload(const Workload&) = delete;
+    Workload& operator=(const Workload&) = delete;
+    ~Workload() = default;
 
     /// Runs the plan on a poisoned output and workspace, and fetches the output.
     std::vector<float> run(const runtime::Plan& plan);
 
-    /// Runs the plan and compares its output with the reference, as its kernel's numerics demand:
-    /// all of a small output, and a sample of a large one. Gives what is wrong, or nothing.
+    /// Runs the plan and holds it to its kernel's numerics. Gives what is wrong, or nothing.
     std::string check(const runtime::Plan& plan);
 
     /// The first check does this, unless it has been done ahead of time.
@@ -38,16 +40,13 @@ private:
     /// Gives the plan a poisoned workspace, and prepares its weights if they are to be.
     void set_up(const runtime::Plan& plan);
     void launch(const runtime::Plan& plan);
-    std::string check_ordered(const std::vector<float>& output) const;
-    std::string check_fast(const std::vector<float>& output) const;
-    std::string mismatch(int64_t index, float got, const char* expected) const;
 
     const Testbed& testbed_;
     Shape shape_;
     Operands operands_;
     Memory input_, weight_, bias_, output_, workspace_, prepared_;
     bool prepares_ = false;
-    std::vector<std::pair<int64_t, Reference>> references_;
+    std::optional<Verifier> verifier_;
 };
 
 /// A plan for a workload's tensors, which are dense and aligned.

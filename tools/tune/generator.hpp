@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "device.hpp"
+#include "architecture.hpp"
 #include "shape.hpp"
 #include "toolchain.hpp"
 
@@ -18,17 +18,6 @@ struct Parameter {
 
 /// A value for each of a schedule's parameters, in order.
 using Values = std::vector<int>;
-
-/// What to compile for: "sm_90" and the like, "avx512", "avx2" or "neon".
-struct Architecture {
-    explicit Architecture(std::string name);
-    static Architecture of(const runtime::DeviceInfo& device);
-
-    std::string name;
-    bool gpu() const { return name.starts_with("sm_"); }
-    /// A typical device of this architecture, for the cost model.
-    runtime::DeviceInfo typical_device() const;
-};
 
 /// The traits of a combination of values, or why there are none.
 struct Description {

@@ -4,9 +4,9 @@
 #include <iostream>
 #include <set>
 
+#include "architecture.hpp"
 #include "choice.hpp"
 #include "error.hpp"
-#include "generator.hpp"
 #include "problem_string.hpp"
 #include "testbed.hpp"
 #include "trial.hpp"

@@ -1,0 +1,82 @@
+#include "decision.hpp"
+
+#include <algorithm>
+
+#include "error.hpp"
+
+namespace halconv::runtime {
+
+namespace {
+
+constexpr size_t default_workspace_limit = size_t{1} << 30;
+
+std::vector<Verdict> only_named(std::vector<Verdict> verdicts, const std::string& name,
+                                const DeviceInfo& device) {
+    std::erase_if(verdicts, [&](const Verdict& verdict) { return verdict.kernel.name() != name; });
+    if (verdicts.empty()) {
+        invalid("there is no ", device.gpu ? "CUDA" : "CPU", " kernel named '", name,
+                "'; `halconv kernels --device ", device.gpu ? "cuda" : "cpu", "` lists them");
+    }
+    return verdicts;
+}
+
+/// The default limit is only an aim, and leaves room for a dense copy of the weight.
+Slicing slice_for(const Kernel& kernel, const Shape& shape, const Layouts& layouts,
+                  const Device& device, size_t limit) {
+    const size_t weight_copy = layouts.weight.dense ? 0 : layouts.weight.dense_bytes();
+    const Slicing slicing = slice_within(limit != 0 ? limit : default_workspace_limit + weight_copy,
+                                         device, kernel, shape, layouts);
+    if (limit != 0 && slicing.workspace_size() > limit) {
+        unsupported("it needs a workspace of ", slicing.workspace_size(),
+                    " bytes, and the limit is ", limit);
+    }
+    return slicing;
+}
+
+}  // namespace
+
+// Slicing slows a kernel down, so the search goes on to the first kernel that needs none.
+Decision decide(const Shape& shape, const Layouts& layouts, const Device& device,
+                const PlanOptions& options) {
+    std::vector<Verdict> verdicts =
+        rank_kernels(options.kernels, shape, device.info, options.numerics);
+    const bool forced = !options.kernel.empty();
+    if (forced) verdicts = only_named(std::move(verdicts), options.kernel, device.info);
+    if (verdicts.empty()) unsupported("this build has no kernel for ", device.info.name);
+    const auto accepting = std::ranges::count_if(verdicts, &Verdict::accepted);
+
+    auto best = verdicts.end();
+    Slicing best_slicing;
+    for (auto verdict = verdicts.begin(); verdict != verdicts.end() && verdict->accepted();
+         ++verdict) {
+        Slicing slicing;
+        try {
+            slicing = slice_for(verdict->kernel, shape, layouts, device, options.workspace_limit);
+        } catch (const Error& error) {
+            verdict->refusal = error.what();
+            continue;
+        }
+        verdict->slices = slicing.slices(shape);
+        if (verdict->slices > 1) {
+            verdict->measured_ms.reset();
+            verdict->estimate.milliseconds =
+                slicing.milliseconds(verdict->kernel, shape, device.info);
+        }
+        if (best == verdicts.end() || verdict->milliseconds() < best->milliseconds()) {
+            best = verdict;
+            best_slicing = slicing;
+        }
+        if (verdict->slices <= 1) break;
+    }
+    if (best == verdicts.end()) {
+        unsupported(forced ? "the kernel " : "no kernel can run this problem; for one, ",
+                    verdicts.front().kernel.name(), " refuses it: ", verdicts.front().refusal);
+    }
+    std::string reason =
+        forced ? "forced by name"
+               : text("the best of ", accepting, " that accept the problem, ", best->grounds());
+    std::rotate(verdicts.begin(), best, best + 1);
+    return {std::move(verdicts), best_slicing, std::move(reason)};
+}
+
+}  // namespace halconv::runtime

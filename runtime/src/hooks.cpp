@@ -1,0 +1,173 @@
+#include "hooks.hpp"
+
+#include <HalideRuntime.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <exception>
+#include <mutex>
+#include <optional>
+#include <set>
+
+#include "error.hpp"
+#include "float_environment.hpp"
+#include "shape.hpp"
+#include "thread_pool.hpp"
+
+namespace halconv::runtime {
+
+namespace {
+
+class Call : public halconv_call {
+public:
+    explicit Call(const Run& run)
+        : halconv_call{on_begin_stage, on_launch,   on_parallel_for, on_place_buffer,
+                       on_place_array, on_allocate, on_release,      on_fail},
+          run_(run) {}
+    Call(const Call&) = delete;
+    Call& operator=(const Call&) = delete;
+    ~Call() {
+        for (void* memory : allocated_) std::free(memory);  // Left by a task that failed.
+    }
+
+    Scratch execute(std::initializer_list<void*> arguments) {
+        halconv_call* self = this;
+        std::array<void*, 17> list{static_cast<void*>(&self)};  // As many as a convolution has.
+        std::ranges::copy(arguments, list.begin() + 1);
+        const int status = run_.kernel.descriptor->pipeline(list.data());
+        if (failure_) std::rethrow_exception(failure_);
+        if (status == halide_error_code_out_of_memory) throw std::bad_alloc();
+        if (status != 0)
+            throw Error(HALCONV_INTERNAL_ERROR, text(run_.kernel.name(), " gave ", status));
+        return used_;
+    }
+
+private:
+    /// Runs a hook's body. An exception cannot cross the pipeline, so it waits for `execute`.
+    template <typename Body>
+    static int guarded(halconv_call* call, Body body) noexcept {
+        Call& self = *static_cast<Call*>(call);
+        try {
+            body(self);
+            return 0;
+        } catch (...) {
+            const std::lock_guard lock(self.mutex_);
+            if (!self.failure_) self.failure_ = std::current_exception();
+            return halide_error_code_generic_error;
+        }
+    }
+
+    void* take_scratch(double elements, bool of_weights) {
+        if (elements > static_cast<double>(max_elements)) {
+            unsupported("an intermediate result would have more than ", max_elements, " elements");
+        }
+        size_t& used = of_weights ? used_.weights : used_.others;
+        const size_t offset = used;
+        used += align_up(static_cast<size_t>(elements) * sizeof(float));
+        void* const room = of_weights ? run_.stages.weights_room : run_.stages.others_room;
+        if (room == nullptr && !run_.stages.others) return placeholder();
+        if (used > (of_weights ? run_.stages.room.weights : run_.stages.room.others)) {
+            unsupported(run_.kernel.name(), " needs more workspace for a smaller slice");
+        }
+        return static_cast<char*>(room) + offset;
+    }
+
+    static int on_begin_stage(halconv_call* call, int of_weights) {
+        Call& self = *static_cast<Call*>(call);
+        self.live_ = of_weights != 0 ? self.run_.stages.of_weights : self.run_.stages.others;
+        return self.live_ ? 1 : 0;
+    }
+
+    static int on_launch(halconv_call* call, int entry, const int32_t* shape, const size_t* sizes,
+                         void** arguments, const int8_t* is_buffer) {
+        if (!static_cast<Call*>(call)->live_ || shape[0] <= 0 || shape[1] <= 0 || shape[2] <= 0)
+            return 0;
+        return guarded(call, [&](Call& self) {
+            self.run_.device.launch({self.run_.functions->at(entry), shape, sizes, arguments,
+                                     is_buffer, self.run_.stream});
+        });
+    }
+
+    static int on_parallel_for(halconv_call* call, halconv_task task, int min, int extent,
+                               uint8_t* closure) {
+        std::atomic<int> status = 0;
+        const int own_status = guarded(call, [&](Call& self) {
+            runtime::parallel_for(extent, self.run_.threads, [&](int index) {
+                if (const int failed = task(call, min + index, closure); failed != 0)
+                    status = failed;
+            });
+        });
+        return own_status != 0 ? own_status : status.load();
+    }
+
+    static int on_place_buffer(halconv_call* call, halide_buffer_t* buffer, int of_weights) {
+        if (buffer->device != 0) return 0;
+        return guarded(call, [&](Call& self) {
+            double elements = std::max(buffer->type.bytes() / 4, 1);
+            for (int axis = 0; axis < buffer->dimensions; ++axis)
+                elements *= buffer->dim[axis].extent;
+            buffer->device =
+                reinterpret_cast<uintptr_t>(self.take_scratch(elements, of_weights != 0));
+        });
+    }
+
+    static void* on_place_array(halconv_call* call, uint64_t bytes, int of_weights) {
+        void* memory = nullptr;
+        const uint64_t floats = (bytes + 3) / 4;
+        guarded(call, [&](Call& self) {
+            memory = self.take_scratch(static_cast<double>(floats), of_weights != 0);
+        });
+        return memory;
+    }
+
+    static void* on_allocate(halconv_call* call, uint64_t bytes) {
+        void* memory = nullptr;
+        guarded(call, [&](Call& self) {
+            if (bytes / sizeof(float) > max_elements) {
+                unsupported("one task would need ", bytes, " bytes, beyond 32-bit indices");
+            }
+            std::unique_ptr<void, decltype(&std::free)> block(
+                std::aligned_alloc(workspace_alignment, align_up(bytes + 1)), std::free);
+            if (!block) throw std::bad_alloc();
+            const std::lock_guard lock(self.mutex_);
+            self.allocated_.insert(block.get());
+            memory = block.release();
+        });
+        return memory;
+    }
+
+    static int on_release(halconv_call* call, void* memory) {
+        return guarded(call, [&](Call& self) {
+            const std::lock_guard lock(self.mutex_);
+            self.allocated_.erase(memory);
+            std::free(memory);
+        });
+    }
+
+    static int on_fail(halconv_call* call, const char* message) {
+        return guarded(call, [&](Call&) { unsupported("its schedule fails a check: ", message); });
+    }
+
+    const Run& run_;
+    bool live_ = false;  ///< Whether the current stage is wanted.
+    Scratch used_;
+    std::mutex mutex_;
+    std::set<void*> allocated_;
+    std::exception_ptr failure_;
+};
+
+}  // namespace
+
+Scratch run_pipeline(const Run& run, std::initializer_list<void*> arguments) {
+    std::optional<DefaultFloatEnvironment> environment;
+    if (!run.device.info.gpu) environment.emplace();
+    return Call(run).execute(arguments);
+}
+
+float* placeholder() {
+    alignas(workspace_alignment) static float nothing;
+    return &nothing;
+}
+
+}  // namespace halconv::runtime

@@ -1,0 +1,29 @@
+// A CUDA driver with four GPUs that compute nothing. The linker puts it in place of dlopen and
+// dlsym.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace halconv::tests {
+
+constexpr int sm_89_device = 2, sm_75_device = 3;  // The first two are sm_90.
+
+struct MockDriver {
+    bool out_of_memory = false;
+    bool memory_is_managed = false;
+
+    std::vector<std::string> loaded;  ///< Code that starts with "refused" fails to load.
+    std::vector<void*> launches;      ///< By their streams.
+    int contexts_retained = 0;
+};
+
+MockDriver& mock_driver();
+
+/// This thread's.
+std::vector<void*>& context_stack();
+
+/// The start of one of a device's pieces of memory, which are 16 GB apart.
+float* on_gpu(int device, int piece = 0);
+
+}  // namespace halconv::tests

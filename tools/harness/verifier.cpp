@@ -1,0 +1,112 @@
+#include "verifier.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <iomanip>
+#include <random>
+#include <sstream>
+
+#include "thread_pool.hpp"
+
+namespace halconv::harness {
+
+using runtime::element_count;
+
+namespace {
+
+constexpr int64_t reference_budget = 200'000'000;  // Multiply-adds: a fraction of a second.
+constexpr double fast_tolerance = 2e-6;
+constexpr uint32_t poison_bits = 0xffffffff;
+
+bool same_value(float a, float b) {
+    return std::bit_cast<uint32_t>(a) == std::bit_cast<uint32_t>(b) ||
+           (std::isnan(a) && std::isnan(b));
+}
+
+/// Tiles go wrong at their edges, so half of each coordinate's draws are at an end of its axis.
+int64_t draw_index(const runtime::Extents& extents, std::mt19937_64& bits) {
+    int64_t index = 0;
+    for (const int64_t extent : extents) {
+        const uint64_t kind = bits() % 4;
+        const auto anywhere = static_cast<int64_t>(bits() % extent);
+        const int64_t at_end = kind == 0 ? 0 : extent - 1;
+        index = index * extent + (kind < 2 ? at_end : anywhere);
+    }
+    return index;
+}
+
+}  // namespace
+
+Verifier::Verifier(const runtime::Shape& shape, const Operands& operands)
+    : shape_(shape), operands_(operands) {
+    const int64_t outputs = element_count(shape_.output_extents());
+    const int64_t affordable =
+        std::clamp<int64_t>(reference_budget / shape_.terms(), 256, int64_t{1} << 20);
+    references_.resize(std::min(outputs, affordable));
+    std::mt19937_64 bits(outputs);
+    int64_t next = 0;
+    for (auto& [index, reference] : references_) {
+        index = outputs <= affordable ? next++ : draw_index(shape_.output_extents(), bits);
+    }
+    const int threads = runtime::available_threads();
+    runtime::parallel_for(threads, threads, [&](int part) {
+        const size_t count = references_.size();
+        for (size_t i = count * part / threads; i < count * (part + 1) / threads; ++i) {
+            references_[i].second = reference_output(shape_, operands_, references_[i].first);
+        }
+    });
+}
+
+std::string Verifier::mismatch(int64_t index, float got, const char* expected) const {
+    const int64_t row = index / shape_.output_width, plane = row / shape_.output_height;
+    std::ostringstream out;
+    out << std::setprecision(9) << "output[n=" << plane / shape_.out_channels
+        << ", o=" << plane % shape_.out_channels << ", y=" << row % shape_.output_height
+        << ", x=" << index % shape_.output_width << "] is " << got << " but should be " << expected
+        << reference_output(shape_, operands_, index).ordered;
+    return out.str();
+}
+
+std::string Verifier::check(const std::vector<float>& output, halconv_numerics numerics) const {
+    // Beyond the sample too, no output may be left unwritten.
+    for (size_t index = 0; index < output.size(); ++index) {
+        if (std::bit_cast<uint32_t>(output[index]) != poison_bits) continue;
+        return mismatch(static_cast<int64_t>(index), output[index], "") + "; it was never written";
+    }
+    return numerics == HALCONV_ORDERED ? check_ordered(output) : check_fast(output);
+}
+
+std::string Verifier::check_ordered(const std::vector<float>& output) const {
+    for (const auto& [index, reference] : references_) {
+        if (same_value(output[index], reference.ordered)) continue;
+        const bool reordered = check_fast(output).empty();
+        return mismatch(index, output[index], "") +
+               (reordered ? "; the sum is right but not in order: keep r.x innermost, then r.y, "
+                            "then r.z, or declare Numerics::fast"
+                          : "");
+    }
+    return {};
+}
+
+std::string Verifier::check_fast(const std::vector<float>& output) const {
+    double error = 0, ordered_error = 0, norm = 0, worst = -1;
+    int64_t worst_index = 0;
+    for (const auto& [index, reference] : references_) {
+        if (std::isfinite(output[index]) != std::isfinite(reference.ordered)) {
+            return mismatch(index, output[index], "about ");
+        }
+        if (!std::isfinite(output[index])) continue;
+        const double miss = std::pow(output[index] - reference.exact, 2);
+        if (miss > worst) std::tie(worst, worst_index) = std::pair(miss, index);
+        error += miss;
+        ordered_error += std::pow(reference.ordered - reference.exact, 2);
+        norm += std::pow(reference.exact, 2);
+    }
+    if (error <= std::max(fast_tolerance * fast_tolerance * norm, ordered_error)) return {};
+    std::ostringstream out;
+    out << "the relative L2 error is " << std::sqrt(error / norm) << "; at worst, ";
+    return out.str() + mismatch(worst_index, output[worst_index], "about ");
+}
+
+}  // namespace halconv::harness

@@ -1,0 +1,50 @@
+#include "architecture.hpp"
+
+#include <regex>
+
+#include "error.hpp"
+#include "printing.hpp"
+#include "thread_pool.hpp"
+
+namespace halconv::tune {
+
+using runtime::invalid;
+using runtime::text;
+
+Architecture::Architecture(std::string name) : name(std::move(name)) {
+    if (!std::regex_match(this->name, std::regex(R"(sm_([89]|1\d)\d|avx512|avx2|neon)"))) {
+        invalid("the architecture '", this->name, "' is not sm_80 or later, avx512, avx2 or neon");
+    }
+}
+
+Architecture Architecture::of(const runtime::DeviceInfo& device) {
+    return Architecture(device.gpu ? text("sm_", device.architecture)
+                                   : harness::isa_name(device.targets.front()));
+}
+
+runtime::DeviceInfo Architecture::typical_device() const {
+    if (!gpu()) return {.name = name, .processors = runtime::available_threads()};
+    // An H100; then an A100, a B200 and an RTX 4090 where they differ.
+    runtime::DeviceInfo device{.name = name,
+                               .gpu = true,
+                               .processors = 132,
+                               .cycles_per_second = 1.98e9,
+                               .bytes_per_second = 3.35e12,
+                               .architecture = std::stoi(name.substr(3)),
+                               .shared_bytes_per_sm = 228 * 1024};
+    if (device.architecture == 80) {
+        device.processors = 108;
+        device.fma_lanes = 64;
+        device.shared_bytes_per_sm = 164 * 1024;
+    } else if (device.architecture / 10 == 10) {
+        device.processors = 148;
+    } else if (device.architecture != 90) {
+        device.processors = 128;
+        device.threads_per_sm = 1536;
+        device.shared_bytes_per_sm = 100 * 1024;
+    }
+    device.shared_bytes_per_block = device.shared_bytes_per_sm - 1024;
+    return device;
+}
+
+}  // namespace halconv::tune

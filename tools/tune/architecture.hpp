@@ -1,0 +1,19 @@
+// The processors that a schedule can be compiled for.
+#pragma once
+
+#include "device.hpp"
+
+namespace halconv::tune {
+
+/// "sm_90" and the like, "avx512", "avx2" or "neon".
+struct Architecture {
+    explicit Architecture(std::string name);
+    static Architecture of(const runtime::DeviceInfo& device);
+
+    std::string name;
+    bool gpu() const { return name.starts_with("sm_"); }
+    /// A typical device of this architecture, for the cost model.
+    runtime::DeviceInfo typical_device() const;
+};
+
+}  // namespace halconv::tune
