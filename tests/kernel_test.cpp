@@ -107,6 +107,9 @@ protected:
         problem.has_bias = 1;
         const Shape shape(problem);
         Workload workload(*testbed, shape);
+        // PoCL takes half a second over each slice of a large transform, however small it is.
+        const bool slow = kernel.target() == HALCONV_TARGET_OPENCL && traits().transform_size > 32;
+        const int64_t most_slices = slow ? 3 : 32;
         int64_t slices = 1;
         for (size_t limit = plan(shape).workspace_size(); limit > 0;) {
             const runtime::PlanOptions options{HALCONV_FAST, kernel.name(), limit - 1, {kernel}};
@@ -124,7 +127,7 @@ protected:
                 workload.use_prepared_weights(prepared);
                 EXPECT_EQ(workload.check(*sliced), "") << slices << " slices";
             }
-            if (slices > 32) break;
+            if (slices > most_slices) break;
         }
         EXPECT_EQ(slices > 1, plan(shape).workspace_size() > 0);
     }
