@@ -1,6 +1,8 @@
 // The public API, as a caller meets it.
 #include <sys/mman.h>
 
+#include <thread>
+
 #include "cuda_driver.hpp"
 #include "halconv.hpp"
 #include "testbeds.hpp"
@@ -107,6 +109,29 @@ TEST_P(Api, BadArgumentsLeaveTheOutputAlone) {
     expect_refused("overlaps itself", [&] { run(Plan(problem, options)); });
 }
 
+TEST_P(Api, AReversedViewOverlapsWhatLiesBelowItsStart) {
+    problem.input = {1, 0, {-432, -144, -12, -1}};
+    const Plan plan(problem, options);
+    float* const both = upload(std::vector<float>(2 * untouched.size()));
+    expect_refused("overlaps the input", [&] {
+        plan.run(both + untouched.size(), weight, nullptr, both, workspace, workspace_size);
+    });
+}
+
+TEST_P(Api, ImpossibleLayoutsAreRefused) {
+    const auto plan = [&] { Plan(problem, options); };
+    for (const int alignment : {2, 12, -4}) {
+        problem.input.alignment = alignment;
+        expect_refused("must be a power of two", plan);
+    }
+    for (const int64_t stride : {INT64_MAX, INT64_MIN}) {
+        problem.input = {1, 0, {stride, 144, 12, 1}};
+        expect_refused("reaches beyond any memory", plan);
+    }
+    problem.input = {1, 0, {432, int64_t{1} << 30, 12, 1}};
+    EXPECT_TRUE(fails_with(HALCONV_UNSUPPORTED, "pass a dense copy", plan));
+}
+
 TEST_P(Api, ABadWorkspaceLeavesTheOutputAlone) {
     problem.input = {1, 0, {432, 1, 36, 3}};  // Repacking needs a workspace on any device.
     const Plan plan(problem, options);
@@ -124,6 +149,9 @@ TEST_P(Api, AnEmptyBatchDoesNothing) {
     const Plan plan(problem, options);
     EXPECT_EQ(plan.workspace_size(), 0U);
     EXPECT_NO_THROW(plan.run(nullptr, weight, nullptr, nullptr, nullptr, 0));
+    EXPECT_EQ(plan.prepared_size(), 0U);
+    EXPECT_NO_THROW(plan.prepare_weight(weight, nullptr, 0));
+    EXPECT_NO_THROW(plan.run_prepared(nullptr, nullptr, 0, nullptr, nullptr, nullptr, 0));
 }
 
 // Two halves of the channels of one tensor, as a DenseNet has them.
@@ -236,6 +264,8 @@ TEST(CApi, ReportsMisuseWithoutCrashing) {
     expect_invalid(halconv_plan_create(&problem, nullptr, &plan), "input channels (c) is 0");
     ASSERT_EQ(halconv_problem_parse("n=1,c=1,h=4,w=4,o=1,k=2", &problem), HALCONV_OK);
     expect_invalid(halconv_plan_create(&problem, nullptr, nullptr), "plan is null");
+    options.threads = -1;
+    expect_invalid(halconv_plan_create(&problem, &options, &plan), "threads is -1");
     options.numerics = 9;
     expect_invalid(halconv_plan_create(&problem, &options, &plan), "numerics is 9");
     options.struct_size = 0;
@@ -243,7 +273,26 @@ TEST(CApi, ReportsMisuseWithoutCrashing) {
     expect_invalid(halconv_run(nullptr, nullptr, nullptr, nullptr, nullptr, nullptr, 0, nullptr),
                    "plan is null");
     EXPECT_EQ(plan, nullptr);
+    problem.same_padding = problem.pad_left = 1;
+    expect_invalid(halconv_plan_create(&problem, nullptr, &plan), "explicit padding must be 0");
     halconv_plan_destroy(nullptr);
+}
+
+TEST(CApi, EachThreadHasItsOwnLastError) {
+    ASSERT_EQ(halconv_problem_parse("", nullptr), HALCONV_INVALID_ARGUMENT);
+    std::jthread([] { halconv_register_kernel(nullptr); }).join();
+    EXPECT_STREQ(halconv_last_error(), "problem is null");
+}
+
+TEST(CApi, RefusesAKernelWithATakenNameOrFromALaterRelease) {
+    const auto offer = [](const halconv_kernel& kernel) {
+        return [&] { detail::check(halconv_register_kernel(&kernel)); };
+    };
+    halconv_kernel copy = *halconv_cpu_kernels[0];
+    EXPECT_NO_THROW(offer(*halconv_cpu_kernels[0])());
+    EXPECT_TRUE(fails_with(HALCONV_INVALID_ARGUMENT, "is registered already", offer(copy)));
+    copy.version = HALCONV_KERNEL_VERSION + 1;
+    EXPECT_TRUE(fails_with(HALCONV_UNSUPPORTED, "later release", offer(copy)));
 }
 
 TEST(CApi, AMissingGpuIsADeviceError) {

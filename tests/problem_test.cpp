@@ -71,6 +71,8 @@ TEST(Problem, SizesBeyondTheLimitsAreRefused) {
         {"n=1,c=65536,h=1,w=1,o=65536,k=1", "the weight"},
         {"n=2000000000,c=1000,h=1000,w=1000,o=1,k=1", "too large to address"},
         {"n=1,c=1,h=9223372036854775807,w=1,o=1,k=1", "at most"},
+        {"n=1,c=16,h=1073741824,w=1073741824,o=1,k=1,stride=65535", "one input image"},  // 2^64
+        {"n=1,c=1,h=8,w=8,o=1,k=1,stride=65535,padding=1073741824", "the padded image's height"},
         {"n=1,c=1,h=8,w=8,o=1,k=1,stride=65536", "at most 65535"},
     };
     for (const auto& bad : cases) {

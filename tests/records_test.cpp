@@ -15,7 +15,7 @@ class Records : public InScratchDirectory {
 protected:
     void SetUp() override {
         support::write_file(path("mine.cpp"), "");
-        support::write_file(results, mangled(result.dump() + '\n'));
+        support::write_file(results, mangled('\n' + result.dump() + '\n'));
     }
 
     Outcome adopt() const {
@@ -69,6 +69,14 @@ TEST_F(Records, ADamagedCatalogIsNamedAndLeftAlone) {
         EXPECT_TRUE(ends(adopt(), 2, cause));
         EXPECT_EQ(support::read_file(catalog), text);
     }
+}
+
+TEST_F(Records, ThoseOfALaterReleaseAreNotGuessedAt) {
+    result["version"] = 2;
+    support::write_file(results, result.dump() + '\n');
+    EXPECT_TRUE(ends(adopt(), 2, "written by a later release"));
+    support::write_file(path("tune.json"), R"({"version": 2})");
+    EXPECT_TRUE(ends(adopt(), 2, "tune.json was written by a later release"));
 }
 
 TEST_F(Records, ADamagedResultIsSkipped) {

@@ -160,6 +160,7 @@ private:
 }  // namespace
 
 Scratch run_pipeline(const Run& run, std::initializer_list<void*> arguments) {
+    // Workers start during a run, so they inherit this too.
     std::optional<DefaultFloatEnvironment> environment;
     if (!run.device.info.gpu) environment.emplace();
     return Call(run).execute(arguments);

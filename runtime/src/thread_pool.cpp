@@ -11,8 +11,6 @@
 #include <mutex>
 #include <thread>
 
-#include "float_environment.hpp"
-
 namespace halconv::runtime {
 
 namespace {
@@ -56,7 +54,6 @@ private:
     }
 
     [[noreturn]] void serve() {
-        const DefaultFloatEnvironment environment;  // A thread inherits its creator's.
         std::unique_lock lock(mutex_);
         while (true) {
             job_opened_.wait(lock, [&] { return !open_jobs_.empty(); });
