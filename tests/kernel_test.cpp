@@ -1,7 +1,6 @@
 // Every kernel in the catalog against the scalar reference. Nothing here names a kernel.
-#include <cmath>
-
 #include "properties.hpp"
+#include "special_values.hpp"
 #include "sweep.hpp"
 #include "testbeds.hpp"
 
@@ -39,56 +38,6 @@ protected:
         return harness::make_plan(*testbed, shape, kernel);
     }
 
-    std::string check(const Shape& shape, const Operands& operands) const {
-        return Workload(*testbed, shape, operands).check(plan(shape));
-    }
-
-    /// The sweep's base problem, a little larger, and padded if the kernel allows.
-    static Shape small_shape() {
-        halconv_problem problem = harness::awkward_shapes(traits()).front();
-        problem.height += 4 * problem.stride_y;
-        problem.width += 4 * problem.stride_x;
-        if (traits().accepts_padding != 0)
-            problem.pad_top = problem.pad_left = problem.pad_right = 1;
-        return Shape(problem);
-    }
-
-    void matches_the_reference_on_awkward_sizes() const {
-        EXPECT_EQ(harness::sweep(*testbed, kernel, harness::awkward_shapes(traits())), "");
-    }
-
-    void multiplies_an_infinite_weight_by_the_padding() const {
-        const Shape shape = small_shape();
-        Operands operands = Operands::random(shape);
-        operands.weight.front() = INFINITY;
-        ASSERT_EQ(std::isnan(harness::reference_output(shape, operands, 0).ordered),
-                  shape.padded());
-        EXPECT_EQ(check(shape, operands), "");
-    }
-
-    // A kernel that rounded its filter up with zero weights would spread these too far.
-    void keeps_bad_inputs_to_their_windows() const {
-        Shape shape = small_shape();
-        shape.width += traits().transform_size;  // So that an FFT has a clean square too.
-        shape = Shape(static_cast<halconv_problem&>(shape));
-        for (const float bad : {NAN, INFINITY}) {
-            Operands operands = Operands::random(shape);
-            operands.input.back() = bad;
-            ASSERT_TRUE(std::isfinite(harness::reference_output(shape, operands, 0).ordered));
-            EXPECT_EQ(check(shape, operands), "") << bad;
-        }
-    }
-
-    void keeps_bad_weights_to_their_channel() const {
-        const Shape shape = small_shape();
-        for (const float bad : {NAN, -INFINITY}) {
-            Operands operands = Operands::random(shape);
-            operands.weight.back() = bad;
-            ASSERT_TRUE(std::isfinite(harness::reference_output(shape, operands, 0).ordered));
-            EXPECT_EQ(check(shape, operands), "") << bad;
-        }
-    }
-
     void gives_the_same_bits_with_prepared_weights() const {
         const Shape shape = harness::everything_at_once(traits());
         Workload workload(*testbed, shape);
@@ -99,7 +48,7 @@ protected:
 
     // Each limit is just below what the last plan took, until the slices can shrink no further.
     void goes_in_slices_under_a_workspace_limit() const {
-        halconv_problem problem = small_shape();
+        halconv_problem problem = harness::small_padded(traits());
         problem.height += 2 * traits().transform_size;
         problem.batch = problem.groups = 2;
         problem.in_channels *= 2;
@@ -132,30 +81,6 @@ protected:
         EXPECT_EQ(slices > 1, plan(shape).workspace_size() > 0);
     }
 
-    // Every window's sum is finite, but a sum over a whole tile is not.
-    void survives_huge_inputs() const {
-        const Shape shape = small_shape();
-        Operands operands = Operands::random(shape);
-        for (float& value : operands.input) value = std::abs(value) * 3e37F;
-        for (float& value : operands.weight) value *= 1e-3F;
-        ASSERT_TRUE(std::isfinite(harness::reference_output(shape, operands, 0).ordered));
-        EXPECT_EQ(check(shape, operands), "");
-    }
-
-    void keeps_denormals_and_the_sign_of_zero() const {
-        const Shape shape = small_shape();
-        Operands operands = Operands::random(shape);
-        for (float& value : operands.input) value *= 1e-40F;
-        ASSERT_EQ(std::fpclassify(
-                      harness::reference_output(shape, operands, shape.output_width + 1).ordered),
-                  FP_SUBNORMAL);
-        EXPECT_EQ(check(shape, operands), "");
-
-        std::ranges::fill(operands.input, -0.0F);
-        std::ranges::fill(operands.weight, 1.0F);
-        EXPECT_EQ(check(shape, operands), "");
-    }
-
     void repeats_its_bits() const {
         const Shape shape = harness::everything_at_once(traits());
         Workload workload(*testbed, shape);
@@ -168,18 +93,11 @@ protected:
 
 // One test per kernel, so that a shard of the tests compiles only its own kernels for PoCL.
 TEST_P(EveryKernel, KeepsItsPromises) {
-    matches_the_reference_on_awkward_sizes();
-    multiplies_an_infinite_weight_by_the_padding();
-    keeps_bad_inputs_to_their_windows();
-    keeps_bad_weights_to_their_channel();
-    survives_huge_inputs();
+    EXPECT_EQ(harness::sweep(*testbed, kernel, harness::awkward_shapes(traits())), "");
+    EXPECT_EQ(harness::check_special_values(*testbed, kernel), "");
     gives_the_same_bits_with_prepared_weights();
     goes_in_slices_under_a_workspace_limit();
-    if (traits().numerics == HALCONV_ORDERED) {
-        keeps_denormals_and_the_sign_of_zero();
-    } else {
-        repeats_its_bits();
-    }
+    if (traits().numerics == HALCONV_FAST) repeats_its_bits();
 #ifdef HALCONV_HAS_RAPIDCHECK
     check_properties(*testbed, kernel);
 #else

@@ -37,6 +37,8 @@ TEST_P(Sizes, SamePaddingTakesAnEvenFilter) {
 TEST_P(Sizes, HugeStridesAndDilationsCostNoMoreThanTheirOutputs) {
     expect_right("n=1,c=64,h=3,w=3,o=2,k=2,stride=65535,padding=65535");
     expect_right("n=1,c=2,h=5,w=5,o=2,k=3,dilation=65535,padding=same,groups=2");
+    const Shape sparse = shape_of("n=1,c=8,h=3,w=3,o=32,k=2,stride=1000,padding=2000");
+    EXPECT_LT(harness::make_plan(testbed(), sparse, {}).workspace_size(), 1U << 20);
 }
 
 TEST_P(Sizes, CountsMayExceedAGridsHeight) {

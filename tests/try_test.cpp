@@ -38,6 +38,19 @@ TEST(Try, ExplainsIllegalParametersAndWrongAnswers) {
     EXPECT_TRUE(ends(try_file("nowhere.cpp"), 2, "neither a file nor"));
 }
 
+TEST(Try, AnUnrolledSumKeepsItsOrderAndItsZeros) {
+    for (const char* side : {"side=1", "side=3"}) {
+        EXPECT_TRUE(ends(halconv({"try", source_path("tests/schedules/unrolled.cpp"), side}), 0,
+                         "verified"));
+    }
+}
+
+TEST(Try, CatchesAnInfinityThatLeavesItsWindow) {
+    EXPECT_TRUE(
+        ends(halconv({"try", source_path("tests/schedules/unrolled.cpp"), "reads_too_far=1"}), 1,
+             "zero times Inf is NaN"));
+}
+
 using TryInScratch = InScratchDirectory;
 
 TEST_F(TryInScratch, CatchesAStagedTileThatIsOneShort) {

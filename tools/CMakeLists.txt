@@ -5,6 +5,7 @@ add_library(halconv_harness STATIC
     harness/pocl_testbed.cpp
     harness/printing.cpp
     harness/reference.cpp
+    harness/special_values.cpp
     harness/sweep.cpp
     harness/testbed.cpp
     harness/verifier.cpp

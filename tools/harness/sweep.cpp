@@ -60,6 +60,14 @@ struct Sketch {
 
 }  // namespace
 
+Shape small_padded(const halconv_traits& traits) {
+    Sketch sketch(traits);
+    sketch.height += 4;
+    sketch.width += 4;
+    if (traits.accepts_padding != 0) sketch.pad_top = sketch.pad_left = sketch.pad_right = 1;
+    return sketch.shape();
+}
+
 Shape everything_at_once(const halconv_traits& traits) {
     Sketch sketch(traits);
     sketch.batch = sketch.groups = 2;

@@ -10,6 +10,9 @@ namespace halconv::harness {
 /// on either side of each tile and step, every filter size's ends, strides, padding, groups, bias.
 std::vector<Shape> awkward_shapes(const halconv_traits& traits);
 
+/// That base problem, a little larger, and padded if the kernel allows.
+Shape small_padded(const halconv_traits& traits);
+
 /// One problem with a partial tile and step along every axis, and all else that is accepted.
 Shape everything_at_once(const halconv_traits& traits);
 

@@ -7,6 +7,7 @@
 #include "error.hpp"
 #include "problem_string.hpp"
 #include "process.hpp"
+#include "special_values.hpp"
 #include "sweep.hpp"
 #include "toolchain.hpp"
 #include "workload.hpp"
@@ -30,11 +31,12 @@ runtime::Kernel load(const std::string& name, const std::string& library, bool o
 
 Json judge(const Testbed& testbed, Workload& workload, const Shape& shape,
            const runtime::Kernel& kernel, const Json& orders) {
-    const std::string fault =
+    std::string fault =
         sweep(testbed, kernel,
               orders["full_sweep"].get<bool>()
                   ? awkward_shapes(kernel.traits)
                   : std::vector{everything_at_once(kernel.traits), fullest_tiles(kernel.traits)});
+    if (fault.empty()) fault = check_special_values(testbed, kernel);
     if (!fault.empty()) return {{"status", "wrong"}, {"message", fault}};
     const runtime::Plan plan = make_plan(testbed, shape, kernel);
     if (const std::string wrong = workload.check(plan); !wrong.empty()) {

@@ -121,6 +121,8 @@ const char* hint(const std::string& status, const std::string& message) {
                    : nullptr;
     }
     if (message.find("not in order") != std::string::npos) return nullptr;
+    if (message.find("last input") != std::string::npos)
+        return "guard the reduction instead of rounding it up: zero times Inf is NaN";
     return "each SharedTile and bound_extent must cover all that is read, for every problem that "
            "traits.accepts lets in";
 }
