@@ -73,4 +73,19 @@ void MatrixProduct::accumulate(const Conv2d& conv, Func sum, const RVar& terms,
     load_to_registers(conv.filter, {sum, term}, {o, own.channels}, widest_load(own.channels));
 }
 
+void launch_unfolding(Conv2d& conv, int channels_per_thread) {
+    const Axes axes;
+    const Var thread_o("thread_o"), thread_n("thread_n"), block("block"), plane("plane");
+    // Along an image of a few pixels, most of a warp would idle. Its threads then take images,
+    // which are neighbours in the workspace, and channels, which are neighbours in the output.
+    conv.output.specialize(conv.output_width * conv.output_height < 8)
+        .reorder(axes.o, axes.n, axes.x, axes.y, axes.g)
+        .tile(axes.o, axes.n, thread_o, thread_n, 16, 8, TailStrategy::GuardWithIf)
+        .fuse(axes.o, axes.n, block)
+        .fuse(axes.x, axes.y, plane)
+        .gpu_blocks(block, plane, axes.g)
+        .gpu_threads(thread_o, thread_n);
+    BlockTiling({1, 1, channels_per_thread}, {32, 1, 4}).launch(conv.output);
+}
+
 }  // namespace halconv

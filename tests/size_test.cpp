@@ -89,9 +89,10 @@ TEST_P(Sizes, TheDefaultWorkspaceStaysWithinAGibibyte) {
 // The spectra of this problem have at least 2^33 elements, and kernels index with 32 bits.
 TEST_P(Sizes, IntermediateResultsAreSlicedWhateverTheWorkspaceLimit) {
     const Shape shape = shape_of("n=1,c=2048,h=64,w=64,o=4096,k=15");
-    const runtime::Plan plan = harness::make_plan(testbed(), shape, {HALCONV_FAST, "", SIZE_MAX});
-    ASSERT_GT(plan.kernel().traits.transform_size, 0);
-    EXPECT_GT(plan.slices(), 1);
+    runtime::PlanOptions options{HALCONV_FAST, "", SIZE_MAX};
+    std::erase_if(options.kernels,
+                  [](const runtime::Kernel& kernel) { return kernel.traits.transform_size == 0; });
+    EXPECT_GT(harness::make_plan(testbed(), shape, options).slices(), 1);
 }
 
 RUN_ON_EACH_DEVICE(Sizes);

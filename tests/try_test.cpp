@@ -21,8 +21,8 @@ TEST_P(Tutorial, StepIsVerified) {
 INSTANTIATE_TEST_SUITE_P(, Tutorial, testing::Values("1_copy.cpp", "2_tiled.cpp", "3_staged.cpp"));
 
 TEST(Try, ExplainsWhatTheCompilerRefuses) {
-    const Words advice{"the same splits", "Unroll every loop", "runs on the host", "gpu_blocks",
-                       "bound_extent"};
+    const Words advice{"the same splits", "Unroll every loop", "runs on the host",
+                       "gpu_blocks",      "bound_extent",      "inside a GPU thread"};
     for (size_t i = 0; i < advice.size(); ++i) {
         EXPECT_TRUE(
             ends(try_file("tests/schedules/misplaced.cpp", {"mistake=" + std::to_string(i + 1)}), 2,

@@ -79,6 +79,11 @@ protected:
     }
 
     Stmt visit(const Allocate* allocation) override {
+        if (allocation->free_function == "halide_device_free_as_destructor") {
+            throw std::runtime_error(
+                "a Func inside a GPU thread has a size that depends on the problem, and would "
+                "need device memory: fix its size with bound_extent, or compute it further in");
+        }
         const int64_t fixed_bytes =
             int64_t{allocation->constant_allocation_size()} * allocation->type.bytes();
         if (fixed_bytes > 0 && !weight_stages_.contains(allocation->name) &&

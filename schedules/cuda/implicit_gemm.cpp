@@ -65,7 +65,7 @@ class ImplicitGemm : public CudaSchedule {
         Func destination = conv.output;
         if (fold_batch) {
             destination = conv.result.compute_root();
-            BlockTiling({1, 1, 8}, {32, 1, 4}).launch(conv.output);
+            launch_unfolding(conv, 8);
         }
         product.tiling.launch_in_groups(destination, blocks_per_group);
         product.accumulate(conv, conv.sum, conv.r.x, destination);

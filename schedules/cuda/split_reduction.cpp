@@ -53,7 +53,7 @@ class SplitReduction : public CudaSchedule {
         product.tiling.launch(stored);
         product.accumulate(conv, partial, terms, stored);
 
-        thread_per_output(conv.output, 32, 1);
+        launch_unfolding(conv, 1);
     }
 };
 

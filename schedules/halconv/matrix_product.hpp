@@ -27,4 +27,8 @@ private:
     int terms_per_step_, fetches_in_flight_;
 };
 
+/// Launches the output of a `flat_batch` product as a pass of its own, which takes each image's
+/// pixels out of the workspace.
+void launch_unfolding(Conv2d& conv, int channels_per_thread);
+
 }  // namespace halconv

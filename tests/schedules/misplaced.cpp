@@ -6,7 +6,14 @@ namespace {
 using namespace Halide;
 using namespace halconv;
 
-enum Mistake { threads_disagree = 1, not_unrolled, stage_on_host, no_gpu_loops, unbounded_tile };
+enum Mistake {
+    threads_disagree = 1,
+    not_unrolled,
+    stage_on_host,
+    no_gpu_loops,
+    unbounded_tile,
+    unbounded_in_thread
+};
 
 class Misplaced : public CudaSchedule {
     const int mistake = parameter("mistake", threads_disagree);
@@ -21,6 +28,8 @@ class Misplaced : public CudaSchedule {
             tiling.accumulate(conv.sum, conv.output);
             conv.sum.update().reorder(conv.r.x, conv.r.y, tiling.thread, conv.r.z);
             conv.filter.compute_at(conv.sum, conv.r.z);
+        } else if (mistake == unbounded_in_thread) {
+            conv.filter.compute_at(conv.output, tiling.thread);
         } else {
             accumulate_badly(conv, tiling.block);
         }

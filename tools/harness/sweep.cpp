@@ -153,6 +153,11 @@ std::vector<Shape> awkward_shapes(const halconv_traits& traits) {
     shortest.width = shortest.height = 17;
     shortest.bias = 1;
     shapes.push_back(shortest.shape());
+    // A kernel may lay its threads across images that are too small to fill a warp.
+    Sketch tiny = base;
+    tiny.batch = tiny.outputs = 19;
+    tiny.width = 2;
+    shapes.push_back(tiny.shape());
     shapes.push_back(everything_at_once(traits));
     shapes.push_back(fullest_tiles(traits));
     return shapes;
