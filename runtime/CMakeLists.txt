@@ -46,6 +46,7 @@ add_library(halconv_core OBJECT
     src/registry.cpp
     src/shape.cpp
     src/slicing.cpp
+    src/task_memory.cpp
     src/thread_pool.cpp)
 target_link_libraries(halconv_core PRIVATE halconv_internal)
 target_compile_definitions(halconv_core PRIVATE HALCONV_VERSION="${PROJECT_VERSION}")

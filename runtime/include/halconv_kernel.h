@@ -106,7 +106,7 @@ struct halconv_call {
     /* Room in the caller's workspace, for a device buffer that has none or for a host array. */
     int (*place_buffer)(halconv_call*, struct halide_buffer_t* buffer, int of_weights);
     void* (*place_array)(halconv_call*, uint64_t bytes, int of_weights);
-    /* Host memory for the length of one task. */
+    /* Host memory for the length of one task, released in the reverse order. */
     void* (*allocate)(halconv_call*, uint64_t bytes);
     int (*release)(halconv_call*, void* memory);
     int (*fail)(halconv_call*, const char* message);

@@ -4,15 +4,14 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstdlib>
 #include <exception>
 #include <mutex>
 #include <optional>
-#include <set>
 
 #include "error.hpp"
 #include "float_environment.hpp"
 #include "shape.hpp"
+#include "task_memory.hpp"
 #include "thread_pool.hpp"
 
 namespace halconv::runtime {
@@ -25,13 +24,9 @@ public:
         : halconv_call{on_begin_stage, on_launch,   on_parallel_for, on_place_buffer,
                        on_place_array, on_allocate, on_release,      on_fail},
           run_(run) {}
-    Call(const Call&) = delete;
-    Call& operator=(const Call&) = delete;
-    ~Call() {
-        for (void* memory : allocated_) std::free(memory);  // Left by a task that failed.
-    }
 
     Scratch execute(std::initializer_list<void*> arguments) {
+        TaskMemory memory;  // For what is allocated outside any parallel loop.
         halconv_call* self = this;
         std::array<void*, 17> list{static_cast<void*>(&self)};  // As many as a convolution has.
         std::ranges::copy(arguments, list.begin() + 1);
@@ -91,13 +86,23 @@ private:
 
     static int on_parallel_for(halconv_call* call, halconv_task task, int min, int extent,
                                uint8_t* closure) {
-        std::atomic<int> status = 0;
-        const int own_status = guarded(call, [&](Call& self) {
-            runtime::parallel_for(extent, self.run_.threads, [&](int index) {
-                if (const int failed = task(call, min + index, closure); failed != 0)
-                    status = failed;
-            });
-        });
+        std::atomic<int> status = 0, next = 0;
+        const int threads = std::min(static_cast<Call*>(call)->run_.threads, extent);
+        // Threads take shrinking runs of tasks: long ones keep them out of each other's cache
+        // lines, and short ones let them finish together.
+        const auto work = [&](int /*thread*/) {
+            TaskMemory memory;
+            for (int first = next; first < extent && status == 0;) {
+                const int end = first + 1 + (extent - first) / (8 * threads);
+                if (!next.compare_exchange_weak(first, end)) continue;
+                for (; first < end && status == 0; ++first) {
+                    if (const int failed = task(call, min + first, closure); failed != 0)
+                        status = failed;
+                }
+            }
+        };
+        const int own_status =
+            guarded(call, [&](Call&) { runtime::parallel_for(threads, threads, work); });
         return own_status != 0 ? own_status : status.load();
     }
 
@@ -123,26 +128,18 @@ private:
 
     static void* on_allocate(halconv_call* call, uint64_t bytes) {
         void* memory = nullptr;
-        guarded(call, [&](Call& self) {
+        guarded(call, [&](Call&) {
             if (bytes / sizeof(float) > max_elements) {
                 unsupported("one task would need ", bytes, " bytes, beyond 32-bit indices");
             }
-            std::unique_ptr<void, decltype(&std::free)> block(
-                std::aligned_alloc(workspace_alignment, align_up(bytes + 1)), std::free);
-            if (!block) throw std::bad_alloc();
-            const std::lock_guard lock(self.mutex_);
-            self.allocated_.insert(block.get());
-            memory = block.release();
+            memory = TaskMemory::current().push(bytes);
         });
         return memory;
     }
 
-    static int on_release(halconv_call* call, void* memory) {
-        return guarded(call, [&](Call& self) {
-            const std::lock_guard lock(self.mutex_);
-            self.allocated_.erase(memory);
-            std::free(memory);
-        });
+    static int on_release(halconv_call* /*call*/, void* /*memory*/) {
+        TaskMemory::current().pop();
+        return 0;
     }
 
     static int on_fail(halconv_call* call, const char* message) {
@@ -153,7 +150,6 @@ private:
     bool live_ = false;  ///< Whether the current stage is wanted.
     Scratch used_;
     std::mutex mutex_;
-    std::set<void*> allocated_;
     std::exception_ptr failure_;
 };
 
