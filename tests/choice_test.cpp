@@ -74,6 +74,14 @@ TEST_F(Choice, TheModelPrefersFullTiles) {
     EXPECT_EQ(order(), "snug; wasteful; ");
 }
 
+TEST_F(Choice, ASumShorterThanAPartIsNotSplit) {
+    halconv_traits& split = add("split", 32);
+    split.split_terms = 1024;
+    split.cycles_per_fma = 2;
+    add("whole", 64);
+    EXPECT_EQ(order(), "whole; split; ");
+}
+
 TEST_F(Choice, AMeasurementCountsOnlyForItsProblemAndDevice) {
     add("snug", 32);
     add("other_device", 64, {problem, "That GPU", 1e-9});

@@ -20,6 +20,7 @@ constexpr double block_issue = 225;        // Cycles of a warp, to find its plac
 constexpr double lone_warp_stalls = 0.24;  // The share of its time that a warp waits for its loads.
 constexpr double uneven_warps = 1.03;      // For a block that does not fill all four schedulers.
 constexpr double bandwidth_reached = 0.61;
+constexpr double cache_bandwidth = 1.15;  // Of the L2 cache, over that of memory.
 constexpr double launch_seconds = 4.4e-6;
 
 /// A problem, cut up by one kernel's tiles.
@@ -39,9 +40,8 @@ struct Work {
             tiles(shape.group_outputs(), traits.tiles_groups != 0 ? 1 : traits.tile_channels) *
             tiles(shape.groups, traits.tiles_groups != 0 ? traits.tile_channels : 1) *
             tiles(shape.batch, folded);
-        const int64_t depth = traits.split_terms > 0
-                                  ? std::min<int64_t>(traits.split_terms, shape.terms())
-                                  : shape.terms();
+        // A block runs through a whole part, however few terms are left in it.
+        const int64_t depth = traits.split_terms > 0 ? traits.split_terms : shape.terms();
         const double splits = tiles(shape.terms(), depth);
         const auto outputs = static_cast<double>(element_count(shape.output_extents()));
 
@@ -128,7 +128,11 @@ Estimate estimate_gpu(const halconv_traits& traits, const Work& work, const Devi
             0.4 * std::pow(fullness, 8) * (wave_cycles(last_wave + 1) - wave_cycles(last_wave));
     }
     const double bandwidth = bandwidth_reached * device.bytes_per_second;
-    const double seconds = soft_max(cycles / device.cycles_per_second, work.bytes / bandwidth) +
+    // Every block fetches its weights anew, which a tile of few pixels cannot hide.
+    const double refetching = 4 * work.blocks * work.terms * traits.tile_channels /
+                              (cache_bandwidth * device.bytes_per_second);
+    const double computing = std::max(cycles / device.cycles_per_second, refetching);
+    const double seconds = soft_max(computing, work.bytes / bandwidth) +
                            work.second_pass_bytes / bandwidth + work.launches * launch_seconds;
     return {seconds * 1e3, work.tile_use, work.blocks / (resident * device.processors)};
 }

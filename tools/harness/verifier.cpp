@@ -80,7 +80,7 @@ std::string Verifier::check(const std::vector<float>& output, halconv_numerics n
 std::string Verifier::check_ordered(const std::vector<float>& output) const {
     for (const auto& [index, reference] : references_) {
         if (same_value(output[index], reference.ordered)) continue;
-        const bool reordered = check_fast(output).empty();
+        const bool reordered = output[index] != reference.ordered && check_fast(output).empty();
         return mismatch(index, output[index], "") +
                (reordered ? "; the sum is right but not in order: keep r.x innermost, then r.y, "
                             "then r.z, or declare Numerics::fast"
