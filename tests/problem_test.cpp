@@ -15,6 +15,8 @@ TEST(ProblemString, HasOneCanonicalSpelling) {
     }
     EXPECT_EQ(to_string(shape_of(" K = 3X3 , N=1,C=2,H=8,W=9,O=4, stride=1, Padding=SAME\r\n")),
               "n=1,c=2,h=8,w=9,o=4,k=3,padding=1");
+    EXPECT_EQ(to_string(shape_of("n=1 c = 2\th=8 ,w= 9 o =4 k=3 x 2 padding=valid")),
+              "n=1,c=2,h=8,w=9,o=4,k=3x2");
 }
 
 TEST(ProblemString, PairsAreHeightThenWidth) {
@@ -55,6 +57,8 @@ TEST(Problem, InvalidOnesNameTheCause) {
         {base + "k=3,bias=2", "0 or 1"},
         {base + "k=3,strides=2", "'strides' is not one of"},
         {base + "k3", "not name=value"},
+        {base + "k=3;stride=2", "not name=value; a problem looks like"},
+        {base + "k=3 3", "k=3 3 should be"},
         {base, "lacks k"},
         {"n=-1,c=4,h=8,w=8,o=4,k=1", "batch size (n) is -1"},
     };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "error.hpp"
@@ -11,9 +12,10 @@ namespace halconv::runtime {
 
 namespace {
 
+constexpr std::string_view spaces = " \t\r\n";
+
 /// Lower case, without white space at either end.
 std::string tidy(std::string_view word) {
-    constexpr std::string_view spaces = " \t\r\n";
     word.remove_prefix(std::min(word.find_first_not_of(spaces), word.size()));
     std::string lower(word.substr(0, word.find_last_not_of(spaces) + 1));
     for (char& letter : lower) {
@@ -30,6 +32,23 @@ std::vector<std::string> split(std::string_view list, char separator) {
         start = end + 1;
     }
     return words;
+}
+
+/// A space before a name separates two fields as a comma does.
+std::string with_commas(std::string_view string) {
+    std::string list(string);
+    size_t space = std::string::npos;  // The last one that a word follows.
+    for (size_t i = 1; i < list.size(); ++i) {
+        const auto is_space = [&](size_t at) { return spaces.find(list[at]) != std::string::npos; };
+        if (list[i] == ',') {
+            space = std::string::npos;
+        } else if (list[i] == '=') {
+            if (space != std::string::npos) list[std::exchange(space, std::string::npos)] = ',';
+        } else if (is_space(i - 1) && !is_space(i)) {
+            space = i - 1;
+        }
+    }
+    return list;
 }
 
 /// Fills the fields from as many numbers or, each number then serving several fields, from fewer.
@@ -74,13 +93,12 @@ void parse_problem_field(std::string_view key_text, std::string_view value_text,
         p.has_bias = value == "1";
     } else if (key == "padding") {
         p.same_padding = value == "same";
-        parse_numbers(key, value == "same" ? "0" : value,
+        parse_numbers(key, value == "same" || value == "valid" ? "0" : value,
                       {&p.pad_top, &p.pad_bottom, &p.pad_left, &p.pad_right},
-                      "1, 1x2 (height x width), 0x1x0x1 (top, bottom, left, right) or same");
+                      "1, 1x2 (height x width), 0x1x0x1 (top, bottom, left, right), same or valid");
     } else {
         invalid("'", key,
-                "' is not one of n, c, h, w, o, k, stride, padding, dilation, groups and "
-                "bias");
+                "' is not one of n, c, h, w, o, k, stride, padding, dilation, groups and bias");
     }
 }
 
@@ -88,10 +106,12 @@ halconv_problem parse_problem(std::string_view string) {
     constexpr const char* example = "; a problem looks like n=1,c=3,h=224,w=224,o=64,k=7";
     halconv_problem problem = halconv_default_problem();
     std::set<std::string> seen;
-    for (const std::string& field : split(string, ',')) {
+    for (const std::string& field : split(with_commas(string), ',')) {
         if (field.empty()) continue;
         const size_t equals = field.find('=');
-        if (equals == std::string::npos) invalid("'", field, "' is not name=value", example);
+        if (std::ranges::count(field, '=') != 1) {
+            invalid("'", field, "' is not name=value", example);
+        }
         const std::string key = tidy(std::string_view(field).substr(0, equals));
         if (!seen.insert(key).second) invalid("the problem gives ", key, " twice");
         parse_problem_field(key, std::string_view(field).substr(equals + 1), problem);
