@@ -65,8 +65,8 @@ void write_file(const fs::path& path, std::initializer_list<std::string_view> pa
 
     static std::atomic<int> counter = 0;
     const fs::path target = fs::exists(status) ? fs::canonical(path) : path;
-    const fs::path partial =
-        target.string() + ".partial-" + std::to_string(getpid()) + "-" + std::to_string(counter++);
+    const fs::path partial = target.parent_path() / ("halconv-partial-" + std::to_string(getpid()) +
+                                                     "-" + std::to_string(counter++));
     const bool written = write_parts(partial, parts);
     if (written && fs::exists(status)) fs::permissions(partial, status.permissions(), ignored);
     if (!written || std::rename(partial.c_str(), target.c_str()) != 0) {

@@ -138,6 +138,7 @@ TEST_F(Run, BadFilesNameTheCauseAndSpareTheOutput) {
         {whole.substr(0, whole.size() - 1), "holds 5 values"},
         {npy("'|O'", "(2, 2)", "pickle"), "Python objects"},
         {npy("[('x', '<f4')]", "(1, 1)", "1234"), "holds records"},
+        {npy("'<f16'", "(1, 1)", ""), "long doubles"},
         {npy("'<U1'", "(1, 1)", "1234"), "NumPy's code 'U1'"},
         {npy("'<f4'", "(1, 1)", "1234", false, 4), "version 4"},
         {npy("'<f4'", "(1, -1)", "1234"), "not a tuple of sizes"},
@@ -198,6 +199,20 @@ TEST_F(Run, WritesThroughALinkAndIntoAPipe) {
     const Outcome piped = halconv({"run", "--input", x, "--weight", w, "--output", "/dev/stdout"});
     ASSERT_TRUE(ends(piped, 0, ""));
     EXPECT_TRUE(piped.output.starts_with(support::read_file(b)));
+}
+
+TEST_F(Run, TakesTheLongestName) {
+    const std::string longest = path(std::string(255, 'y'));
+    ASSERT_TRUE(
+        ends(halconv({"run", "--input", x, "--weight", w, "--output", longest}), 0, "wrote"));
+    EXPECT_EQ(read_npy(longest).shape, (Sizes{1, 2, 2, 2}));
+}
+
+TEST(Command, LogsItsPlansOnRequest) {
+    const Words command{HALCONV_COMMAND, "kernels", "n=1,c=1,h=4,w=4,o=1,k=1"};
+    EXPECT_EQ(support::run_process(Words{"env", "HALCONV_VERBOSE=0"} + command).errors, "");
+    EXPECT_TRUE(
+        ends(support::run_process(Words{"env", "HALCONV_VERBOSE=1"} + command), 0, "; workspace"));
 }
 
 TEST(Command, SaysWhenItsResultsAreLost) {

@@ -111,7 +111,8 @@ def conv2d(input: Any, weight: Any, bias: Any, out: Any, options: Spelled) -> An
                 f"be a {framework.module_name}.{framework.type_name}, as input is"
             )
         if array.dtype != "float32":
-            raise TypeError(f"{NAMES[i]} has dtype {array.dtype} but must be float32")
+            order = "" if getattr(array.dtype, "isnative", True) else " in native byte order"
+            raise TypeError(f"{NAMES[i]} has dtype {array.dtype} but must be float32{order}")
         framework.check(NAMES[i], array)
         addresses[i], strides, device = _core.locate(framework.export(array))
         layouts[i] = (array.shape, tuple(strides), device)

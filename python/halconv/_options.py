@@ -25,7 +25,7 @@ class Options(NamedTuple):
 
 
 def _integer(name: str, value: Any, least: int) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
+    if isinstance(value, bool) or not hasattr(value, "__index__") or getattr(value, "ndim", 0):
         raise TypeError(f"{name} must be made of ints, not {type(value).__name__}")
     number = value if isinstance(value, int) else operator.index(value)
     if number < least:
@@ -39,7 +39,8 @@ def _integers(name: str, value: Any, count: int, least: int) -> tuple[int, ...]:
     """Repeats each of one, two or `count` values as often as it takes."""
     values = value if isinstance(value, tuple | list) else (value,)
     if len(values) not in (1, 2, count):
-        raise ValueError(f"{name} has {len(values)} values but must be an int or a pair")
+        forms = "an int or a pair" if count == 2 else "an int, a pair or one for each side"
+        raise ValueError(f"{name} has {len(values)} values but must be {forms}")
     return tuple(_integer(name, values[i * len(values) // count], least) for i in range(count))
 
 

@@ -31,7 +31,8 @@ typedef enum halconv_numerics {
     /* One fmaf chain over input channel, filter row and filter column, then the bias. The same bits
      * from every kernel and device. */
     HALCONV_ORDERED = 0,
-    /* Any order that is as accurate. The same bits on every run of one kernel. */
+    /* Any order, or an FFT, whose error follows the largest values nearby rather than each output.
+     * The same bits on every run of one kernel. */
     HALCONV_FAST = 1
 } halconv_numerics;
 

@@ -1,6 +1,5 @@
 // The C API: argument checks, and exceptions turned into statuses.
 #include <cstdio>
-#include <cstdlib>
 
 #include "error.hpp"
 #include "plan.hpp"
@@ -75,15 +74,6 @@ std::shared_ptr<const Device> open_device(const halconv_options& options) {
     invalid("device is ", options.device, " but must be HALCONV_CPU or HALCONV_CUDA");
 }
 
-void log_plan(const Plan& plan, const DeviceInfo& device) {
-    const char* verbose = std::getenv("HALCONV_VERBOSE");  // NOLINT(concurrency-mt-unsafe)
-    if (verbose == nullptr || *verbose == '\0' || *verbose == '0') return;
-    const std::string line =
-        text("halconv: ", to_string(plan.shape()), " on ", device.name, ": ", plan.kernel().name(),
-             ", ", plan.reason(), "; workspace ", plan.workspace_size(), " bytes\n");
-    static_cast<void>(std::fputs(line.c_str(), stderr));
-}
-
 }  // namespace
 
 halconv_status halconv_problem_parse(const char* text, halconv_problem* problem) {
@@ -112,13 +102,10 @@ halconv_status halconv_plan_create(const halconv_problem* problem, const halconv
         if (given.numerics != HALCONV_ORDERED && given.numerics != HALCONV_FAST) {
             invalid("numerics is ", given.numerics, " but must be HALCONV_ORDERED or HALCONV_FAST");
         }
-        const auto device = open_device(given);
-        auto made = std::make_unique<halconv_plan>(
-            shape, device,
+        *plan = new halconv_plan(
+            shape, open_device(given),
             PlanOptions{static_cast<halconv_numerics>(given.numerics),
                         given.kernel != nullptr ? given.kernel : "", given.workspace_limit});
-        log_plan(*made, device->info);
-        *plan = made.release();
     });
 }
 

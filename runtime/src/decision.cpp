@@ -10,12 +10,15 @@ namespace {
 
 constexpr size_t default_workspace_limit = size_t{1} << 30;
 
-std::vector<Verdict> only_named(std::vector<Verdict> verdicts, const std::string& name,
+std::vector<Verdict> only_named(std::vector<Verdict> verdicts, const PlanOptions& options,
                                 const DeviceInfo& device) {
+    const std::string& name = options.kernel;
     std::erase_if(verdicts, [&](const Verdict& verdict) { return verdict.kernel.name() != name; });
     if (verdicts.empty()) {
-        invalid("there is no ", device.gpu ? "CUDA" : "CPU", " kernel named '", name,
-                "'; `halconv kernels --device ", device.gpu ? "cuda" : "cpu", "` lists them");
+        const bool elsewhere = std::ranges::count(options.kernels, name, &Kernel::name) > 0;
+        invalid("there is no ", device.gpu ? "CUDA" : "CPU", " kernel named '", name, "'",
+                elsewhere ? ", which is for the other kind of device" : "",
+                "; `halconv kernels --device ", device.gpu ? "cuda" : "cpu", "` lists them");
     }
     return verdicts;
 }
@@ -41,7 +44,7 @@ Decision decide(const Shape& shape, const Layouts& layouts, const Device& device
     std::vector<Verdict> verdicts =
         rank_kernels(options.kernels, shape, device.info, options.numerics);
     const bool forced = !options.kernel.empty();
-    if (forced) verdicts = only_named(std::move(verdicts), options.kernel, device.info);
+    if (forced) verdicts = only_named(std::move(verdicts), options, device.info);
     if (verdicts.empty()) unsupported("this build has no kernel for ", device.info.name);
     const auto accepting = std::ranges::count_if(verdicts, &Verdict::accepted);
 

@@ -1,13 +1,25 @@
 #include "plan.hpp"
 
+#include <cstdio>
+#include <cstdlib>
 #include <utility>
 
 #include "arguments.hpp"
 #include "error.hpp"
+#include "problem_string.hpp"
 
 namespace halconv::runtime {
 
 namespace {
+
+void log_plan(const Plan& plan, const DeviceInfo& device) {
+    const char* verbose = std::getenv("HALCONV_VERBOSE");  // NOLINT(concurrency-mt-unsafe)
+    if (verbose == nullptr || *verbose == '\0' || *verbose == '0') return;
+    const std::string line =
+        text("halconv: ", to_string(plan.shape()), " on ", device.name, ": ", plan.kernel().name(),
+             ", ", plan.reason(), "; workspace ", plan.workspace_size(), " bytes\n");
+    static_cast<void>(std::fputs(line.c_str(), stderr));
+}
 
 char* take(char*& next, size_t bytes) { return std::exchange(next, next + bytes); }
 
@@ -46,6 +58,7 @@ Plan::Plan(const halconv_problem& problem, std::shared_ptr<const Device> device,
         const Kernel repacker(*device_->repacker);
         repacker_ = LoadedKernel{repacker, device_->load(repacker)};
     }
+    log_plan(*this, device_->info);
 }
 
 template <typename Visitor>

@@ -123,7 +123,7 @@ ONE_ADDRESS = np.lib.stride_tricks.as_strided(X.copy(), strides=(0, 0, 0, 0))
     [
         ({"input": X.tolist()}, TypeError, "input must be a NumPy"),
         ({"input": X.astype(np.float64)}, TypeError, "input has dtype float64"),
-        ({"input": X.astype(">f4")}, TypeError, "input has dtype >f4"),
+        ({"input": X.astype(">f4")}, TypeError, "dtype >f4 .* native byte order"),
         ({"input": np.ma.masked_less(X, 0)}, TypeError, "input is a masked array"),
         ({"input": UNALIGNED}, ValueError, "input's elements are not aligned"),
         ({"input": X[0, 0]}, ValueError, r"input has shape \(8, 8\)"),
@@ -138,6 +138,7 @@ ONE_ADDRESS = np.lib.stride_tricks.as_strided(X.copy(), strides=(0, 0, 0, 0))
         ({"out": ONE_ADDRESS}, ValueError, "output overlaps itself"),
         ({"stride": 0}, ValueError, "stride is 0"),
         ({"stride": 1.0}, TypeError, "stride must be made of ints"),
+        ({"stride": np.array([2, 1])}, TypeError, "stride must be made of ints"),
         ({"stride": (1, 1, 1)}, ValueError, "stride has 3 values"),
         ({"dilation": (1, 0)}, ValueError, "dilation is 0"),
         ({"padding": -1}, ValueError, "padding is -1"),

@@ -51,6 +51,7 @@ void parse_type(std::string_view value, Header& header, const std::string& name)
         header.item_bytes = type[1] - '0';
         return;
     }
+    if (type.starts_with('f')) invalid(name, " holds long doubles; save it as float32");
     invalid(name, " has a type that is not supported (NumPy's code '", type,
             "'); save it as float32");
 }

@@ -19,7 +19,8 @@ inline Json parse_json(std::string_view text) {
             return true;
         });
     } catch (const Json::exception& error) {
-        runtime::invalid(error.what());
+        const std::string_view message = error.what();  // It starts with an id in brackets.
+        runtime::invalid(message.substr(message.find("] ") + 2));
     }
 }
 

@@ -44,8 +44,9 @@ Measurer::Measurer(std::string device, const std::string& architecture, double t
         info_ = harness::open_testbed(device_)->info();
     } catch (const Error& error) {
         if (error.status() != HALCONV_DEVICE_ERROR) throw;
-        runtime::device_error(
-            error.what(), "; `halconv tune build` makes a directory to measure on another host");
+        runtime::device_error(error.what(),
+                              "; measuring needs the GPU, so carry a directory from `halconv tune "
+                              "build` to a host that has one");
     }
     const auto is_wanted = [&](halconv_target target) {
         return architecture == harness::isa_name(target);

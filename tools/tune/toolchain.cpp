@@ -61,10 +61,15 @@ Toolchain locate_toolchain() {
 
 Toolchain find_toolchain() {
     Toolchain tools = locate_toolchain();
-    if (!fs::exists(tools.halide_library) || !fs::exists(tools.libraries.front())) {
+    if (!fs::exists(tools.libraries.front())) {
         runtime::device_error(
-            "compiling a schedule needs Halide 21 and a build or installation of halconv, and one "
-            "is missing here; set HALCONV_HALIDE to the directory that holds include/Halide.h");
+            "this copy of the command has no schedule library to compile with; use "
+            "build/bin/halconv in a checkout, or one installed by CMake");
+    }
+    if (!fs::exists(tools.halide_library)) {
+        runtime::device_error(
+            "compiling a schedule needs Halide 21; set HALCONV_HALIDE to the directory that holds "
+            "include/Halide.h");
     }
     return tools;
 }

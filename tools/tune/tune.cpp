@@ -47,19 +47,19 @@ int build(const CommonFlags& common, const TuneFlags& flags) {
     const size_t added = builder.extend(directory, flags.candidates, /*refine=*/true, "", progress);
     progress.clear();
 
-    size_t built = 0;
+    std::map<std::string, size_t> statuses;
     for (const Json& candidate : directory.candidates()) {
         if (!directory.is_current(candidate)) continue;
-        built += candidate["status"] == "built" ? 1 : 0;
+        ++statuses[candidate["status"]];
         if (common.json) harness::print_json(candidate);
     }
     if (!common.json) {
-        std::cout << added << " new candidates for " << builder.architecture().name << "; " << built
-                  << " of " << current_candidates(directory)
-                  << " compile. Next, on the device: " << (directory.path / "halconv").string()
+        std::cout << added << " new candidates for " << builder.architecture().name;
+        for (const auto& [status, count] : statuses) std::cout << "; " << count << " x " << status;
+        std::cout << ". Next, on the device: " << (directory.path / "halconv").string()
                   << " tune measure --dir " << flags.directory << '\n';
     }
-    if (built > 0) return command::done;
+    if (statuses.contains("built")) return command::done;
     std::cerr << "halconv: no candidate compiles; "
               << (directory.path / "candidates.jsonl").string() << " gives the causes\n";
     return command::failed;
