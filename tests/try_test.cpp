@@ -66,6 +66,14 @@ TEST_F(TryInScratch, CatchesAStagedTileThatIsOneShort) {
     }
 }
 
+TEST_F(TryInScratch, TheManualsSkeletonWorks) {
+    const std::string page = support::read_file(source_path("docs/schedules.md"));
+    const size_t start = page.find("#include");
+    support::write_file(path("mine.cpp"), page.substr(start, page.find("```", start) - start));
+    EXPECT_TRUE(
+        ends(halconv({"try", path("mine.cpp"), "n=1,c=4,h=32,w=32,o=4,k=5"}), 0, "verified"));
+}
+
 TEST_F(TryInScratch, ShowsTheCompilersComplaint) {
     support::write_file(path("broken.cpp"), "int main() { return undeclared; }\n");
     EXPECT_TRUE(ends(halconv({"try", path("broken.cpp")}), 2, "broken.cpp:1"));
