@@ -25,7 +25,8 @@ class Options(NamedTuple):
 
 
 def _integer(name: str, value: Any, least: int) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__") or getattr(value, "ndim", 0):
+    is_array = getattr(value, "ndim", 0) > 0
+    if isinstance(value, bool) or is_array or not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be made of ints, not {type(value).__name__}")
     number = value if isinstance(value, int) else operator.index(value)
     if number < least:

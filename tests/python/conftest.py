@@ -26,3 +26,4 @@ def exact_pytorch():
 
 def pytest_configure():
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # JAX would take most of the GPU.
+    os.environ["JAX_NUM_CPU_DEVICES"] = "2"

@@ -129,6 +129,7 @@ ONE_ADDRESS = np.lib.stride_tricks.as_strided(X.copy(), strides=(0, 0, 0, 0))
         ({"input": X[0, 0]}, ValueError, r"input has shape \(8, 8\)"),
         ({"weight": None}, TypeError, "weight has type"),
         ({"weight": torch.from_numpy(W)}, TypeError, "weight has type torch.Tensor"),
+        ({"weight": W[0]}, ValueError, r"weight has shape .* but must be \(o, c / groups"),
         ({"weight": W[:, :3]}, ValueError, "weight has shape .* but input has 4"),
         ({"weight": integers(4, 4, 9, 1)}, ValueError, "filter is larger than the padded image"),
         ({"bias": integers(5)}, ValueError, r"bias has shape \(5,\) but must be \(4,\)"),
@@ -146,6 +147,7 @@ ONE_ADDRESS = np.lib.stride_tricks.as_strided(X.copy(), strides=(0, 0, 0, 0))
         ({"padding": 2**28}, ValueError, "one output image has"),
         ({"padding": "full"}, ValueError, "padding is 'full'"),
         ({"numerics": "exact"}, ValueError, "numerics is 'exact'"),
+        ({"kernel": 3}, TypeError, "kernel must be a name"),
         ({"kernel": "nothing"}, ValueError, "no CPU kernel named 'nothing'"),
     ],
 )
@@ -162,7 +164,15 @@ def test_the_cache_of_plans_is_bounded():
     assert cache.cache_info().currsize == cache.cache_info().maxsize
 
 
-def test_other_threads_run_during_a_call():
+@pytest.fixture
+def one_thread():
+    """Makes a call long, however many cores there are."""
+    halconv.set_num_threads(1)
+    yield
+    halconv.set_num_threads(0)
+
+
+def test_other_threads_run_during_a_call(one_thread):
     x, w = integers(1, 32, 200, 200), integers(32, 32, 11, 11)
     span = []
 
@@ -195,15 +205,11 @@ def test_a_forked_child_can_call():
         assert_right(pool.apply_async(halconv.conv2d, (x, w)).get(60), in_parent)
 
 
-def test_the_number_of_threads_can_be_set():
+def test_the_number_of_threads_can_be_set(one_thread):
     x, w = integers(4, 16, 100, 100), integers(32, 16, 7, 7)
-    halconv.set_num_threads(1)
-    try:
-        before = time.process_time(), time.thread_time()
-        halconv.conv2d(x, w)
-        assert time.thread_time() - before[1] > 0.8 * (time.process_time() - before[0])
-    finally:
-        halconv.set_num_threads(0)
+    before = time.process_time(), time.thread_time()
+    halconv.conv2d(x, w)
+    assert time.thread_time() - before[1] > 0.8 * (time.process_time() - before[0])
     with pytest.raises(ValueError, match="threads is -1"):
         halconv.set_num_threads(-1)
 
@@ -222,6 +228,14 @@ def test_jax_arrays(numerics):
         jax.jit(halconv.conv2d)(*on_device)
     with pytest.raises(ValueError, match="immutable"):
         halconv.conv2d(*on_device, out=first)
+
+
+def test_a_jax_array_on_several_devices_is_refused():
+    jax = pytest.importorskip("jax", reason="JAX is not installed")
+    mesh = jax.sharding.Mesh(jax.devices("cpu"), "images")
+    sharding = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec("images"))
+    with pytest.raises(ValueError, match="input must be on one CPU or CUDA device"):
+        halconv.conv2d(jax.device_put(integers(2, 3, 8, 8), sharding), jax.numpy.ones((1, 3, 3, 3)))
 
 
 @pytest.mark.parametrize("numerics", ["ordered", "fast"])

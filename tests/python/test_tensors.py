@@ -6,6 +6,7 @@ import time
 import pytest
 import torch
 import torch.nn.functional as F
+from torch._subclasses import FakeTensorMode
 from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
@@ -119,6 +120,19 @@ def test_autocast_gives_float32(device):
     with torch.autocast(device, torch.bfloat16):
         got = halconv.conv2d(x.bfloat16(), w)
     assert_close(got, F.conv2d(x, w))
+
+
+def test_a_traced_call_is_checked_without_a_plan():
+    with FakeTensorMode():
+        x, w = torch.empty(1, 3, 8, 8), torch.empty(4, 3, 3, 3)
+        with pytest.raises(ValueError, match="stride is 0"):
+            halconv.conv2d(x, w, stride=0)
+        with pytest.raises(ValueError, match="filter is larger"):
+            halconv.conv2d(x, w, dilation=4)
+        with pytest.raises(ValueError, match="out has shape"):  # A copy would broadcast.
+            halconv.conv2d(x, w, out=torch.empty(2, 4, 6, 6))
+        with pytest.raises(ValueError, match="input is on xla.* but must be on the CPU"):
+            halconv.conv2d(torch.empty(1, 3, 8, 8, device="xla"), w)
 
 
 def test_an_error_names_the_argument(device):
