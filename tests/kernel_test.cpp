@@ -81,6 +81,35 @@ protected:
         EXPECT_EQ(slices > 1, plan(shape).workspace_size() > 0);
     }
 
+    // Bounds inference can give a stage far more room than it uses, and no answer shows it. Its
+    // intervals may cost a factor of two, but not one that grows.
+    void takes_memory_in_proportion_to_the_job() const {
+        halconv_problem usual = harness::small_padded(traits());
+        usual.batch = 4;
+        usual.groups = 1;
+        usual.in_channels = std::clamp(16, traits().group_inputs.min, traits().group_inputs.max);
+        usual.out_channels = 16;
+        usual.height += 100;
+        usual.width += 100;
+        const auto workspace = [&](const halconv_problem& problem) {
+            const runtime::PlanOptions unsliced{HALCONV_FAST, kernel.name(), SIZE_MAX, {kernel}};
+            return harness::make_plan(*testbed, Shape(problem), unsliced).workspace_size();
+        };
+        using P = halconv_problem;
+        const std::vector<std::vector<int64_t P::*>> growths{
+            {&P::batch},       {&P::height},       {&P::width},
+            {&P::in_channels}, {&P::out_channels}, {&P::groups, &P::in_channels, &P::out_channels}};
+        for (const auto& fields : growths) {
+            halconv_problem larger = usual;
+            for (const auto field : fields) larger.*field *= 10;
+            const Shape shape(larger);
+            if (shape.group_inputs() > traits().group_inputs.max) continue;
+            const double work = shape.flops() / Shape(usual).flops();
+            EXPECT_LE(workspace(larger), 2 * work * static_cast<double>(workspace(usual)))
+                << to_string(shape);
+        }
+    }
+
     void repeats_its_bits() const {
         const Shape shape = harness::everything_at_once(traits());
         Workload workload(*testbed, shape);
@@ -97,6 +126,7 @@ TEST_P(EveryKernel, KeepsItsPromises) {
     EXPECT_EQ(harness::check_special_values(*testbed, kernel), "");
     gives_the_same_bits_with_prepared_weights();
     goes_in_slices_under_a_workspace_limit();
+    takes_memory_in_proportion_to_the_job();
     if (traits().numerics == HALCONV_FAST) repeats_its_bits();
 #ifdef HALCONV_HAS_RAPIDCHECK
     check_properties(*testbed, kernel);

@@ -95,8 +95,7 @@ class Fft : public CpuFftSchedule {
     }
 
     void multiply_spectra(Conv2dFft& conv) const {
-        const Var own_o("own_o"), own_square("own_square"), tile("tile"), part("part"),
-            frequency("frequency");
+        const Var own_o("own_o"), own_square("own_square"), tile("tile"), frequency("frequency");
         Func stored =
             store(conv.output_spectrum, conv.input_transform.last(),
                   conv.output_transform.first.passes[0].stages[0], o, square, conv.square_count);
@@ -110,9 +109,9 @@ class Fft : public CpuFftSchedule {
             .fuse(vector, strand, frequency)
             .fuse(frequency, element, frequency)
             .reorder(frequency, square)
-            .fuse(square, g, part)
-            .fuse(frequency, part, task)
-            .parallel(task);
+            .fuse(frequency, square, task)
+            .parallel(task)
+            .parallel(g);  // Fused too, it would lose its bounds, and the spectra would swell.
 
         Func product = conv.product.compute_at(stored, tile).store_in(MemoryType::Register);
         bound_to(product, {{line, lanes}, {o, channels_per_tile}, {square, squares_per_tile}});
