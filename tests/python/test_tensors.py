@@ -131,7 +131,7 @@ def test_a_traced_call_is_checked_without_a_plan():
             halconv.conv2d(x, w, dilation=4)
         with pytest.raises(ValueError, match="out has shape"):  # A copy would broadcast.
             halconv.conv2d(x, w, out=torch.empty(2, 4, 6, 6))
-        with pytest.raises(ValueError, match="input is on xla.* but must be on the CPU"):
+        with pytest.raises(ValueError, match=r"input is on xla.* but must be on the CPU"):
             halconv.conv2d(torch.empty(1, 3, 8, 8, device="xla"), w)
 
 
