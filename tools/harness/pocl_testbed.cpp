@@ -14,7 +14,8 @@ namespace {
 
 using Handle = void*;
 
-constexpr const char* advice = "; install Debian's pocl-opencl-icd or your system's equivalent";
+constexpr const char* advice =
+    "; install Debian's pocl-opencl-icd and ocl-icd-libopencl1, or your system's equivalents";
 
 template <typename Result = int, typename... Arguments>
 Result opencl(const char* name, Arguments... arguments) {
