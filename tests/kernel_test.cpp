@@ -91,10 +91,12 @@ protected:
         usual.out_channels = 16;
         usual.height += 100;
         usual.width += 100;
-        const auto workspace = [&](const halconv_problem& problem) {
-            const runtime::PlanOptions unsliced{HALCONV_FAST, kernel.name(), SIZE_MAX, {kernel}};
-            return harness::make_plan(*testbed, Shape(problem), unsliced).workspace_size();
+        const runtime::PlanOptions unsliced{HALCONV_FAST, kernel.name(), SIZE_MAX, {kernel}};
+        const auto workspace = [&](const Shape& shape) {
+            return harness::make_plan(*testbed, shape, unsliced).workspace_size();
         };
+        const Shape usual_shape(usual);
+        const auto usual_workspace = static_cast<double>(workspace(usual_shape));
         using P = halconv_problem;
         const std::vector<std::vector<int64_t P::*>> growths{
             {&P::batch},       {&P::height},       {&P::width},
@@ -104,9 +106,8 @@ protected:
             for (const auto field : fields) larger.*field *= 10;
             const Shape shape(larger);
             if (shape.group_inputs() > traits().group_inputs.max) continue;
-            const double work = shape.flops() / Shape(usual).flops();
-            EXPECT_LE(workspace(larger), 2 * work * static_cast<double>(workspace(usual)))
-                << to_string(shape);
+            const double work = shape.flops() / usual_shape.flops();
+            EXPECT_LE(workspace(shape), 2 * work * usual_workspace) << to_string(shape);
         }
     }
 
