@@ -1,0 +1,156 @@
+/* halconv: float32 2-D convolution. Describe a problem, make a plan once, run it often.
+ *
+ * No function aborts, exits or prints. One that fails returns a status and leaves a message for
+ * halconv_last_error(). Structs start with their own size and grow only at the end, so start from
+ * halconv_default_problem() and halconv_default_options(). */
+#ifndef HALCONV_H
+#define HALCONV_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define HALCONV_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum halconv_status {
+    HALCONV_OK = 0,
+    HALCONV_INVALID_ARGUMENT = 1, /* The problem, an option or a pointer makes no sense. */
+    HALCONV_UNSUPPORTED = 2,      /* Valid, but beyond a limit or refused by the named kernel. */
+    HALCONV_DEVICE_ERROR = 3,     /* The device is missing, or its driver reported a failure. */
+    HALCONV_OUT_OF_MEMORY = 4,
+    HALCONV_INTERNAL_ERROR = 5
+} halconv_status;
+
+typedef enum halconv_device { HALCONV_CPU = 0, HALCONV_CUDA = 1 } halconv_device;
+
+typedef enum halconv_numerics {
+    /* One fmaf chain over input channel, filter row and filter column, then the bias. The same bits
+     * from every kernel and device. */
+    HALCONV_ORDERED = 0,
+    /* Any order, or an FFT, whose error follows the largest values nearby rather than each output.
+     * The same bits on every run of one kernel. */
+    HALCONV_FAST = 1
+} halconv_numerics;
+
+/* Where a tensor's elements lie. All zero means dense, at any address that holds a float. */
+typedef struct halconv_layout {
+    int32_t strided;    /* Nonzero if `strides` is to be read. */
+    int32_t alignment;  /* Bytes that the pointer is a multiple of: a power of two, or 0 for 4. */
+    int64_t strides[4]; /* In elements: NCHW or OIHW order; a bias uses the first. */
+} halconv_layout;
+
+/* Cross-correlation as torch.nn.functional.conv2d defines it. The weight's shape is
+ * (out_channels, in_channels / groups, filter_height, filter_width). */
+typedef struct halconv_problem {
+    size_t struct_size;
+    int64_t batch, in_channels, height, width;
+    int64_t out_channels, filter_height, filter_width;
+    int64_t stride_y, stride_x;
+    int64_t dilation_y, dilation_x;
+    int64_t pad_top, pad_bottom, pad_left, pad_right;
+    int64_t groups;
+    /* Nonzero to pad for ceil(size / stride) outputs, any odd pixel at the bottom or right. The
+     * four pad_ fields must then be 0. */
+    int32_t same_padding;
+    int32_t has_bias;
+    halconv_layout input, weight, bias, output;
+} halconv_problem;
+
+typedef struct halconv_options {
+    size_t struct_size;
+    int32_t device; /* halconv_device */
+    /* Which CUDA device; -1 for that of the thread's current context, or else the first. The plan
+     * uses the current context if it is on that device, and the primary context otherwise. */
+    int32_t device_index;
+    int32_t numerics;   /* halconv_numerics */
+    int32_t threads;    /* CPU threads; 0 for as many as the process's affinity and quota allow. */
+    const char* kernel; /* A kernel to force, by name; NULL lets the plan choose. */
+    /* The most workspace to ask for, in bytes; a larger problem goes in slices. 0 means 1 GiB,
+     * beside any copy of the weight that cannot be avoided. */
+    size_t workspace_limit;
+} halconv_options;
+
+/* No sizes yet; stride, dilation and groups of 1; no padding, no bias; dense tensors. */
+static inline halconv_problem halconv_default_problem(void) {
+    halconv_problem problem;
+    memset(&problem, 0, sizeof problem);
+    problem.struct_size = sizeof problem;
+    problem.stride_y = problem.stride_x = 1;
+    problem.dilation_y = problem.dilation_x = 1;
+    problem.groups = 1;
+    return problem;
+}
+
+/* The CPU, with ordered numerics. */
+static inline halconv_options halconv_default_options(void) {
+    halconv_options options;
+    memset(&options, 0, sizeof options);
+    options.struct_size = sizeof options;
+    options.device_index = -1;
+    return options;
+}
+
+/* Fills in a default problem from text such as "n=1,c=3,h=224,w=224,o=64,k=7,stride=2". */
+HALCONV_API halconv_status halconv_problem_parse(const char* text, halconv_problem* problem);
+
+/* Checks the problem and gives its output's shape, in NCHW order. */
+HALCONV_API halconv_status halconv_output_shape(const halconv_problem* problem, int64_t shape[4]);
+
+/* One problem, one device, one kernel. Immutable: any number of threads may run it at once, each
+ * with a workspace of its own. */
+typedef struct halconv_plan halconv_plan;
+
+/* `options` may be NULL for the defaults. Loads the kernel, so call it outside graph capture. */
+HALCONV_API halconv_status halconv_plan_create(const halconv_problem* problem,
+                                               const halconv_options* options, halconv_plan** plan);
+
+/* Accepts NULL. Work that the plan has queued, and graphs that captured it, stay valid. */
+HALCONV_API void halconv_plan_destroy(halconv_plan* plan);
+
+/* Bytes of scratch memory that a run needs on the plan's device, at any address. Often 0. */
+HALCONV_API size_t halconv_plan_workspace_size(const halconv_plan* plan);
+
+/* The chosen kernel's name, and why it was chosen. Both live as long as the plan. */
+HALCONV_API const char* halconv_plan_kernel(const halconv_plan* plan);
+HALCONV_API const char* halconv_plan_reason(const halconv_plan* plan);
+
+/* Each pointer is to a tensor's first element, on the plan's device; `bias` is NULL unless the
+ * problem has one. On CUDA this queues work on `stream` (a cudaStream_t or CUstream) and returns:
+ * it does not allocate, copy to the host or synchronise. On the CPU it returns when the output is
+ * written, and ignores `stream`. Arguments are checked before anything is written. */
+HALCONV_API halconv_status halconv_run(const halconv_plan* plan, const float* input,
+                                       const float* weight, const float* bias, float* output,
+                                       void* workspace, size_t workspace_size, void* stream);
+
+/* Prepared weights save a caller who reuses a filter the work that depends on it alone, such as its
+ * Fourier transform. halconv_prepare_weight fills `prepared`, which is halconv_plan_prepared_size
+ * bytes on the plan's device, at any address. It then stands for the weight, which is not read
+ * again. It is valid for this plan and at that address only, and any number of runs may share it.
+ */
+HALCONV_API size_t halconv_plan_prepared_size(const halconv_plan* plan);
+HALCONV_API halconv_status halconv_prepare_weight(const halconv_plan* plan, const float* weight,
+                                                  void* prepared, size_t prepared_size,
+                                                  void* stream);
+
+/* As halconv_run, with the same bits. It needs less workspace, or as much. */
+HALCONV_API size_t halconv_plan_prepared_workspace_size(const halconv_plan* plan);
+HALCONV_API halconv_status halconv_run_prepared(const halconv_plan* plan, const float* input,
+                                                const void* prepared, size_t prepared_size,
+                                                const float* bias, float* output, void* workspace,
+                                                size_t workspace_size, void* stream);
+
+/* The message of this thread's latest failure. Valid until its next one. */
+HALCONV_API const char* halconv_last_error(void);
+
+/* "major.minor.patch" */
+HALCONV_API const char* halconv_version(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

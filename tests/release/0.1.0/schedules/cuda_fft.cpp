@@ -1,0 +1,208 @@
+// Large filters by Fourier transform, in a small fraction of the direct sum's arithmetic.
+//
+//   for the input, then for the filters, for a few squares:    one block each
+//     transform their columns into shared memory               one thread per column
+//     transform their rows into the workspace                  one thread per row
+//   for each frequency, and tile of squares and channels:      one block each
+//     a complex matrix product over the input channels, staged as in implicit_gemm
+//   for a few output channels of a square:                     one block each
+//     transform their rows back, then their columns, straight into the output
+//
+// The transforms are bound by memory and the product by arithmetic. A block of the product wants
+// all squares at one frequency, and a block of a transform has all frequencies of a few squares. So
+// each spectrum is stored with those few innermost, and real next to imaginary: four complex
+// numbers make 32 bytes, the least that memory moves at once.
+#include "halconv/gpu_tiles.hpp"
+#include "halconv/transform_block.hpp"
+
+namespace {
+
+using namespace Halide;
+using namespace halconv;
+
+class Fft : public CudaFftSchedule {
+    const FilterRange filter = filter_parameters({2, 8});
+    // A larger square wastes less on overlap, and makes the filters' spectra larger.
+    const int square_size = parameter("square_size", 16, {16, 32, 64});
+    const int squares_per_block = parameter("squares_per_block", 4, {4, 8});
+
+    const int squares_per_thread =
+        parameter("squares_per_thread", 4, {2, 3, 4, 5, 6, 7, 9, 10, 13});
+    const int channels_per_thread = parameter("channels_per_thread", 4, {2, 4, 8});
+    const int thread_squares = parameter("thread_squares", 8, {2, 4, 5, 6, 7, 8, 10, 12});
+    const int thread_channels = parameter("thread_channels", 16, {8, 16, 32});
+    const int terms_per_step = parameter("terms_per_step", 8, {8, 16, 32});
+    const int terms_per_chunk = parameter("terms_per_chunk", 4, {2, 4, 8});  // Unrolled.
+    const bool three_products = parameter("three_products", true, {false, true});
+    const int blocks_per_sm = parameter("blocks_per_sm", 2, {1, 2, 3});
+
+    const Factoring factoring{square_size, square_size / 2 + 1, square_size, terms_per_chunk,
+                              three_products};
+    // A filter takes half the shared memory, so its blocks have twice as many, and longer stores.
+    const int transform_threads = squares_per_block * square_size / 2;
+    const TransformBlock squares{squares_per_block, transform_threads};
+    const TransformBlock filters{2 * squares_per_block, transform_threads};
+
+    const int threads = thread_squares * thread_channels;
+    const Tile tile =
+        Tile{squares_per_thread, 1, channels_per_thread} * Tile{thread_squares, 1, thread_channels};
+
+    // Along `half`, a stored spectrum runs over the real and imaginary halves of its numbers.
+    const Var half{"half"}, other{"other"};
+    const Var block{"block"}, thread{"thread"}, lane{"lane"}, pair{"pair"}, own{"own"};
+    const SharedTile input_tile{.axes = {{half, 2 * terms_per_step}, {other, tile.width}},
+                                .pitch = 2 * terms_per_step + 4,
+                                .lanes = 4,
+                                .prefetch = true};
+    const SharedTile filter_tile{
+        .axes = {{half, 2 * tile.channels}, {other, terms_per_step}}, .lanes = 4, .prefetch = true};
+
+    void describe(Traits& traits) const override {
+        require(
+            channels_per_thread % 2 == 0 && terms_per_chunk % 2 == 0 && squares_per_block % 2 == 0,
+            "channels, terms, and a block's squares all go in pairs");
+        require(terms_per_step % terms_per_chunk == 0,
+                "terms_per_chunk must divide terms_per_step");
+        traits.factoring = factoring;
+        filter.describe(traits);
+        traits.blocks_per_sm = blocks_per_sm;
+        // A thread of a transform holds a row of complex numbers, and needs 40 registers more.
+        const int blocks = std::max(65536 / (2 * square_size + 40) / transform_threads, 1);
+        traits.blocks_per_sm_of = {{"input_horizontal_halves", blocks},
+                                   {"filter_horizontal_halves", blocks},
+                                   {"output", blocks}};
+
+        traits.tile = tile;
+        traits.threads = threads;
+        traits.step = {terms_per_step, 1, 1};
+        traits.shared_bytes = std::max({input_tile.bytes() + filter_tile.bytes(),
+                                        squares.bytes(factoring, square_size),
+                                        filters.bytes(factoring, factoring.filter_part)});
+        const double per_operand = three_products ? 3.5 : 2.5;
+        traits.cycles_per_fma = (three_products ? 3.0 : 4.2) + per_operand / squares_per_thread +
+                                per_operand / channels_per_thread;
+        traits.cycles_per_step =
+            40 + 10 * (input_tile.passes(threads) + filter_tile.passes(threads));
+        traits.prefetches = true;
+        traits.cycles_per_transform = 0.55 * square_size * square_size;
+    }
+
+    void schedule(Conv2dFft& conv) const override {
+        const Func inputs =
+            store_spectra(conv, conv.input_transform, squares, conv.term_count, conv.square_count);
+        const Func weights = store_spectra(conv, conv.filter_transform, filters, conv.group_outputs,
+                                           conv.term_count);
+        multiply_spectra(conv, inputs, weights);
+        squares.finish(conv);
+    }
+
+    /// Stores complex `numbers` over (element, strand, line, first, other, g) as floats over
+    /// (half, other, line, element, strand, g), where half is 2 * first or one more.
+    Func interleave(const Func& numbers) const {
+        Func halves(numbers.name() + "_halves");
+        const Complex number = numbers(element, strand, line, half / 2, other, g);
+        halves(half, other, line, element, strand, g) = select(half % 2 == 0, number.re, number.im);
+        return halves.compute_root().never_partition_all();
+    }
+
+    /// Makes `consumer` read those floats in place of the numbers.
+    void read_interleaved(const Func& consumer, const Func& numbers, const Func& halves) const {
+        Func view(numbers.name() + "_view");
+        view(element, strand, line, o, other, g) = {
+            halves(2 * o, other, line, element, strand, g),
+            halves(2 * o + 1, other, line, element, strand, g)};
+        read_through(consumer, numbers, view);
+    }
+
+    /// Gives the spectra with their edges repeated, for the product's tiles to overhang.
+    Func store_spectra(const Conv2dFft& conv, const Conv2dFft::SquareTransform& transform,
+                       const TransformBlock& blocks, const Expr& count, const Expr& others) const {
+        const Expr block_count = (count + blocks.squares - 1) / blocks.squares;
+        Func stored = interleave(transform.last().result);
+        stored.bound(half, 0, block_count * 2 * blocks.squares)
+            .bound(element, 0, square_size)
+            .bound(strand, 0, 1)
+            .bound(line, 0, square_size / 2)
+            .split(half, half, lane, 2, TailStrategy::RoundUp)
+            .split(half, block, own, blocks.squares, TailStrategy::RoundUp)
+            .reorder(lane, element, own, line, strand, block, other, g)
+            .vectorize(lane)
+            .unroll(element)
+            .fuse(block, other, block)
+            .gpu_blocks(block, g);
+        blocks.deal(stored, {line, own, strand}, 1, false);
+        blocks.hand_over(conv, transform, {stored, block});
+        transform_in_registers(transform.last(), {stored, blocks.round});
+
+        Func repeated(stored.name() + "_repeated");
+        const Expr inside = min(half / 4, block_count * (blocks.squares / 2) - 1) * 4 + half % 4;
+        repeated(half, other, line, element, strand, g) =
+            stored(inside, min(other, others - 1), line, element, strand, g);
+        return repeated;
+    }
+
+    // A thread's channels come in pairs, a block's width apart, so that a warp's 128-bit loads and
+    // stores are consecutive. Its squares are neighbours.
+    void multiply_spectra(Conv2dFft& conv, const Func& inputs, const Func& weights) const {
+        const RVar step("step"), chunk("chunk"), two_terms("two_terms"), one_term("one_term");
+        const Var thread_o("thread_o"), thread_square("thread_square"), frequency("frequency");
+        const auto deal = [&](Stage stage, const Var& pairs, const Var& squares) {
+            return stage.split(pairs, pair, thread_o, thread_channels, TailStrategy::RoundUp)
+                .split(squares, thread_square, own, squares_per_thread, TailStrategy::RoundUp)
+                .reorder(own, lane, pair, thread_o, thread_square)
+                .fuse(thread_o, thread_square, thread)
+                .gpu_threads(thread)
+                .unroll(own)
+                .unroll(pair)
+                .never_partition_all();
+        };
+
+        Func stored = interleave(conv.output_spectrum);
+        const Var tile_half("tile_half"), tile_square("tile_square");
+        const int stored_together = 2 * squares_per_block;
+        stored
+            .bound(
+                half, 0,
+                (2 * conv.group_outputs + stored_together - 1) / stored_together * stored_together)
+            .bound(element, 0, square_size)
+            .bound(strand, 0, 1)
+            .bound(line, 0, square_size / 2)
+            .split(half, half, lane, 4, TailStrategy::RoundUp)
+            .tile(half, other, tile_half, tile_square, tile.channels / 2, tile.width,
+                  TailStrategy::GuardWithIf)
+            .reorder(strand, lane, tile_half, tile_square, half, other, line, element)
+            .fuse(half, other, block)
+            .fuse(line, element, frequency)
+            .gpu_blocks(block, frequency, g);
+        deal(stored, tile_half, tile_square).vectorize(lane);
+        const Func reader = conv.output_transform.first.passes[0].stages[0];
+        read_interleaved(reader, conv.output_spectrum,
+                         load_to_registers(stored, {reader, element}, {half, 2}, 2));
+
+        Func product = conv.product.compute_at(stored, block).store_in(MemoryType::Register);
+        bound_to(product, {{o, tile.channels}, {square, tile.width}});
+        deal(product.split(o, o, lane, 2, TailStrategy::RoundUp), o, square).unroll(lane);
+        deal(product.update().split(o, o, lane, 2, TailStrategy::RoundUp), o, square)
+            .unroll(lane)
+            .split(conv.terms.x, chunk, one_term, terms_per_chunk, TailStrategy::GuardWithIf)
+            .split(chunk, step, chunk, terms_per_step / terms_per_chunk, TailStrategy::GuardWithIf)
+            .split(one_term, two_terms, one_term, 2, TailStrategy::GuardWithIf)
+            .reorder(own, lane, pair, one_term, two_terms, chunk, thread, step)
+            .unroll(one_term)
+            .unroll(two_terms);
+
+        input_tile.stage(inputs, {product, step}, threads);
+        filter_tile.stage(weights, {product, step}, threads);
+        Func own_inputs =
+            Func(inputs).in().compute_at(product, two_terms).store_in(MemoryType::Register);
+        bound_to(own_inputs, {{half, 4}, {other, squares_per_thread}});
+        own_inputs.vectorize(half).unroll(other);
+        read_interleaved(product, conv.input_transform.last().result, own_inputs);
+        read_interleaved(product, conv.filter_transform.last().result,
+                         load_to_registers(weights, {product, pair}, {half, 4}, 4));
+    }
+};
+
+}  // namespace
+
+HALCONV_SCHEDULE(Fft)
