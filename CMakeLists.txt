@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.28)
-project(halconv VERSION 0.1.0 DESCRIPTION "Float32 convolution, defined once in Halide" LANGUAGES CXX)
+project(halconv VERSION 0.2.0 DESCRIPTION "Float32 convolution, defined once in Halide" LANGUAGES CXX)
 
 set(HALCONV_CATALOG full CACHE STRING "The kernels to build: full, minimal, or a catalog file")
 set(HALCONV_KERNELS_FROM "" CACHE PATH "A finished build of this source, whose kernels to reuse")
@@ -33,7 +33,7 @@ set_property(GLOBAL PROPERTY HALCONV_SCHEDULES_DIRECTORY ${PROJECT_SOURCE_DIR}/s
 halconv_find_halide()
 
 add_subdirectory(support)
-add_subdirectory(schedules)
+add_subdirectory(compiler)
 add_subdirectory(runtime)
 if(HALCONV_TOOLS OR HALCONV_TESTS)
     include(cmake/Dependencies.cmake)

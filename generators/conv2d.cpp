@@ -1,5 +1,7 @@
 #include "halconv/conv2d.hpp"
 
+#include "halconv/multiply_and_sum.hpp"
+
 namespace halconv {
 
 using namespace Halide;
@@ -33,8 +35,8 @@ void Conv2d::define_sum(const Expr& start, const std::vector<Expr>& term) {
         return before;
     };
     const std::vector<Expr> image(site.begin() + 3, site.end());  // (g, n)
-    sum(site) = start;
-    sum(site) += patch(around_term({x, y}, image)) * filter(around_term({}, {o, g}));
+    const FactorPair factors{patch(around_term({x, y}, image)), filter(around_term({}, {o, g}))};
+    multiply_and_sum(sum(site), start, {{factors}});
 }
 
 void Conv2d::define_result(const Expr& total) {

@@ -1,5 +1,7 @@
 #include "halconv/conv2d_fft.hpp"
 
+#include "halconv/multiply_and_sum.hpp"
+
 namespace halconv {
 
 using namespace Halide;
@@ -100,15 +102,16 @@ void Conv2dFft::define_product(bool three_products) {
     const Complex a = input_transform.last().result(element, strand, line, terms, square, g);
     const Complex b = filter_transform.last().result(element, strand, line, o, terms, g);
     const std::vector<Var> axes{element, strand, line, o, square, g};
-    FuncRef sums = product(axes);
+    const FuncRef sums = product(axes);
     if (three_products) {
-        sums = {0.0F, 0.0F, 0.0F};
-        sums = {sums[0] + a.re * b.re, sums[1] + a.im * b.im,
-                sums[2] + (a.re + a.im) * (b.re - b.im)};
+        const FactorPair reals{a.re, b.re}, imaginaries{a.im, b.im},
+            mixed{a.re + a.im, b.re - b.im};
+        multiply_and_sum(sums, 0.0F, {{reals}, {imaginaries}, {mixed}});
         output_spectrum(axes) = {sums[0] + sums[1], sums[2] - sums[0] + sums[1]};
     } else {
-        sums = {0.0F, 0.0F};
-        sums = {sums[0] + a.re * b.re + a.im * b.im, sums[1] + a.im * b.re - a.re * b.im};
+        const std::vector<FactorPair> real{{a.re, b.re}, {a.im, b.im}};
+        const std::vector<FactorPair> imaginary{{a.im, b.re}, {a.re, b.im, /*subtracted=*/true}};
+        multiply_and_sum(sums, 0.0F, {real, imaginary});
         output_spectrum(axes) = {sums[0], sums[1]};
     }
 }

@@ -1,5 +1,7 @@
 #include "halconv/operands.hpp"
 
+#include "halconv_kernel.h"
+
 namespace halconv {
 
 using Halide::Expr;
@@ -13,32 +15,34 @@ Expr within(Sizes range, const Expr& value) {
     return range.max == Sizes::unbounded ? at_least : Halide::min(at_least, range.max);
 }
 
-}  // namespace
+#define HALCONV_PARAMETER(type, name) Halide::Param<type> name{std::string(#name)};
+struct Scalars {
+    HALCONV_ARGUMENTS(HALCONV_SKIP, HALCONV_PARAMETER)
+};
 
-template <typename T>
-Expr Operands::scalar(const char* name) {
-    const Halide::Param<T> parameter{std::string(name)};
-    arguments_.push_back(parameter);
-    return parameter;
-}
+}  // namespace
 
 Operands::Operands(const Accepts& accepts) : arguments_{input, weight, bias} {
     declare_dense(input);
     declare_dense(weight);
     declare_dense(bias);
 
-    filter_height = within(accepts.filter_height, scalar<int>("filter_height"));
-    filter_width = within(accepts.filter_width, scalar<int>("filter_width"));
-    stride_y = within(accepts.stride_y, scalar<int>("stride_y"));
-    stride_x = within(accepts.stride_x, scalar<int>("stride_x"));
-    dilation_y = within(accepts.dilation_y, scalar<int>("dilation_y"));
-    dilation_x = within(accepts.dilation_x, scalar<int>("dilation_x"));
-    pad_top = scalar<int>("pad_top");
-    pad_left = scalar<int>("pad_left");
-    output_height = scalar<int>("output_height");
-    output_width = scalar<int>("output_width");
-    has_bias = scalar<int>("has_bias") != 0;
-    zero = scalar<float>("zero");
+    const Scalars given;
+#define HALCONV_LIST_SCALAR(type, name) arguments_.push_back(given.name);
+    HALCONV_ARGUMENTS(HALCONV_SKIP, HALCONV_LIST_SCALAR)
+
+    filter_height = within(accepts.filter_height, given.filter_height);
+    filter_width = within(accepts.filter_width, given.filter_width);
+    stride_y = within(accepts.stride_y, given.stride_y);
+    stride_x = within(accepts.stride_x, given.stride_x);
+    dilation_y = within(accepts.dilation_y, given.dilation_y);
+    dilation_x = within(accepts.dilation_x, given.dilation_x);
+    pad_top = given.pad_top;
+    pad_left = given.pad_left;
+    output_height = given.output_height;
+    output_width = given.output_width;
+    has_bias = given.has_bias != 0;
+    zero = given.zero;
 
     group_inputs = within(accepts.group_inputs, input.dim(2).extent());
     group_outputs = weight.dim(1).extent();

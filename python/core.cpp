@@ -7,8 +7,8 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "cuda_driver.hpp"
-#include "device.hpp"
+#include "devices/cuda_driver.hpp"
+#include "devices/device.hpp"
 #include "halconv.hpp"
 
 namespace nb = nanobind;

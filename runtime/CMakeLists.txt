@@ -29,25 +29,9 @@ function(halconv_builtin_kernels target backend)
     target_sources(${target} PRIVATE ${sources} ${repack_sources} ${list_source})
 endfunction()
 
-add_library(halconv_core OBJECT
-    src/api.cpp
-    src/arguments.cpp
-    src/call.cpp
-    src/choice.cpp
-    src/cost_model.cpp
-    src/cpu_device.cpp
-    src/cuda_driver.cpp
-    src/decision.cpp
-    src/fft_cost.cpp
-    src/hooks.cpp
-    src/layout.cpp
-    src/plan.cpp
-    src/problem_string.cpp
-    src/registry.cpp
-    src/shape.cpp
-    src/slicing.cpp
-    src/task_memory.cpp
-    src/thread_pool.cpp)
+file(GLOB sources CONFIGURE_DEPENDS src/*.cpp src/*/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/(cuda_device|no_cuda).cpp$")  # A library takes one of these.
+add_library(halconv_core OBJECT ${sources})
 target_link_libraries(halconv_core PRIVATE halconv_internal)
 target_compile_definitions(halconv_core PRIVATE HALCONV_VERSION="${PROJECT_VERSION}")
 
@@ -61,7 +45,7 @@ function(halconv_runtime_library name)
         PRIVATE $<BUILD_LOCAL_INTERFACE:halconv_internal> "${cxx_library}" pthread ${CMAKE_DL_LIBS})
 endfunction()
 
-halconv_runtime_library(cpu src/no_cuda.cpp)
+halconv_runtime_library(cpu src/devices/no_cuda.cpp)
 halconv_builtin_kernels(halconv_cpu cpu)
 
 add_library(halconv_halconv INTERFACE)
@@ -69,7 +53,7 @@ add_library(halconv::halconv ALIAS halconv_halconv)
 if(HALCONV_CUDA)
     get_target_property(cpu_kernels halconv_cpu SOURCES)
     list(FILTER cpu_kernels INCLUDE REGEX "/kernels/(cpu/[^/]+|halconv_cpu_kernels.cpp)$")
-    halconv_runtime_library(cuda src/cuda_device.cpp ${cpu_kernels})
+    halconv_runtime_library(cuda src/devices/cuda_device.cpp ${cpu_kernels})
     halconv_builtin_kernels(halconv_cuda cuda)
     add_dependencies(halconv_cuda halconv_cpu)  # They share generated files.
     target_link_libraries(halconv_halconv INTERFACE halconv_cuda)

@@ -3,6 +3,8 @@
 function(halconv_add_tests executable)
     add_executable(${executable} ${ARGN})
     target_link_libraries(${executable} PRIVATE halconv_harness GTest::gtest_main)
+    target_include_directories(${executable} PRIVATE ${PROJECT_SOURCE_DIR}/tests/common)
+    target_compile_definitions(${executable} PRIVATE HALCONV_SOURCE_DIRECTORY="${PROJECT_SOURCE_DIR}")
     target_compile_options(${executable} PRIVATE -O0)
     foreach(shard 0 1)
         add_test(NAME ${executable}_${shard} COMMAND ${executable})
@@ -11,14 +13,24 @@ function(halconv_add_tests executable)
     endforeach()
 endfunction()
 
-halconv_add_tests(halconv_tests api_test.cpp caller_test.cpp choice_test.cpp kernel_test.cpp layout_test.cpp
-    problem_test.cpp size_test.cpp testbeds.cpp)
+function(halconv_let_run_command executable)
+    add_dependencies(${executable} halconv_tool)
+    target_compile_definitions(${executable} PRIVATE
+        HALCONV_COMMAND="$<TARGET_FILE:halconv_tool>"
+        HALCONV_CMAKE="${CMAKE_COMMAND}"
+        HALCONV_HALIDE_PREFIX="${Halide_DIR}/.."
+        HALCONV_PYTHON="${Python_EXECUTABLE}"
+        HALCONV_BINARY_DIRECTORY="${PROJECT_BINARY_DIR}")
+endfunction()
+
+halconv_add_tests(halconv_tests common/testbeds.cpp kernels/kernel_test.cpp runtime/api_test.cpp
+    runtime/caller_test.cpp runtime/choice_test.cpp runtime/layout_test.cpp runtime/problem_test.cpp
+    runtime/size_test.cpp)
 if(TARGET rapidcheck)
-    target_sources(halconv_tests PRIVATE properties.cpp)
+    target_sources(halconv_tests PRIVATE kernels/properties.cpp)
     target_link_libraries(halconv_tests PRIVATE rapidcheck)
     target_compile_definitions(halconv_tests PRIVATE HALCONV_HAS_RAPIDCHECK)
 endif()
-target_compile_definitions(halconv_tests PRIVATE HALCONV_SOURCE_DIRECTORY="${PROJECT_SOURCE_DIR}")
 if(CMAKE_CROSSCOMPILING_EMULATOR)
     target_compile_definitions(halconv_tests PRIVATE HALCONV_EMULATED)
 endif()
@@ -26,23 +38,31 @@ if(HALCONV_CUDA)
     target_link_libraries(halconv_tests PRIVATE halconv_opencl_twins)
     target_compile_definitions(halconv_tests PRIVATE HALCONV_HAS_CUDA)
 
-    halconv_add_tests(halconv_driver_tests driver_test.cpp mock_driver.cpp)
+    halconv_add_tests(halconv_driver_tests runtime/driver_test.cpp runtime/mock_driver.cpp)
     target_link_options(halconv_driver_tests PRIVATE LINKER:--wrap=dlopen,--wrap=dlsym)
 endif()
 
 if(HALCONV_TOOLS)
     add_subdirectory(fuzz)
-    halconv_add_tests(halconv_command_tests command_test.cpp records_test.cpp ../tools/command/npy.cpp)
+    halconv_add_tests(halconv_command_tests tools/command_test.cpp tools/records_test.cpp
+        ../tools/command/npy.cpp)
     if(HALCONV_CUDA AND NOT HALCONV_KERNELS_FROM)  # These compile schedules.
-        target_sources(halconv_command_tests PRIVATE try_test.cpp tune_test.cpp)
+        target_sources(halconv_command_tests PRIVATE tools/try_test.cpp tools/tune_test.cpp)
     endif()
-    add_dependencies(halconv_command_tests halconv_tool)
     target_include_directories(halconv_command_tests PRIVATE ../tools/command)
-    target_compile_definitions(halconv_command_tests PRIVATE
-        HALCONV_COMMAND="$<TARGET_FILE:halconv_tool>"
-        HALCONV_CMAKE="${CMAKE_COMMAND}"
-        HALCONV_HALIDE_PREFIX="${Halide_DIR}/.."
-        HALCONV_PYTHON="${Python_EXECUTABLE}"
-        HALCONV_SOURCE_DIRECTORY="${PROJECT_SOURCE_DIR}"
-        HALCONV_BINARY_DIRECTORY="${PROJECT_BINARY_DIR}")
+    halconv_let_run_command(halconv_command_tests)
+endif()
+
+if(NOT HALCONV_KERNELS_FROM AND NOT CMAKE_CROSSCOMPILING)  # These need Halide.
+    file(GLOB sources CONFIGURE_DEPENDS compiler/*.cpp)
+    add_executable(halconv_compiler_tests ${sources})
+    target_include_directories(halconv_compiler_tests PRIVATE ../compiler)
+    target_link_libraries(halconv_compiler_tests PRIVATE halconv_schedule Halide::Halide GTest::gtest_main)
+    target_compile_options(halconv_compiler_tests PRIVATE -O0)
+    target_precompile_headers(halconv_compiler_tests PRIVATE <Halide.h> <gtest/gtest.h>)
+    add_test(NAME halconv_compiler_tests COMMAND halconv_compiler_tests)
+
+    if(HALCONV_CUDA AND HALCONV_TOOLS)
+        add_subdirectory(release)
+    endif()
 endif()

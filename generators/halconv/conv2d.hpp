@@ -35,6 +35,8 @@ struct Axes {
 /// The operands are defined beyond the tensors' far edges, where they repeat the edge, so a
 /// schedule may round its tiles up and compute values that it never stores.
 struct Conv2d : Operands, Axes {
+    using ScheduleAxes = Axes;
+
     Conv2d(const Accepts& accepts, IndexSpace space, Border border);
 
     /// The terms of one output's sum: (r.x, r.y, r.z) over (kx, ky, c), or r.x alone over k.

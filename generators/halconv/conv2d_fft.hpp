@@ -37,6 +37,8 @@ struct FftAxes : PassAxes {
 ///
 /// Stride and dilation must be 1.
 struct Conv2dFft : Conv2d, FftAxes {
+    struct ScheduleAxes : Axes, FftAxes {};
+
     Conv2dFft(const Accepts& accepts, const Factoring& factoring, Border border);
 
     /// A 2-D transform. Forwards it is vertical first, and backwards horizontal first.

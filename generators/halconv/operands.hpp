@@ -53,13 +53,10 @@ public:
     /// and with them the NaN of an infinite weight over padding and the sign of a zero.
     Halide::Expr zero;
 
-    /// The pipeline's inputs, in the order that halconv_kernel.h lays down.
+    /// The pipeline's inputs: those of HALCONV_ARGUMENTS in halconv_kernel.h.
     const std::vector<Halide::Argument>& arguments() const { return arguments_; }
 
 private:
-    template <typename T>
-    Halide::Expr scalar(const char* name);
-
     std::vector<Halide::Argument> arguments_;
 };
 

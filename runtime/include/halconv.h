@@ -27,6 +27,8 @@ typedef enum halconv_status {
 
 typedef enum halconv_device { HALCONV_CPU = 0, HALCONV_CUDA = 1 } halconv_device;
 
+typedef enum halconv_operation { HALCONV_FORWARD = 0 } halconv_operation;
+
 typedef enum halconv_numerics {
     /* One fmaf chain over input channel, filter row and filter column, then the bias. The same bits
      * from every kernel and device. */

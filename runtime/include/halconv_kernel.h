@@ -12,7 +12,7 @@
 extern "C" {
 #endif
 
-#define HALCONV_KERNEL_VERSION 1
+#define HALCONV_KERNEL_VERSION 2
 
 typedef enum halconv_target {
     HALCONV_TARGET_CUDA = 0,
@@ -28,28 +28,84 @@ typedef enum halconv_index_space {
     HALCONV_SPACE_FLAT_BATCH = 2
 } halconv_index_space;
 
+/* How a kernel factors the sum. The runtime keeps a cost model and rules for each. */
+typedef enum halconv_method {
+    HALCONV_METHOD_UNSTATED = 0, /* In kernels of version 1. halconv::upgraded works it out. */
+    HALCONV_METHOD_DIRECT = 1,   /* One accumulator takes all of an output's terms. */
+    HALCONV_METHOD_SPLIT = 2,    /* Blocks each sum a part, and a second pass adds the parts. */
+    HALCONV_METHOD_FFT = 3       /* Products of Fourier transforms, tile by tile. */
+} halconv_method;
+
 typedef struct halconv_range {
     int32_t min, max;
 } halconv_range;
 
-/* What a schedule says about one kernel. halconv/schedule.hpp explains each field. */
+/* The traits: what a schedule says about one kernel. To add one, append a TRAIT row. That makes it
+ * a member of the halconv::Traits that a schedule fills in and of the halconv_traits that the
+ * runtime reads, and carries it through descriptors and tuning records. It starts as zero.
+ *
+ * The other rows are for what a schedule says in a richer form, such as a Tile or a range of Sizes.
+ * They name the value that is stored, and halconv/schedule.hpp explains it. */
+// clang-format off
+#define HALCONV_TRAITS(TRAIT, STORED, RANGE)                                  \
+    STORED(int32_t, numerics, traits.numerics)                                \
+    STORED(int32_t, index_space, traits.index_space)                          \
+    RANGE(filter_height) RANGE(filter_width)                                  \
+    RANGE(stride_y) RANGE(stride_x)                                           \
+    RANGE(dilation_y) RANGE(dilation_x)                                       \
+    RANGE(group_inputs)                                                       \
+    STORED(int32_t, accepts_padding, traits.accepts.padding)                  \
+    STORED(int32_t, tile_width, traits.tile.width)                            \
+    STORED(int32_t, tile_height, traits.tile.height)                          \
+    STORED(int32_t, tile_channels, traits.tile.channels)                      \
+    STORED(int32_t, step_columns, traits.step.columns)                        \
+    STORED(int32_t, step_rows, traits.step.rows)                              \
+    STORED(int32_t, step_channels, traits.step.channels)                      \
+    STORED(int32_t, split_terms, traits.split_terms)                          \
+    STORED(int32_t, prefetches, traits.prefetches)                            \
+    STORED(int32_t, threads, traits.threads)                                  \
+    STORED(int32_t, blocks_per_sm, traits.blocks_per_sm)                      \
+    STORED(int32_t, shared_bytes, traits.shared_bytes)                        \
+    STORED(int32_t, registers, 0)   /* These two come from ptxas, */          \
+    STORED(int32_t, spill_bytes, 0) /* and are 0 until it has run. */         \
+    STORED(float, cycles_per_fma, traits.cycles_per_fma)                      \
+    STORED(float, cycles_per_row, traits.cycles_per_row)                      \
+    STORED(float, cycles_per_step, traits.cycles_per_step)                    \
+    STORED(float, cycles_per_output, traits.cycles_per_output)                \
+    STORED(int32_t, transform_size, traits.factoring.size)                    \
+    STORED(int32_t, filter_part, traits.factoring.filter_part)                \
+    STORED(int32_t, fuses_transforms, traits.fuses_transforms)                \
+    STORED(float, cycles_per_transform, traits.cycles_per_transform)          \
+    STORED(int32_t, tiles_groups, traits.tiles_groups)                        \
+    /* A halconv_operation and a halconv_method. The base class sets both. */ \
+    TRAIT(int32_t, operation)                                                 \
+    TRAIT(int32_t, method)                                                    \
+    /* About how many registers a thread keeps for a window of inputs. */     \
+    TRAIT(int32_t, window_registers)
+
+/* A pipeline's arguments, after the address of a pointer to its halconv_call. Each is the address of
+ * a halide_buffer_t or of a scalar. To add one, append a row: a stored kernel reads no further than
+ * the rows that it was compiled with. halconv/operands.hpp explains them. */
+#define HALCONV_ARGUMENTS(BUFFER, SCALAR)                        \
+    BUFFER(input) BUFFER(weight) BUFFER(bias)                    \
+    SCALAR(int32_t, filter_height) SCALAR(int32_t, filter_width) \
+    SCALAR(int32_t, stride_y) SCALAR(int32_t, stride_x)          \
+    SCALAR(int32_t, dilation_y) SCALAR(int32_t, dilation_x)      \
+    SCALAR(int32_t, pad_top) SCALAR(int32_t, pad_left)           \
+    SCALAR(int32_t, output_height) SCALAR(int32_t, output_width) \
+    SCALAR(int32_t, has_bias)                                    \
+    SCALAR(float, zero)                                          \
+    BUFFER(output)
+// clang-format on
+
+/* For reading those tables. */
+#define HALCONV_SKIP(...)
+#define HALCONV_MEMBER(type, name) type name;
+#define HALCONV_STORED_MEMBER(type, name, value) type name;
+#define HALCONV_RANGE_MEMBER(name) halconv_range name;
+
 typedef struct halconv_traits {
-    int32_t numerics;    /* halconv_numerics */
-    int32_t index_space; /* halconv_index_space */
-    halconv_range filter_height, filter_width;
-    halconv_range stride_y, stride_x;
-    halconv_range dilation_y, dilation_x;
-    halconv_range group_inputs;
-    int32_t accepts_padding;
-    int32_t tile_width, tile_height, tile_channels;
-    int32_t step_columns, step_rows, step_channels;
-    int32_t split_terms, prefetches;
-    int32_t threads, blocks_per_sm, shared_bytes;
-    int32_t registers, spill_bytes; /* From ptxas; 0 where it has not run. */
-    float cycles_per_fma, cycles_per_row, cycles_per_step, cycles_per_output;
-    int32_t transform_size, filter_part, fuses_transforms;
-    float cycles_per_transform;
-    int32_t tiles_groups;
+    HALCONV_TRAITS(HALCONV_MEMBER, HALCONV_STORED_MEMBER, HALCONV_RANGE_MEMBER)
 } halconv_traits;
 
 /* Device code. Architecture 90 is a cubin for sm_90; 0 is source text (PTX or OpenCL C). */
@@ -72,11 +128,7 @@ typedef struct halconv_kernel {
     const char* schedule;
     const char* parameters; /* "name=value name=value" */
 
-    /* The Halide pipeline. Its arguments are the address of a pointer to a halconv_call; the input,
-     * weight and bias buffers; the addresses of int32 filter_height, filter_width, stride_y,
-     * stride_x, dilation_y, dilation_x, pad_top, pad_left, output_height, output_width and
-     * has_bias, and of a float zero; and the output buffer. */
-    int (*pipeline)(void** arguments);
+    int (*pipeline)(void** arguments); /* The Halide pipeline: see HALCONV_ARGUMENTS. */
 
     /* Each list ends with an element whose pointer is null. */
     const char* const* entries; /* The device functions that the pipeline launches. */
@@ -85,6 +137,9 @@ typedef struct halconv_kernel {
 
     size_t traits_size;
     const halconv_traits* traits;
+
+    /* From version 2. Other names that select this kernel, ending with a null pointer; or null. */
+    const char* const* former_names;
 } halconv_kernel;
 
 struct halide_buffer_t;
@@ -118,6 +173,32 @@ HALCONV_API halconv_status halconv_register_kernel(const halconv_kernel* kernel)
 
 #ifdef __cplusplus
 }
+
+namespace halconv {
+
+/// Calls `visit(name, field)` for each number in a halconv_traits, which may be const.
+template <typename Stored, typename Visitor>
+void for_each_trait(Stored& traits, Visitor visit) {
+#define HALCONV_VISIT(type, name) visit(#name, traits.name);
+#define HALCONV_VISIT_STORED(type, name, value) visit(#name, traits.name);
+#define HALCONV_VISIT_RANGE(name) \
+    visit(#name ".min", traits.name.min), visit(#name ".max", traits.name.max);
+    HALCONV_TRAITS(HALCONV_VISIT, HALCONV_VISIT_STORED, HALCONV_VISIT_RANGE)
+#undef HALCONV_VISIT
+#undef HALCONV_VISIT_STORED
+#undef HALCONV_VISIT_RANGE
+}
+
+/// Fills in what a kernel or a tuning record of version 1 left to be guessed from its other traits.
+inline halconv_traits upgraded(halconv_traits traits) {
+    if (traits.method != HALCONV_METHOD_UNSTATED) return traits;
+    traits.method = traits.split_terms > 0 ? HALCONV_METHOD_SPLIT : HALCONV_METHOD_DIRECT;
+    if (traits.transform_size > 0) traits.method = HALCONV_METHOD_FFT;
+    if (traits.cycles_per_row > 0) traits.window_registers = 24;
+    return traits;
+}
+
+}  // namespace halconv
 #endif
 
 #endif

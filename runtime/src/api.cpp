@@ -2,8 +2,8 @@
 #include <cstdio>
 
 #include "error.hpp"
-#include "plan.hpp"
-#include "problem_string.hpp"
+#include "execution/plan.hpp"
+#include "problem/problem_string.hpp"
 
 using namespace halconv::runtime;
 

@@ -1,4 +1,5 @@
-// One task takes a square there and back. For depthwise filters, and few channels.
+// One task does the forward FFT, the product and the inverse FFT of a square.
+// For depthwise filters, and few channels.
 //
 //   for each filter: transform it into the workspace           one task each
 //   for each square and output channel:                        one task each, within the L2 cache

@@ -83,8 +83,9 @@ class PixelVectors : public CpuSchedule {
         copy_rows(conv);
     }
 
-    // The copy deals a row's pixels into as many phases as the stride, so that those under one tap
-    // are consecutive.
+    // At a stride of 2, one tap meets every second pixel of a row, which no vector load can fetch.
+    // So the copy sorts a row's pixels by their column modulo the stride: first the even, then the
+    // odd.
     void copy_rows(Conv2d& conv) const {
         Func phases("phases"), strided("strided");
         phases(x, phase, y, c, g, n) = conv.padded(x * conv.stride_x + phase, y, c, g, n);

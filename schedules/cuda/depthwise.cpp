@@ -24,7 +24,8 @@ class Depthwise : public CudaSchedule {
     const FilterRange filter = filter_parameters({3, 3});
     const int stride_x = parameter("stride_x", 1, Fit::stride_x);
     const int stride_y = parameter("stride_y", 1, Fit::stride_y);
-    // Takes any stride and dilation instead, and so keeps no window.
+    // Accepts any stride and dilation instead. Which inputs neighbouring pixels share is then
+    // unknown when compiling, so none are kept in registers.
     const bool any_spacing = parameter("any_spacing", false);
 
     const bool staged = parameter("staged", false, {false, true});
@@ -78,10 +79,12 @@ class Depthwise : public CudaSchedule {
         estimate_costs(traits);
     }
 
-    // A block is short, so it waits for its loads, and they cost more than their issue slots.
+    // For the cost model only; the constants are fitted to an H100. A block has too little
+    // arithmetic to hide the latency of its loads, so each counts for several cycles.
     void estimate_costs(Traits& traits) const {
         const double pixels = columns_per_thread * rows_per_thread;
         const double guard = filter.width.min < filter.width.max ? 2 : 0;
+        traits.window_registers = (staged ? !unrolls_rows : guard > 0) ? 24 : 0;
         if (!staged) {
             traits.cycles_per_fma = 1.3 + (guard + 2) / pixels + (any_spacing ? 7 : 0);
             traits.cycles_per_row = 12 * guard * filter.width.max / 2;

@@ -8,10 +8,10 @@
 //   for a few output channels of a square:                     one block each
 //     transform their rows back, then their columns, straight into the output
 //
-// The transforms are bound by memory and the product by arithmetic. A block of the product wants
-// all squares at one frequency, and a block of a transform has all frequencies of a few squares. So
-// each spectrum is stored with those few innermost, and real next to imaginary: four complex
-// numbers make 32 bytes, the least that memory moves at once.
+// The transforms are bound by memory and the product by arithmetic. Between them lies a transpose:
+// a block of a transform has all frequencies of a few squares, and a block of the product wants all
+// squares at one frequency. So the spectra are stored with those few squares innermost, and real
+// next to imaginary. Four complex numbers then fill 32 bytes, the least that memory moves at once.
 #include "halconv/gpu_tiles.hpp"
 #include "halconv/transform_block.hpp"
 
@@ -38,7 +38,8 @@ class Fft : public CudaFftSchedule {
 
     const Factoring factoring{square_size, square_size / 2 + 1, square_size, terms_per_chunk,
                               three_products};
-    // A filter takes half the shared memory, so its blocks have twice as many, and longer stores.
+    // A filter has at most half a square's columns, so a block has room to transform twice as many
+    // filters as squares. That also doubles the length of each contiguous store.
     const int transform_threads = squares_per_block * square_size / 2;
     const TransformBlock squares{squares_per_block, transform_threads};
     const TransformBlock filters{2 * squares_per_block, transform_threads};
@@ -47,7 +48,9 @@ class Fft : public CudaFftSchedule {
     const Tile tile =
         Tile{squares_per_thread, 1, channels_per_thread} * Tile{thread_squares, 1, thread_channels};
 
-    // Along `half`, a stored spectrum runs over the real and imaginary halves of its numbers.
+    // Halide stores the two parts of a Tuple in separate buffers. To interleave them, the spectra
+    // are stored as plain floats: along `half`, even positions are real parts and odd ones
+    // imaginary.
     const Var half{"half"}, other{"other"};
     const Var block{"block"}, thread{"thread"}, lane{"lane"}, pair{"pair"}, own{"own"};
     const SharedTile input_tile{.axes = {{half, 2 * terms_per_step}, {other, tile.width}},
@@ -114,7 +117,8 @@ class Fft : public CudaFftSchedule {
         read_through(consumer, numbers, view);
     }
 
-    /// Gives the spectra with their edges repeated, for the product's tiles to overhang.
+    /// Launches the transforms, which store their spectra in the workspace. Gives a view of those
+    /// that repeats the last entries, because the product's tiles may reach past the end.
     Func store_spectra(const Conv2dFft& conv, const Conv2dFft::SquareTransform& transform,
                        const TransformBlock& blocks, const Expr& count, const Expr& others) const {
         const Expr block_count = (count + blocks.squares - 1) / blocks.squares;
@@ -146,14 +150,12 @@ class Fft : public CudaFftSchedule {
     void multiply_spectra(Conv2dFft& conv, const Func& inputs, const Func& weights) const {
         const RVar step("step"), chunk("chunk"), two_terms("two_terms"), one_term("one_term");
         const Var thread_o("thread_o"), thread_square("thread_square"), frequency("frequency");
-        const auto deal = [&](Stage stage, const Var& pairs, const Var& squares) {
-            return stage.split(pairs, pair, thread_o, thread_channels, TailStrategy::RoundUp)
-                .split(squares, thread_square, own, squares_per_thread, TailStrategy::RoundUp)
-                .reorder(own, lane, pair, thread_o, thread_square)
-                .fuse(thread_o, thread_square, thread)
-                .gpu_threads(thread)
-                .unroll(own)
-                .unroll(pair)
+        const auto distribute = [&](Stage stage, const Var& pairs, const Var& squares) {
+            const ThreadShare channels{pairs, thread_o, pair, thread_channels,
+                                       /*interleaved=*/true};
+            return distribute_to_threads(
+                       stage, {channels, {squares, thread_square, own, squares_per_thread}}, thread)
+                .reorder(own, lane, pair)
                 .never_partition_all();
         };
 
@@ -174,15 +176,15 @@ class Fft : public CudaFftSchedule {
             .fuse(half, other, block)
             .fuse(line, element, frequency)
             .gpu_blocks(block, frequency, g);
-        deal(stored, tile_half, tile_square).vectorize(lane);
+        distribute(stored, tile_half, tile_square).vectorize(lane);
         const Func reader = conv.output_transform.first.passes[0].stages[0];
         read_interleaved(reader, conv.output_spectrum,
                          load_to_registers(stored, {reader, element}, {half, 2}, 2));
 
         Func product = conv.product.compute_at(stored, block).store_in(MemoryType::Register);
         bound_to(product, {{o, tile.channels}, {square, tile.width}});
-        deal(product.split(o, o, lane, 2, TailStrategy::RoundUp), o, square).unroll(lane);
-        deal(product.update().split(o, o, lane, 2, TailStrategy::RoundUp), o, square)
+        distribute(product.split(o, o, lane, 2, TailStrategy::RoundUp), o, square).unroll(lane);
+        distribute(product.update().split(o, o, lane, 2, TailStrategy::RoundUp), o, square)
             .unroll(lane)
             .split(conv.terms.x, chunk, one_term, terms_per_chunk, TailStrategy::GuardWithIf)
             .split(chunk, step, chunk, terms_per_step / terms_per_chunk, TailStrategy::GuardWithIf)

@@ -1,4 +1,5 @@
-// One block takes a square there and back. For depthwise filters, and few channels.
+// One block does the forward FFT, the product and the inverse FFT of a square.
+// For depthwise filters, and few channels.
 //
 // With one input and one output channel, the product is a single multiplication and no spectrum but
 // the filter's is used twice. Writing the others to memory, as `fft` does, would be most of the
@@ -28,7 +29,7 @@ class FftFused : public CudaFftSchedule {
     const int blocks_per_sm = parameter("blocks_per_sm", 1, {1, 2, 4, 6});
 
     const Factoring factoring{square_size, square_size / 2 + 1, radix};
-    // One for each strand of the last forward pass.
+    // One thread for each short FFT (strand) of the last forward pass.
     const int threads = square_size * square_size / 2 / std::min(radix, square_size);
     const TransformBlock blocks{1, threads};
 
@@ -68,8 +69,8 @@ class FftFused : public CudaFftSchedule {
         transform_in_registers(last, {stored, blocks.round});
     }
 
-    // The last forward pass, the product and the first inverse pass deal their strands to threads
-    // alike, so the product never leaves the registers.
+    // The last forward pass, the product and the first inverse pass give each thread the same
+    // frequencies, so the product never leaves the registers.
     void accumulate_product(Conv2dFft& conv) const {
         const Pass& last = conv.input_transform.last();
         Func product = lay_out(conv.product, last)

@@ -33,7 +33,8 @@ class RegisterTile : public CudaSchedule {
     const int dilation_y = parameter("dilation_y", 1, Fit::dilation_y);
     const bool padding = parameter("padding", true, Fit::padding);
 
-    // Odd sizes matter: the best tile divides the image and leaves no half-empty last wave.
+    // Odd sizes are worth searching. The best tile divides the image evenly, and gives a number of
+    // blocks just under a multiple of what the GPU runs at once (a wave).
     const int pixels_per_thread = parameter(
         "pixels_per_thread", 8, {4,  7,  8,  9,  11, 12, 13, 14, 15, 16, 18, 19, 20, 21, 22,
                                  23, 24, 25, 27, 28, 29, 31, 32, 35, 38, 41, 45, 49, 57, 61});
@@ -103,15 +104,17 @@ class RegisterTile : public CudaSchedule {
         estimate_costs(traits);
     }
 
-    // A warp issues one instruction a cycle. Each float loaded takes a turn from the multiply-adds,
-    // as it is written to a register; so do guards, and a body that outgrows the instruction cache.
+    // For the cost model only; the constants are fitted to an H100. At best a warp issues one
+    // multiply-add a cycle. It loses a cycle for each float that it loads, some for the guards on
+    // taps that a narrower filter lacks, and a tenth if the loop's body outgrows the instruction
+    // cache.
     void estimate_costs(Traits& traits) const {
         const int body = pixels_per_thread * channels_per_thread * window.taps;
         const int guarded_taps =
             chunks_per_row > 1 ? filter.width.max : filter.width.max - filter.width.min;
         const double guards =
             filter.width.min < filter.width.max ? 3.25 * guarded_taps / filter.width.max : 0;
-        // Guards already fix the order, so there keep_order only stops loads from moving up.
+        // ptxas cannot reorder across guards anyway. With them, keep_order only costs early loads.
         const bool helps = keep_order == (guards == 0);
         const double stalls = (body > 2000 ? 0.1 : 0) + (helps ? 0.015 : 0.06);
         traits.cycles_per_fma = 1 + stalls + (1.25 + guards) / pixels_per_thread;
@@ -128,6 +131,7 @@ class RegisterTile : public CudaSchedule {
             traits.cycles_per_output *= 0.6;
         }
         traits.prefetches = prefetch;
+        traits.window_registers = 24;
     }
 
     void schedule(Conv2d& conv) const override {

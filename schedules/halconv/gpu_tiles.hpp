@@ -1,5 +1,6 @@
-// What several CUDA schedules do alike: deal a tile of outputs to a block's threads, keep its sums
-// in registers, and copy operands to shared memory.
+// What several CUDA schedules do alike: split a tile of outputs among a block's threads, keep its
+// sums in registers, and copy operands to shared memory. examples/tutorial/4_raw.cpp does the same
+// in raw directives, and docs/glossary.md defines the words.
 #pragma once
 
 #include "halconv/schedule.hpp"
@@ -31,13 +32,30 @@ struct SharedTile {
                int in_flight = 8) const;
 };
 
+/// How a block's threads share one axis of its tile.
+struct ThreadShare {
+    Halide::Var axis;          ///< The loop to split into these two:
+    Halide::Var threads, own;  ///< one over threads, and one over a thread's own elements.
+    /// How many neighbouring elements a thread owns. Or, if `interleaved`, how many threads take
+    /// turns along the axis, which makes a warp's accesses consecutive.
+    int factor = 1;
+    bool interleaved = false;
+};
+
+/// Gives each thread of a block a small tile of a stage's values, along two or more axes. The loops
+/// over its own elements are unrolled and innermost. Those over threads are fused into `thread`,
+/// with consecutive threads along `shares[fastest]`. Any sum of products can be tiled so: a direct
+/// one, or the FFT's.
+Halide::Stage distribute_to_threads(Halide::Stage stage, std::vector<ThreadShare> shares,
+                                    const Halide::Var& thread, size_t fastest = 0);
+
 struct TilingOptions {
     /// Consecutive threads lie along y instead of x.
     bool rows_first = false;
-    /// Threads hand their sums over in shared memory, so that a warp stores consecutive addresses.
-    /// It pays where sums are short and a thread owns several pixels of a row.
+    /// Threads exchange their sums through shared memory, so that a warp stores consecutive
+    /// addresses. It pays where sums are short and a thread owns several pixels of a row.
     bool coalesce_stores = false;
-    /// The tiles' channels are groups: they cut g instead of o.
+    /// The third axis of the tiles runs over groups (g) instead of output channels (o).
     bool across_groups = false;
 };
 
@@ -51,8 +69,8 @@ public:
     Tile block_tile() const { return per_thread_ * threads_; }
     int thread_count() const { return threads_.size(); }
 
-    /// Fills in the tile, the threads, the cost of storing, and the shared bytes given those
-    /// staged.
+    /// Fills in the traits that follow from the tiling. `staged_bytes` is the shared memory that
+    /// the schedule's own staged tiles take.
     void describe(Traits& traits, int staged_bytes = 0) const;
 
     /// Launches a Func over (x, y, o, g, n) as a grid of blocks, with guards at the edges.
@@ -75,8 +93,8 @@ private:
     SharedTile output_tile() const;
     /// Leaves x, y and o as the loops over blocks.
     void tile_output(Halide::Func output) const;
-    void deal_to_threads(Halide::Stage stage, const Halide::Var& tile_x, const Halide::Var& tile_y,
-                         const Halide::Var& tile_o) const;
+    void distribute(Halide::Stage stage, const Halide::Var& tile_x, const Halide::Var& tile_y,
+                    const Halide::Var& tile_o) const;
 
     Tile per_thread_, threads_;
     TilingOptions options_;

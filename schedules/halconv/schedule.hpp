@@ -15,6 +15,8 @@
 #include <string_view>
 
 #include "halconv/conv2d_fft.hpp"
+#include "halconv/markers.hpp"
+#include "halconv_kernel.h"
 
 namespace halconv {
 
@@ -66,16 +68,21 @@ struct Traits {
     // The rest feeds the cost model, which ranks kernels for the plan and candidates for the tuner.
     Tile tile;                  ///< The outputs of one block or CPU task.
     bool tiles_groups = false;  ///< Whether the tile's channels are groups.
-    Step step;             ///< The terms between one barrier and the next, if tiles are staged.
-    int split_terms = 0;   ///< The terms per block, if blocks share one sum.
-    int threads = 1;       ///< Per block.
-    int shared_bytes = 0;  ///< Per block. An estimate: compiling replaces it.
+    Step step;  ///< The terms between one barrier and the next, if tiles are staged.
+    int split_terms =
+        0;  ///< The terms per block, if blocks share one sum. It makes the method `split`.
+    int threads = 1;             ///< Per block.
+    int shared_bytes = 0;        ///< Per block. An estimate: compiling replaces it.
     double cycles_per_fma = 16;  ///< Of a warp or CPU core, in the innermost loop, loads included.
     double cycles_per_row = 0;   ///< Of a warp, on top of that, for each row of a filter.
     bool prefetches = false;     ///< Whether staging overlaps the arithmetic of the step before.
     double cycles_per_step = 0;  ///< Of a warp, for staging one step.
     double cycles_per_output = 12;    ///< Of a warp, for storing one output from each thread.
     double cycles_per_transform = 0;  ///< Of a multiprocessor or CPU core, for one square.
+
+    // And the TRAIT rows of halconv_kernel.h, where new traits are declared.
+#define HALCONV_ZEROED_MEMBER(type, name) type name = 0;
+    HALCONV_TRAITS(HALCONV_ZEROED_MEMBER, HALCONV_SKIP, HALCONV_SKIP)
 };
 
 /// A parameter that `halconv tune` and `./dev try` set from the problem, instead of searching it.
@@ -128,20 +135,33 @@ protected:
     static void require(bool legal, std::string_view rule);
 };
 
-/// A schedule of the direct sum.
-class DirectSchedule : public Recipe, protected Axes {
+/// A schedule of one algorithm, `Conv2d` or `Conv2dFft`, whose axes it inherits.
+template <typename Algorithm>
+class ScheduleOf : public Recipe, protected Algorithm::ScheduleAxes {
 public:
     /// Applies the Halide directives.
-    virtual void schedule(Conv2d& conv) const = 0;
+    virtual void schedule(Algorithm& conv) const = 0;
 
+    Traits defaults() const override;
     Program program(const Traits& traits) const final;
 };
 
-/// Loop partitioning starts switched off: on a GPU, a second copy of a loop's body for the edges
-/// costs more instruction cache and registers than the guards that it saves.
-class CudaSchedule : public DirectSchedule {
+// clang-format off
+template <> Traits ScheduleOf<Conv2d>::defaults() const;
+template <> Traits ScheduleOf<Conv2dFft>::defaults() const;
+template <> Recipe::Program ScheduleOf<Conv2d>::program(const Traits& traits) const;
+template <> Recipe::Program ScheduleOf<Conv2dFft>::program(const Traits& traits) const;
+// clang-format on
+
+/// The base of every schedule file. `Device` brings what a schedule may ask about its processor.
+template <typename Algorithm, typename Device>
+class ScheduleFor : public ScheduleOf<Algorithm>, protected Device {
 public:
-    bool runs_on_gpu() const final { return true; }
+    bool runs_on_gpu() const final { return Device::is_gpu; }
+};
+
+struct OnCuda {
+    static constexpr bool is_gpu = true;
 };
 
 /// What a CPU schedule may ask about the instruction set that it is being compiled for.
@@ -150,11 +170,9 @@ struct CpuVectors {
     static int vector_registers();  ///< 32, or 16 with AVX2.
 };
 
-class CpuSchedule : public DirectSchedule, protected CpuVectors {
-public:
-    bool runs_on_gpu() const final { return false; }
+struct OnCpu : CpuVectors {
+    static constexpr bool is_gpu = false;
 
-protected:
     /// The width, a multiple of `multiple`, of the fewest equal tiles no wider than `most`. A
     /// tile's loop runs to its end, guarded or not, so any overhang wastes time.
     static Halide::Expr even_tile(const Halide::Expr& width, int most, int multiple) {
@@ -171,24 +189,16 @@ protected:
     }
 };
 
-/// A schedule of the factored convolution. Its numerics are `fast`, and its stride and dilation 1.
-class FftSchedule : public Recipe, protected Axes, protected FftAxes {
-public:
-    virtual void schedule(Conv2dFft& conv) const = 0;
+/// Schedules of the direct sum. On a GPU, loop partitioning starts switched off: a second copy of a
+/// loop's body for the edges costs more instruction cache and registers than the guards it saves.
+using DirectSchedule = ScheduleOf<Conv2d>;
+using CudaSchedule = ScheduleFor<Conv2d, OnCuda>;
+using CpuSchedule = ScheduleFor<Conv2d, OnCpu>;
 
-    Traits defaults() const final;
-    Program program(const Traits& traits) const final;
-};
-
-class CudaFftSchedule : public FftSchedule {
-public:
-    bool runs_on_gpu() const final { return true; }
-};
-
-class CpuFftSchedule : public FftSchedule, protected CpuVectors {
-public:
-    bool runs_on_gpu() const final { return false; }
-};
+/// Schedules of the FFT. Their numerics are `fast`, and their stride and dilation 1.
+using FftSchedule = ScheduleOf<Conv2dFft>;
+using CudaFftSchedule = ScheduleFor<Conv2dFft, OnCuda>;
+using CpuFftSchedule = ScheduleFor<Conv2dFft, OnCpu>;
 
 /// One axis of a staged tile.
 struct Extent {

@@ -5,7 +5,8 @@
 
 namespace halconv {
 
-/// A CPU task that takes one square through a 2-D transform, a vector of lines at a time.
+/// A CPU task that computes the 2-D FFT of one square of the image, or of one filter. Each lane of
+/// a vector takes a different row or column, so the butterflies need no shuffles.
 class TransformTask : Axes, FftAxes {
 public:
     explicit TransformTask(int lanes) : lanes_(lanes) {}
@@ -19,7 +20,7 @@ public:
     void start(Halide::Func squares, const Conv2dFft::SquareTransform& transform,
                const Halide::LoopLevel& level) const;
 
-    /// Makes the output a loop of tasks, which transform the product back and mend it.
+    /// Makes the output a loop of tasks, which compute the inverse FFT and its fix-up.
     void finish(Conv2dFft& conv) const;
 
     Halide::RVar output_task{"output_task"};

@@ -1,7 +1,7 @@
 // Any text is a problem that can be planned and has one spelling, or an Error.
+#include "execution/plan.hpp"
 #include "fuzz.hpp"
-#include "plan.hpp"
-#include "problem_string.hpp"
+#include "problem/problem_string.hpp"
 
 using namespace halconv::runtime;
 

@@ -5,7 +5,7 @@
 #include "commands.hpp"
 #include "error.hpp"
 #include "printing.hpp"
-#include "problem_string.hpp"
+#include "problem/problem_string.hpp"
 #include "suites.hpp"
 #include "workload.hpp"
 

@@ -5,7 +5,7 @@
 #include "commands.hpp"
 #include "error.hpp"
 #include "printing.hpp"
-#include "problem_string.hpp"
+#include "problem/problem_string.hpp"
 #include "workload.hpp"
 
 namespace halconv::command {
@@ -20,6 +20,7 @@ Json describe(const Kernel& kernel) {
     Json row{{"name", kernel.name()},
              {"schedule", kernel.descriptor->schedule},
              {"target", kernel.on_gpu() ? "cuda" : "cpu"},
+             {"method", method_of(traits).name},
              {"numerics", harness::numerics_name(traits.numerics)},
              {"parameters", harness::parameters_json(kernel.descriptor->parameters)},
              {"tile", {traits.tile_width, traits.tile_height, traits.tile_channels}}};

@@ -5,7 +5,7 @@
 #include "error.hpp"
 #include "npy.hpp"
 #include "printing.hpp"
-#include "problem_string.hpp"
+#include "problem/problem_string.hpp"
 #include "workload.hpp"
 
 namespace halconv::command {

@@ -3,8 +3,8 @@
 #include <array>
 #include <chrono>
 
+#include "devices/thread_pool.hpp"
 #include "testbed.hpp"
-#include "thread_pool.hpp"
 
 namespace halconv::harness {
 

@@ -1,4 +1,4 @@
-#include "cuda_driver.hpp"
+#include "devices/cuda_driver.hpp"
 #include "testbed.hpp"
 
 namespace halconv::harness {

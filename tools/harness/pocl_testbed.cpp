@@ -82,15 +82,15 @@ public:
         opencl("clReleaseContext", context_);
     }
 
-    std::vector<void*> load(const runtime::Kernel& kernel) const override {
-        std::vector<void*>& functions = loaded_[kernel.descriptor];
+    std::vector<void*> load(const halconv_kernel& kernel) const override {
+        std::vector<void*>& functions = loaded_[&kernel];
         if (!functions.empty()) return functions;
-        const char* source = kernel.descriptor->code->bytes;
+        const char* source = kernel.code->bytes;
         Handle program = create("clCreateProgramWithSource", context_, 1U, &source, nullptr);
         to_release_.emplace_back("clReleaseProgram", program);
         checked("clBuildProgram", program, 1U, &device_,
                 "-w -DMAX_CONSTANT_BUFFER_SIZE=0 -DMAX_CONSTANT_ARGS=0", nullptr, nullptr);
-        for (const char* const* entry = kernel.descriptor->entries; *entry != nullptr; ++entry) {
+        for (const char* const* entry = kernel.entries; *entry != nullptr; ++entry) {
             functions.push_back(create("clCreateKernel", program, *entry));
             to_release_.emplace_back("clReleaseKernel", functions.back());
         }

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <nlohmann/json.hpp>
 
-#include "registry.hpp"
+#include "planning/registry.hpp"
 
 namespace halconv::harness {
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <random>
 
-#include "thread_pool.hpp"
+#include "devices/thread_pool.hpp"
 
 namespace halconv::harness {
 

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "shape.hpp"
+#include "problem/shape.hpp"
 
 namespace halconv::harness {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "problem_string.hpp"
+#include "problem/problem_string.hpp"
 #include "sweep.hpp"
 #include "workload.hpp"
 

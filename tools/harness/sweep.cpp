@@ -4,7 +4,7 @@
 #include <set>
 #include <utility>
 
-#include "problem_string.hpp"
+#include "problem/problem_string.hpp"
 #include "workload.hpp"
 
 namespace halconv::harness {
@@ -91,7 +91,8 @@ Shape fullest_tiles(const halconv_traits& traits) {
     sketch.height = traits.tile_height + 1;
     sketch.outputs = traits.tile_channels;
     sketch.inputs = nearest(traits.group_inputs, traits.step_channels + 1);
-    if (traits.transform_size > 0) {  // Its tile counts squares, and each image has at least one.
+    if (traits.method ==
+        HALCONV_METHOD_FFT) {  // Its tile counts squares, and each image has at least one.
         sketch.batch = traits.tile_width + 1;
         sketch.width = sketch.height = 2;
     }
@@ -114,7 +115,7 @@ std::vector<Shape> awkward_shapes(const halconv_traits& traits) {
     };
     vary(&Sketch::width, around(traits.tile_width));
     vary(&Sketch::height, around(traits.tile_height));
-    if (traits.transform_size > 0) {
+    if (traits.method == HALCONV_METHOD_FFT) {
         vary(&Sketch::width, around(traits.transform_size + 1 - base.filter_width));
         vary(&Sketch::height, around(traits.transform_size + 1 - base.filter_height));
         vary(&Sketch::filter_width, within(traits.filter_width, around(traits.filter_part)));
@@ -125,7 +126,8 @@ std::vector<Shape> awkward_shapes(const halconv_traits& traits) {
     // Deep enough for any schedule to take its sum in several parts.
     const int deep =
         std::max(traits.split_terms, 2048) * 2 / (base.filter_height * base.filter_width);
-    if (traits.transform_size == 0) vary(&Sketch::inputs, {nearest(traits.group_inputs, deep + 1)});
+    if (traits.method != HALCONV_METHOD_FFT)
+        vary(&Sketch::inputs, {nearest(traits.group_inputs, deep + 1)});
 
     std::set<int> widths = around(traits.step_columns), heights = around(traits.step_rows);
     for (int size = 1; size <= 17; ++size) widths.insert(size);

@@ -4,7 +4,7 @@
 #include <functional>
 #include <span>
 
-#include "plan.hpp"
+#include "execution/plan.hpp"
 
 namespace halconv::harness {
 

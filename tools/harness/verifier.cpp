@@ -7,7 +7,7 @@
 #include <random>
 #include <sstream>
 
-#include "thread_pool.hpp"
+#include "devices/thread_pool.hpp"
 
 namespace halconv::harness {
 

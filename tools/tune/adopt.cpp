@@ -2,11 +2,11 @@
 #include <iostream>
 
 #include "catalog.hpp"
-#include "choice.hpp"
 #include "directory.hpp"
 #include "error.hpp"
 #include "files.hpp"
 #include "generator.hpp"
+#include "planning/choice.hpp"
 #include "tune.hpp"
 
 namespace halconv::tune {
@@ -30,10 +30,16 @@ std::vector<Json> winners(const std::vector<Json>& results) {
 void check_unedited(const Json& winner, const fs::path& schedules) {
     const fs::path builtin = schedules / (winner["schedule"].get<std::string>() + ".cpp");
     const fs::path file = winner.value("file", builtin.string());
-    if (winner["source_hash"] != hash_of(support::read_file(file))) {
+    if (winner["source_hash"] == hash_of(support::read_file(file))) return;
+    // An upgrade changes the schedules that ship, and keeps the meaning of their parameters.
+    const bool upgraded =
+        !winner.contains("file") && winner.value("release", Json()) != halconv_version();
+    if (!upgraded) {
         invalid(file.string(),
                 " has been edited since it was tuned; tune it again before adopting");
     }
+    std::cerr << "halconv: another release timed " << winner["candidate"].get<std::string>()
+              << "; check it with `halconv bench` after rebuilding\n";
 }
 
 /// The winner's kernel, as an entry of this catalog.

@@ -2,9 +2,9 @@
 
 #include <regex>
 
+#include "devices/thread_pool.hpp"
 #include "error.hpp"
 #include "printing.hpp"
-#include "thread_pool.hpp"
 
 namespace halconv::tune {
 

@@ -1,7 +1,7 @@
 // The processors that a schedule can be compiled for.
 #pragma once
 
-#include "device.hpp"
+#include "devices/device.hpp"
 
 namespace halconv::tune {
 

@@ -6,10 +6,10 @@
 #include <mutex>
 #include <regex>
 
+#include "devices/thread_pool.hpp"
 #include "error.hpp"
-#include "problem_string.hpp"
+#include "problem/problem_string.hpp"
 #include "testbed.hpp"
-#include "thread_pool.hpp"
 
 namespace halconv::tune {
 
@@ -188,6 +188,7 @@ Json Builder::compile(const Candidate& candidate, const Directory& directory) co
     const Description built =
         generator.build({name, candidate.values, directory.library(name)}, *architecture_);
     Json record{{"version", format_version},
+                {"release", halconv_version()},
                 {"candidate", name},
                 {"schedule", generator.name},
                 {"source_hash", generator.source_hash},

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <iostream>
 
-#include "choice.hpp"
+#include "planning/choice.hpp"
 
 namespace halconv::tune {
 

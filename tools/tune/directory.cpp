@@ -12,7 +12,7 @@
 #include "error.hpp"
 #include "files.hpp"
 #include "json_input.hpp"
-#include "trait_fields.hpp"
+#include "planning/methods.hpp"
 
 namespace halconv::tune {
 
@@ -49,7 +49,9 @@ std::string defect(const Json& record, bool is_result) {
                           all_are(record, {"median_ms", "min_ms", "max_ms"}, &Json::is_number))
                    : all_are(record, {"traits"}, &Json::is_object) &&
                          std::ranges::all_of(record["traits"], &Json::is_number));
-    return whole ? "" : "a field is missing or of the wrong type";
+    if (!whole) return "a field is missing or of the wrong type";
+    const bool known = is_result || runtime::is_known(traits_from(record["traits"]));
+    return known ? "" : "it was written by a later release";
 }
 
 std::vector<Json> read_records(const fs::path& file, bool are_results) {
@@ -205,7 +207,7 @@ halconv_traits traits_from(const Json& object) {
     halconv_traits traits{};
     for_each_trait(traits,
                    [&](const char* name, auto& field) { field = object.value(name, field); });
-    return traits;
+    return upgraded(traits);
 }
 
 }  // namespace halconv::tune

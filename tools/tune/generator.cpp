@@ -9,7 +9,6 @@
 #include "error.hpp"
 #include "files.hpp"
 #include "process.hpp"
-#include "trait_fields.hpp"
 
 namespace halconv::tune {
 

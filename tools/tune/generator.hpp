@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "architecture.hpp"
-#include "shape.hpp"
+#include "problem/shape.hpp"
 #include "toolchain.hpp"
 
 namespace halconv::tune {

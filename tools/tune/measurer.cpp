@@ -5,9 +5,9 @@
 #include <set>
 
 #include "architecture.hpp"
-#include "choice.hpp"
 #include "error.hpp"
-#include "problem_string.hpp"
+#include "planning/choice.hpp"
+#include "problem/problem_string.hpp"
 #include "testbed.hpp"
 #include "trial.hpp"
 

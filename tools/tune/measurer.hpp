@@ -1,9 +1,9 @@
 // Checks and times a tuning directory's candidates on one device.
 #pragma once
 
-#include "device.hpp"
+#include "devices/device.hpp"
 #include "directory.hpp"
-#include "shape.hpp"
+#include "problem/shape.hpp"
 
 namespace halconv::tune {
 

@@ -2,10 +2,10 @@
 #include <iomanip>
 #include <iostream>
 
-#include "choice.hpp"
 #include "directory.hpp"
 #include "error.hpp"
 #include "files.hpp"
+#include "planning/choice.hpp"
 #include "report_page.hpp"
 #include "tune.hpp"
 

@@ -5,7 +5,7 @@
 #include <iostream>
 
 #include "error.hpp"
-#include "problem_string.hpp"
+#include "problem/problem_string.hpp"
 #include "process.hpp"
 #include "special_values.hpp"
 #include "sweep.hpp"

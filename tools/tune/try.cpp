@@ -5,9 +5,9 @@
 #include <regex>
 
 #include "builder.hpp"
-#include "choice.hpp"
 #include "error.hpp"
-#include "problem_string.hpp"
+#include "planning/choice.hpp"
+#include "problem/problem_string.hpp"
 #include "sweep.hpp"
 #include "trial.hpp"
 

@@ -4,8 +4,8 @@
 #include <iostream>
 
 #include "builder.hpp"
-#include "choice.hpp"
 #include "measurer.hpp"
+#include "planning/choice.hpp"
 
 namespace halconv::tune {
 

@@ -1,0 +1,132 @@
+#include "compile.hpp"
+
+#include <algorithm>
+#include <regex>
+#include <sstream>
+
+#include "files.hpp"
+#include "lower.hpp"
+#include "ptx.hpp"
+#include "ptxas.hpp"
+
+namespace halconv::compiler {
+
+using Halide::Target;
+namespace fs = std::filesystem;
+
+namespace {
+
+std::string device_source(const Halide::Module& module) {
+    for (const Halide::Buffer<>& buffer : module.buffers()) {
+        if (Halide::Internal::ends_with(buffer.name(), "_gpu_source_kernels")) {
+            const auto* text = static_cast<const char*>(buffer.data());
+            return {text, strnlen(text, buffer.size_in_bytes())};
+        }
+    }
+    throw std::logic_error("the module has no device code");
+}
+
+int blocks_per_sm(const Entry& entry, const Traits& traits) {
+    for (const auto& [func, blocks] : traits.blocks_per_sm_of) {
+        if (std::regex_search(
+                entry.name, std::regex(std::string("^") + names::entry_prefix + func + "_s[0-9]")))
+            return blocks;
+    }
+    return traits.blocks_per_sm;
+}
+
+/// Names the entries after the kernel, for profilers, and records the last and largest block.
+std::string name_entries(std::string source, const std::vector<Entry>& entries,
+                         const Traits& described, Descriptor& descriptor) {
+    halconv_traits& traits = descriptor.traits;
+    traits.threads = traits.shared_bytes = 0;
+    for (const Entry& entry : entries) {
+        if (entry.threads > 1024) {
+            throw IllegalParameters("a block has at most 1024 threads, and this one has " +
+                                    std::to_string(entry.threads));
+        }
+        const std::string name = descriptor.name + "_" + std::to_string(descriptor.entries.size());
+        descriptor.entries.push_back(name);
+        rename_entry(source, entry.name, name);
+        if (std::pair(entry.shared_bytes, entry.threads) >
+            std::pair(traits.shared_bytes, traits.threads)) {
+            traits.shared_bytes = entry.shared_bytes;
+            traits.threads = entry.threads;
+        }
+        if (descriptor.target == HALCONV_TARGET_CUDA) {
+            set_launch_bounds(source, name, entry.threads, blocks_per_sm(entry, described));
+        }
+    }
+    if (traits.tile_width * traits.tile_height * traits.tile_channels == 1) {
+        // The schedule did not describe its tile. Take it for one output per thread.
+        traits.tile_width = std::min(traits.threads, 32);
+        traits.tile_height = traits.threads / traits.tile_width;
+    }
+    return source;
+}
+
+void add_cubins(const fs::path& ptx, const Request& request, bool keep_order,
+                Descriptor& descriptor) {
+    for (const int architecture : request.architectures) {
+        const fs::path cubin =
+            request.directory / (request.name + ".sm_" + std::to_string(architecture) + ".cubin");
+        const Resources used = assemble(request.ptxas, ptx, architecture, cubin, keep_order);
+        descriptor.code[architecture] = support::read_file(cubin);
+        if (architecture != request.architectures.front()) continue;
+
+        descriptor.traits.registers = used.registers;
+        descriptor.traits.spill_bytes = used.spill_bytes;
+        if (used.spill_bytes > request.allowed_spill_bytes) {
+            throw Spills("each thread has a stack frame of " + std::to_string(used.spill_bytes) +
+                         " bytes beside its " + std::to_string(used.registers) +
+                         " registers on sm_" + std::to_string(architecture) + ", and " +
+                         std::to_string(request.allowed_spill_bytes) +
+                         " are allowed: shrink the thread's tile, unroll the loops that index it, "
+                         "use fewer threads, or raise allow_spill");
+        }
+    }
+}
+
+}  // namespace
+
+halconv_traits compile(const Instance& instance, const Request& request) {
+    const Traits traits = checked_traits(*instance.recipe);
+    Descriptor descriptor;
+    const bool opencl = request.target == HALCONV_TARGET_OPENCL;
+    descriptor.symbol = (opencl ? "halconv_opencl_" : "halconv_kernel_") + request.name;
+    descriptor.name = request.name;
+    descriptor.former_names = request.former_names;
+    descriptor.schedule = request.schedule;
+    descriptor.target = request.target;
+    descriptor.traits = to_descriptor(traits);
+    descriptor.measurements = request.measurements;
+    for (const Declaration& parameter : instance.parameters) {
+        if (!descriptor.parameters.empty()) descriptor.parameters += ' ';
+        descriptor.parameters += parameter.name + "=" + std::to_string(parameter.value);
+    }
+
+    fs::create_directories(request.directory);
+    const auto file = [&](const char* suffix) {
+        return request.directory / (request.name + suffix);
+    };
+    const Target target = halide_target(request.target);
+    const auto [module, host, entries] =
+        lower(instance.recipe->program(traits), descriptor.symbol + "_pipeline", target,
+              traits.keep_order);
+    std::ostringstream statement;
+    statement << module.get_conceptual_stmt();
+    support::write_file(file(".stmt"), statement.str());
+
+    if (target.has_gpu_feature()) {
+        descriptor.code[0] = name_entries(device_source(module), entries, traits, descriptor);
+        if (!opencl)
+            descriptor.code[0] = rebase_shared_memory(expand_placeholders(descriptor.code[0]));
+        support::write_file(file(opencl ? ".cl" : ".ptx"), descriptor.code[0]);
+        if (!opencl) add_cubins(file(".ptx"), request, traits.keep_order, descriptor);
+    }
+    host.compile({{Halide::OutputFileType::object, file(".o")}});
+    support::write_file(file(".cpp"), descriptor_source(descriptor));
+    return descriptor.traits;
+}
+
+}  // namespace halconv::compiler

@@ -1,0 +1,85 @@
+// Lowering passes that make up for what Halide 21 lacks. Each lives in a file of its own, to be
+// deleted when a later Halide does the job.
+#pragma once
+
+#include <Halide.h>
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "../names.hpp"
+#include "halconv/markers.hpp"
+
+namespace halconv::compiler {
+
+using Halide::Internal::Stmt;
+
+/// Turns each `f[i] = f[i] + a * b` into an explicit fused multiply-add. Left to itself, LLVM
+/// reassociates a sum that is wholly unrolled, and OpenCL does not fuse at all.
+Stmt fuse_multiply_adds(const Stmt& body, const Halide::Target& target);
+
+/// Moves a test that a loop cannot change out of the loop. Halide does so only if the test reads no
+/// memory, so a reduction `where` some value is bad would otherwise loop in vain for all good ones.
+Stmt hoist_predicates(const Stmt& body);
+
+/// Shrinks each block-level `store_in(Register)` allocation to the elements that one thread owns.
+///
+/// To stage tiles inside the reduction loop, the sum must be computed at block level. Halide then
+/// gives every thread a copy of the whole block's tile, which lands in local memory and runs over a
+/// hundred times slower. Throws unless every stage splits the elements among threads in the same
+/// way.
+Stmt privatize_registers(const Stmt& body);
+
+/// Puts each block-level `store_in(marker::prefetched)` tile in shared memory twice over, and fills
+/// one copy for the next step while this step reads the other. On CUDA the copies are placeholders
+/// for cp.async. Throws unless the tiles are all copied from global memory, in one serial loop.
+Stmt prefetch_tiles(const Stmt& body, const Halide::Target& target);
+
+/// Turns the branch around a load of the padded input into a placeholder for a predicated
+/// load. LLVM would move the address's arithmetic inside the branch, and repeat it for every load.
+/// For CUDA only. It also defines the addresses that `address_in` has named.
+Stmt predicate_loads(const Stmt& body);
+
+/// The global address of a float in a buffer, for use in a kernel.
+Halide::Expr address_in(const std::string& buffer, const Halide::Expr& index);
+
+/// Stops LLVM from moving work out of a thread's loop whose name ends in `marker::round`. Such a
+/// loop runs a few times over a long unrolled body, and a hoisted address for each of its rows
+/// would spill.
+Stmt confine_to_rounds(const Stmt& body);
+
+/// Turns a kernel's divisions by the problem's sizes into multiplications, by factors that the host
+/// works out. A GPU has no divider, and each would cost every thread some thirty instructions.
+Stmt invert_divisors(const Stmt& body);
+
+/// Splits a launch whose grid is taller or deeper than CUDA's 65,535 blocks into several, and drops
+/// the assertions inside kernels, which could only trap.
+Stmt prepare_launches(const Stmt& body);
+
+/// Ends each branch that holds a barrier with another. Without that, PoCL 3 lets all threads follow
+/// the first one through the guards after the last barrier. For OpenCL only.
+Stmt close_barrier_branches(const Stmt& body);
+
+/// Names the root stages that depend on no tensor but the weight, and their buffers. A caller may
+/// have those computed once, as prepared weights.
+std::set<std::string> find_weight_stages(const Stmt& body);
+
+/// Puts a lowered pipeline's arguments in the order of HALCONV_ARGUMENTS. Halide puts the output
+/// last, where each new argument would move it.
+void order_arguments(Halide::Module& module);
+
+/// A device function that the host code launches.
+struct Entry {
+    std::string name;      ///< As Halide named it.
+    int threads = 0;       ///< Per block.
+    int shared_bytes = 0;  ///< Per block.
+};
+
+/// Rewrites a lowered module to call halconv_hooks.h instead of Halide's runtime, so that it uses
+/// the caller's stream and workspace and nothing global. Fills `entries` in order of index.
+Halide::Module replace_runtime(const Halide::Module& module,
+                               const std::set<std::string>& weight_stages,
+                               std::vector<Entry>& entries);
+
+}  // namespace halconv::compiler

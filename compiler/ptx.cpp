@@ -1,0 +1,172 @@
+#include "ptx.hpp"
+
+#include <map>
+#include <regex>
+#include <sstream>
+#include <stdexcept>
+#include <vector>
+
+#include "names.hpp"
+
+namespace halconv::compiler {
+
+namespace {
+
+[[noreturn]] void surprise(const std::string& what, const std::string& code = "") {
+    throw std::runtime_error("cannot rewrite the device code: " + what +
+                             (code.empty() ? "" : ", in:\n" + code));
+}
+
+size_t count(const std::string& text, const std::string& word) {
+    size_t found = 0;
+    for (size_t at = 0; (at = text.find(word, at)) != std::string::npos; at += word.size()) ++found;
+    return found;
+}
+
+size_t find_once(const std::string& text, const std::string& word) {
+    if (const size_t found = count(text, word); found != 1) {
+        surprise("'" + word + "' appears " + std::to_string(found) + " times, not once");
+    }
+    return text.find(word);
+}
+
+/// The first group of each match.
+std::vector<std::string> captures(const std::string& text, const std::regex& pattern) {
+    std::vector<std::string> found;
+    for (std::sregex_iterator match(text.begin(), text.end(), pattern), end; match != end;
+         ++match) {
+        found.push_back((*match)[1]);
+    }
+    return found;
+}
+
+using Registers = std::vector<std::string>;  ///< Or constants.
+
+struct Placeholder {
+    size_t arguments, results;
+    std::string (*expand)(const Registers& arguments, const Registers& results);
+};
+
+std::string predicated_load(const Registers& arguments, const Registers& results) {
+    return "{ .reg .pred wanted; setp.ne.s32 wanted, " + arguments[1] + ", 0; mov.b32 " +
+           results[0] + ", " + arguments[2] + "; @wanted ld.global.nc.b32 " + results[0] + ", [" +
+           arguments[0] + "]; }";
+}
+
+std::string asynchronous_copy(const Registers& arguments, const Registers& /*results*/) {
+    // Only a copy of 16 bytes can bypass the L1 cache.
+    const std::string copy = std::string("cp.async.") + (arguments[3] == "16" ? "cg" : "ca") +
+                             ".shared.global [" + arguments[0] + "], [" + arguments[1] + "], " +
+                             arguments[3];
+    if (arguments[2] == "1") return copy + ";";
+    return "{ .reg .pred zero; setp.eq.s32 zero, " + arguments[2] + ", 0; " + copy + ", zero; }";
+}
+
+std::string wait_for_copies(const Registers& /*arguments*/, const Registers& /*results*/) {
+    return "cp.async.wait_all;";
+}
+
+/// LLVM writes a call as a block that stores each argument, calls, and loads any result.
+std::string expand_call(const std::string& call) {
+    static const std::map<std::string, Placeholder> placeholders{
+        {names::load_if, {3, 1, predicated_load}},
+        {names::copy_async, {4, 0, asynchronous_copy}},
+        {names::wait_for_copies, {0, 0, wait_for_copies}}};
+    static const std::regex callee(std::string(R"(\b()") + names::placeholder_prefix + R"(\w+))");
+    static const std::regex stored(R"(st\.param\.\w+\s+\[param(\d+)(?:\+0)?\], ([^;]+);)");
+    static const std::regex loaded(R"(ld\.param\.\w+\s+([^,]+), \[retval0)");
+
+    const std::vector<std::string> called = captures(call, callee);
+    if (called.empty()) return call;
+    const auto known = placeholders.find(called.front());
+    if (known == placeholders.end()) surprise(called.front() + " is no placeholder", call);
+    const Placeholder& placeholder = known->second;
+
+    Registers arguments(placeholder.arguments), results = captures(call, loaded);
+    for (std::sregex_iterator match(call.begin(), call.end(), stored), end; match != end; ++match) {
+        const size_t index = std::stoul((*match)[1]);
+        if (index < arguments.size()) arguments[index] = (*match)[2];
+    }
+    if (count(call, "st.param") != arguments.size() || std::ranges::count(arguments, "") > 0) {
+        surprise("expected " + std::to_string(arguments.size()) + " arguments", call);
+    }
+    if (results.size() < placeholder.results) surprise("expected a result", call);
+    return placeholder.expand(arguments, results);
+}
+
+constexpr const char* shared_symbol = "halconv_shared";
+
+/// One line, with the start of shared memory added to its address there.
+std::string rebased(const std::string& line) {
+    // A copy's first address is the one in shared memory.
+    static const std::regex access(
+        R"(^(.*?)((?:@\S+ )?(?:ld|st|atom|red|cp)\.[\w.]*shared[^\[;]*)\[(%rd?\d+|\d+)(\+-?\d+)?\]([^;]*;)(.*)$)");
+    std::smatch parts;
+    if (count(line, ".shared") != 1 || !std::regex_match(line, parts, access)) {
+        surprise("this use of shared memory is not a plain access", line);
+    }
+    const std::string base = parts[3];
+    // Shared addresses have 32 bits, though LLVM may keep one in a wider register.
+    const std::string narrow = base.starts_with("%rd") ? "cvt.u32.u64 at, " : "mov.u32 at, ";
+    return parts.str(1) + "{ .reg .b32 at; " + narrow + base + "; add.s32 at, at, %shared_start; " +
+           parts.str(2) + "[at" + parts.str(4) + "]" + parts.str(5) + " }" + parts.str(6);
+}
+
+}  // namespace
+
+void rename_entry(std::string& source, const std::string& from, const std::string& to) {
+    source.replace(find_once(source, " " + from + "(") + 1, from.size(), to);
+}
+
+void set_launch_bounds(std::string& ptx, const std::string& entry, int threads, int blocks_per_sm) {
+    const size_t body = ptx.find('{', find_once(ptx, ".entry " + entry + "("));
+    if (body == std::string::npos) surprise("the entry " + entry + " has no body");
+    ptx.insert(body, ".maxntid " + std::to_string(threads) + "\n.minnctapersm " +
+                         std::to_string(blocks_per_sm) + "\n");
+}
+
+std::string expand_placeholders(const std::string& ptx) {
+    std::string expanded;
+    size_t done = 0;
+    for (size_t start = 0; (start = ptx.find("{ // callseq", done)) != std::string::npos;) {
+        const size_t end = ptx.find('\n', ptx.find("} // callseq", start));
+        if (end == std::string::npos) surprise("a call has no end");
+        expanded += ptx.substr(done, start - done) + expand_call(ptx.substr(start, end - start));
+        done = end;
+    }
+    expanded += ptx.substr(done);
+
+    static const std::regex missed(std::string(R"(\bcall[.\s][^;]*?()") +
+                                   names::placeholder_prefix + R"(\w+))");
+    if (const auto left = captures(expanded, missed); !left.empty()) {
+        surprise("a call to " + left.front() + " is not in the form that LLVM has used so far");
+    }
+    // The copy that writes zeros came with PTX 7.5.
+    const std::string old_version = ".version 7.0";
+    return expanded.replace(find_once(expanded, old_version), old_version.size(), ".version 7.5");
+}
+
+std::string rebase_shared_memory(const std::string& ptx) {
+    if (ptx.find(".shared") == std::string::npos) return ptx;
+    std::string result;
+    std::istringstream lines(ptx);
+    bool in_entry = false;
+    for (std::string line; std::getline(lines, line);) {
+        const bool accesses = line.substr(0, line.find("//")).find(".shared") != std::string::npos;
+        result += (accesses ? rebased(line) : line) + '\n';
+        if (line.find(".entry ") != std::string::npos) in_entry = true;
+        if (in_entry && line == "{") {
+            result += std::string("\t.reg .b32 %shared_start;\n\tmov.u32 %shared_start, ") +
+                      shared_symbol + ";\n";
+            in_entry = false;
+        }
+    }
+    if (count(result, shared_symbol + std::string(";")) != count(ptx, ".entry ")) {
+        surprise("an entry's body does not start with a line of its own");
+    }
+    const std::string header_end = ".address_size 64\n";
+    return result.insert(find_once(result, header_end) + header_end.size(),
+                         std::string(".extern .shared .align 16 .b8 ") + shared_symbol + "[];\n");
+}
+
+}  // namespace halconv::compiler

@@ -1,0 +1,22 @@
+// Edits to the text of Halide's PTX. Each counts what it finds, and throws on anything that it did
+// not expect: a pattern that failed silently would be a wrong answer.
+#pragma once
+
+#include <string>
+
+namespace halconv::compiler {
+
+/// Renames a device function, in PTX or in OpenCL C.
+void rename_entry(std::string& source, const std::string& from, const std::string& to);
+
+/// Adds launch bounds to an entry. They cap its registers, for ptxas and the driver's JIT alike.
+void set_launch_bounds(std::string& ptx, const std::string& entry, int threads, int blocks_per_sm);
+
+/// Replaces each call to a placeholder of names.hpp with its instructions.
+std::string expand_placeholders(const std::string& ptx);
+
+/// Makes each access to shared memory relative to the start of the block's own. Halide addresses it
+/// from 0, but from sm_80 on the first 1,024 bytes belong to the system.
+std::string rebase_shared_memory(const std::string& ptx);
+
+}  // namespace halconv::compiler

@@ -1,0 +1,36 @@
+#include "ptxas.hpp"
+
+#include <algorithm>
+#include <regex>
+#include <stdexcept>
+
+#include "process.hpp"
+
+namespace halconv::compiler {
+
+namespace {
+
+int largest_match(const std::string& log, const char* pattern) {
+    const std::regex expression(pattern);
+    int largest = -1;
+    for (std::sregex_iterator match(log.begin(), log.end(), expression), end; match != end;
+         ++match) {
+        largest = std::max(largest, std::stoi((*match)[1]));
+    }
+    if (largest < 0) throw std::runtime_error("cannot read the report of ptxas:\n" + log);
+    return largest;
+}
+
+}  // namespace
+
+Resources assemble(const std::string& ptxas, const std::filesystem::path& ptx, int architecture,
+                   const std::filesystem::path& cubin, bool keep_order) {
+    const support::Outcome outcome =
+        support::run_process({ptxas, "-v", keep_order ? "-O1" : "-O3",
+                              "-arch=sm_" + std::to_string(architecture), ptx, "-o", cubin});
+    if (!outcome.succeeded()) throw std::runtime_error("ptxas failed: " + outcome.complaint());
+    return {largest_match(outcome.errors, R"(Used (\d+) registers)"),
+            largest_match(outcome.errors, R"((\d+) bytes stack frame)")};
+}
+
+}  // namespace halconv::compiler

@@ -1,0 +1,180 @@
+#include <HalideRuntime.h>
+
+#include <array>
+#include <map>
+#include <mutex>
+
+#include "devices/cuda_driver.hpp"
+#include "devices/device.hpp"
+#include "error.hpp"
+
+extern "C" const halconv_kernel halconv_kernel_repack_cuda;
+
+namespace halconv::runtime {
+
+using cuda::driver;
+using cuda::Handle;
+
+namespace {
+
+/// What the process keeps for good. Loaded code must outlive every launch and captured graph, and
+/// a primary context that was released between plans would take a second to bring back.
+struct Retained {
+    std::mutex mutex;
+    std::map<const char*, Handle> libraries;  ///< By the address of their code.
+    std::map<int, Handle> primary_contexts;
+    std::map<int, DeviceInfo> devices;
+};
+
+Retained& retained() {
+    static auto* const instance = new Retained;
+    return *instance;
+}
+
+DeviceInfo inspect(int index) {
+    using enum cuda::DeviceAttribute;
+    const auto attribute = [&](cuda::DeviceAttribute which) {
+        int value = 0;
+        driver().device_attribute(&value, which, index);
+        return value;
+    };
+    std::array<char, 256> name{};
+    driver().device_name(name.data(), name.size() - 1, index);
+
+    DeviceInfo info;
+    info.name = name.data();
+    info.gpu = true;
+    info.targets = {HALCONV_TARGET_CUDA};
+    info.architecture = attribute(major) * 10 + attribute(minor);
+    if (info.architecture < 80) {
+        device_error(info.name, " is sm_", info.architecture, " but halconv needs sm_80 or later");
+    }
+    info.processors = attribute(multiprocessors);
+    info.cycles_per_second = attribute(clock_khz) * 1e3;
+    info.bytes_per_second = 2e3 * attribute(memory_clock_khz) * attribute(memory_bus_bits) / 8;
+    info.fma_lanes = info.architecture == 80 ? 64 : 128;
+    info.threads_per_sm = attribute(threads_per_sm);
+    info.shared_bytes_per_sm = attribute(shared_bytes_per_sm);
+    info.shared_bytes_per_block = attribute(shared_bytes_per_block);
+    return info;
+}
+
+class CudaDevice : public Device {
+public:
+    CudaDevice(DeviceInfo info, int index, Handle context)
+        : Device(std::move(info), &halconv_kernel_repack_cuda), index_(index), context_(context) {}
+
+    std::vector<void*> load(const halconv_kernel& kernel) const override {
+        const char* ptx = nullptr;
+        const char* cubin = nullptr;
+        for (const halconv_code* code = kernel.code; code->bytes != nullptr; ++code) {
+            if (code->architecture == 0) ptx = code->bytes;
+            // A cubin serves later minor versions too, and the list ascends.
+            if (code->architecture / 10 == info.architecture / 10 &&
+                code->architecture <= info.architecture) {
+                cubin = code->bytes;
+            }
+        }
+        if (cubin != nullptr) {
+            try {
+                return load_code(kernel, cubin);
+            } catch (const Error& error) {
+                // A driver older than ptxas refuses the cubin, but can compile the PTX itself.
+                if (error.status() == HALCONV_OUT_OF_MEMORY) throw;
+            }
+        }
+        return load_code(kernel, ptx);
+    }
+
+    void launch(const Launch& launch) const override {
+        std::array<void*, 512> arguments;  // NOLINT(*-member-init): filled as far as it is read.
+        for (size_t i = 0; launch.sizes[i] != 0; ++i) {
+            arguments.at(i) = launch.is_buffer[i] != 0
+                                  ? &static_cast<halide_buffer_t*>(launch.arguments[i])->device
+                                  : launch.arguments[i];
+        }
+        const int32_t* shape = launch.shape;
+        driver().launch(launch.function, shape[0], shape[1], shape[2], shape[3], shape[4], shape[5],
+                        shape[6], launch.stream, arguments.data(), nullptr);
+    }
+
+    void check_pointer(const char* name, const void* pointer) const override {
+        constexpr std::array questions{cuda::pointer_memory_type, cuda::pointer_is_managed,
+                                       cuda::pointer_device_ordinal};
+        unsigned type = 0, managed = 0;
+        int device = -1;
+        std::array<void*, 3> answers{&type, &managed, &device};
+        driver().pointer_attributes(questions.size(), questions.data(), answers.data(), pointer);
+        if (type == 0) invalid("the ", name, " is in host memory, but the plan is for CUDA");
+        if (type == cuda::memory_type_device && managed == 0 && device != index_) {
+            invalid("the ", name, " is on cuda:", device, " but the plan is for cuda:", index_);
+        }
+    }
+
+private:
+    std::vector<void*> load_code(const halconv_kernel& kernel, const char* code) const {
+        const std::lock_guard lock(retained().mutex);
+        Handle& library = retained().libraries[code];
+        if (library == nullptr) {
+            driver().load_library(&library, code, nullptr, nullptr, 0, nullptr, nullptr, 0);
+        }
+        std::vector<void*> functions;
+        for (const char* const* entry = kernel.entries; *entry != nullptr; ++entry) {
+            Handle portable = nullptr, function = nullptr;
+            driver().library_kernel(&portable, library, *entry);
+            driver().kernel_function(&function, portable);
+            // Without this a launch may ask for 48 KB at most.
+            driver().set_function_attribute(function, cuda::function_max_dynamic_shared_bytes,
+                                            kernel.traits->shared_bytes);
+            functions.push_back(function);
+        }
+        return functions;
+    }
+
+    bool enter() const override {
+        Handle current = nullptr;
+        driver().current_context(&current);
+        if (current == context_) return false;
+        driver().push_context(context_);
+        return true;
+    }
+
+    void leave() const noexcept override {
+        Handle popped = nullptr;
+        driver().pop_context.unchecked(&popped);
+    }
+
+    int index_;
+    Handle context_;
+};
+
+/// Call with the mutex held.
+Handle primary_context(int index) {
+    Handle& context = retained().primary_contexts[index];
+    unsigned flags = 0;
+    int active = 0;  // cudaDeviceReset deactivates it.
+    driver().primary_context_state(index, &flags, &active);
+    if (context == nullptr || active == 0) driver().retain_primary_context(&context, index);
+    return context;
+}
+
+}  // namespace
+
+std::shared_ptr<const Device> open_cuda(int index) {
+    if (index < -1) invalid("device_index is ", index, " but must be -1 or a device's number");
+    Handle context = nullptr;
+    int current = 0, count = 0;
+    driver().current_context(&context);
+    if (context != nullptr) driver().current_device(&current);
+    if (index == -1) index = current;
+    driver().device_count(&count);
+    if (index >= count)
+        device_error("there is no cuda:", index, "; the driver sees ", count, " GPU(s)");
+
+    const std::lock_guard lock(retained().mutex);
+    if (!retained().devices.contains(index)) retained().devices[index] = inspect(index);
+    if (context == nullptr || current != index) context = primary_context(index);
+    return std::make_shared<CudaDevice>(retained().devices[index], index, context);
+}
+
+}  // namespace halconv::runtime

@@ -1,0 +1,79 @@
+// What a plan needs from the processor that it runs on.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "halconv_kernel.h"
+
+namespace halconv::runtime {
+
+/// What kernel choice knows about a device.
+struct DeviceInfo {
+    std::string name;
+    bool gpu = false;
+    std::vector<halconv_target> targets;
+    int processors = 1;  ///< Multiprocessors, or CPU threads.
+    double cycles_per_second = 3e9;
+    double bytes_per_second = 3e10;
+    int architecture = 0;  ///< 90 for sm_90.
+    int fma_lanes = 128;   ///< Multiply-adds per processor and cycle.
+    int threads_per_sm = 2048;
+    int shared_bytes_per_sm = 0;
+    int shared_bytes_per_block = 0;
+};
+
+/// One kernel launch, as halconv_call::launch describes it.
+struct Launch {
+    void* function;
+    const int32_t* shape;
+    const size_t* sizes;
+    void** arguments;
+    const int8_t* is_buffer;
+    void* stream;
+};
+
+class Device {
+public:
+    Device(DeviceInfo info, const halconv_kernel* repacker)
+        : info(std::move(info)), repacker(repacker) {}
+    Device(const Device&) = delete;
+    Device& operator=(const Device&) = delete;
+    virtual ~Device() = default;
+
+    const DeviceInfo info;
+    const halconv_kernel* const repacker;  ///< May be null if all tensors will be dense.
+
+    /// Makes a kernel's entries ready to launch, and gives a handle for each.
+    virtual std::vector<void*> load(const halconv_kernel& /*kernel*/) const { return {}; }
+    virtual void launch(const Launch& /*launch*/) const {}
+    /// Throws if the device cannot use this memory.
+    virtual void check_pointer(const char* /*name*/, const void* /*pointer*/) const {}
+
+    /// Binds the device to this thread for as long as it lives. Needed by all of the above.
+    class Scope {
+    public:
+        explicit Scope(const Device& device) : device_(device), entered_(device.enter()) {}
+        Scope(const Scope&) = delete;
+        Scope& operator=(const Scope&) = delete;
+        ~Scope() {
+            if (entered_) device_.leave();
+        }
+
+    private:
+        const Device& device_;
+        bool entered_;
+    };
+
+private:
+    /// True if `leave` must follow.
+    virtual bool enter() const { return false; }
+    virtual void leave() const noexcept {}
+};
+
+/// `threads` and `index` are as in halconv_options. These throw if the device is unusable.
+std::shared_ptr<const Device> open_cpu(int threads);
+std::shared_ptr<const Device> open_cuda(int index);
+
+}  // namespace halconv::runtime

@@ -1,0 +1,15 @@
+// Stands in for the CUDA device in libhalconv_cpu.a.
+#include "devices/device.hpp"
+#include "error.hpp"
+
+extern "C" const halconv_kernel* const halconv_cuda_kernels[] = {nullptr};
+
+namespace halconv::runtime {
+
+std::shared_ptr<const Device> open_cuda(int /*index*/) {
+    device_error(
+        "CUDA is not available: this program links libhalconv_cpu.a; link "
+        "libhalconv_cuda.a (halconv::halconv) instead");
+}
+
+}  // namespace halconv::runtime

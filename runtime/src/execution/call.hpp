@@ -1,0 +1,33 @@
+// Turns tensors and sizes into the arguments of a kernel's pipeline.
+#pragma once
+
+#include "execution/hooks.hpp"
+#include "problem/layout.hpp"
+
+namespace halconv::runtime {
+
+struct Tensors {
+    const float* input = nullptr;
+    const float* weight = nullptr;
+    const float* bias = nullptr;
+    float* output = nullptr;
+};
+
+/// A kernel that is ready to run on a device.
+struct LoadedKernel {
+    Kernel kernel;
+    std::vector<void*> functions;
+};
+
+/// Found by a dry run.
+Scratch scratch_needed(const Device& device, const Kernel& kernel, const Shape& shape);
+
+/// Convolves dense tensors. Those that the stages do not use may be null.
+void convolve(const Device& device, const LoadedKernel& loaded, const Shape& shape,
+              const Tensors& tensors, const Stages& stages, void* stream);
+
+/// Copies between two layouts of the same extents.
+void repack(const Device& device, const LoadedKernel& repacker, const float* source,
+            const Layout& from, float* target, const Layout& to, void* stream);
+
+}  // namespace halconv::runtime

@@ -1,0 +1,46 @@
+// What the cost models share. Each estimates a kernel's time from its traits, and names no
+// schedule.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "devices/device.hpp"
+#include "problem/shape.hpp"
+
+namespace halconv::runtime {
+
+struct Estimate {
+    double milliseconds = 0;
+    double tile_use = 1;  ///< The share of computed outputs that lie inside the tensor.
+    /// Blocks over the number that the device holds at once; or tasks per thread.
+    double waves = 1;
+};
+
+inline double tiles(int64_t size, int64_t tile) {
+    return static_cast<double>(divide_up(size, tile));
+}
+
+/// A maximum with a rounded corner: two limits that are close slow each other down.
+inline double soft_max(double a, double b) { return std::cbrt(a * a * a + b * b * b); }
+
+/// The most registers that a thread may have, if `blocks_per_sm` blocks are to fit.
+inline int register_cap(const halconv_traits& traits) {
+    const int warps_per_scheduler = ((traits.threads + 31) / 32 * traits.blocks_per_sm + 3) / 4;
+    return std::min(255, 512 / warps_per_scheduler / 8 * 8);
+}
+
+inline int outputs_per_thread(const halconv_traits& traits) {
+    return traits.tile_width * traits.tile_height * traits.tile_channels / traits.threads;
+}
+
+// Each method's entries in the table of methods.hpp.
+Estimate estimate_direct(const halconv_traits& traits, const Shape& shape,
+                         const DeviceInfo& device);
+Estimate estimate_split(const halconv_traits& traits, const Shape& shape, const DeviceInfo& device);
+Estimate estimate_fft(const halconv_traits& traits, const Shape& shape, const DeviceInfo& device);
+int direct_registers(const halconv_traits& traits);
+int fft_registers(const halconv_traits& traits);
+int64_t fft_tile_rows(const halconv_traits& traits, const Shape& shape);
+
+}  // namespace halconv::runtime

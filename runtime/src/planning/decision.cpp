@@ -1,0 +1,87 @@
+#include "planning/decision.hpp"
+
+#include <algorithm>
+
+#include "error.hpp"
+
+namespace halconv::runtime {
+
+namespace {
+
+constexpr size_t default_workspace_limit = size_t{1} << 30;
+
+std::vector<Verdict> only_named(std::vector<Verdict> verdicts, const PlanOptions& options,
+                                const DeviceInfo& device) {
+    const std::string& name = options.kernel;
+    std::erase_if(verdicts,
+                  [&](const Verdict& verdict) { return !verdict.kernel.answers_to(name); });
+    if (verdicts.empty()) {
+        const bool elsewhere = std::ranges::any_of(
+            options.kernels, [&](const Kernel& kernel) { return kernel.answers_to(name); });
+        invalid("there is no ", device.gpu ? "CUDA" : "CPU", " kernel named '", name, "'",
+                elsewhere ? ", which is for the other kind of device" : "",
+                "; `halconv kernels --device ", device.gpu ? "cuda" : "cpu", "` lists them");
+    }
+    return verdicts;
+}
+
+/// The default limit is only an aim, and leaves room for a dense copy of the weight.
+Slicing slice_for(const Kernel& kernel, const Job& job, size_t limit) {
+    const Layout& weight = job.layouts.weight;
+    const size_t weight_copy = weight.dense ? 0 : weight.dense_bytes();
+    const Slicing slicing =
+        slice_within(limit != 0 ? limit : default_workspace_limit + weight_copy, kernel, job);
+    if (limit != 0 && slicing.workspace_size() > limit) {
+        unsupported("it needs a workspace of ", slicing.workspace_size(),
+                    " bytes, and the limit is ", limit);
+    }
+    return slicing;
+}
+
+}  // namespace
+
+// Slicing slows a kernel down, so the search goes on to the first kernel that needs none.
+Decision decide(const Job& job, const PlanOptions& options) {
+    const Shape& shape = job.shape;
+    std::vector<Verdict> verdicts =
+        rank_kernels(options.kernels, shape, job.device, options.numerics);
+    const bool forced = !options.kernel.empty();
+    if (forced) verdicts = only_named(std::move(verdicts), options, job.device);
+    if (verdicts.empty()) unsupported("this build has no kernel for ", job.device.name);
+    const auto accepting = std::ranges::count_if(verdicts, &Verdict::accepted);
+
+    auto best = verdicts.end();
+    Slicing best_slicing;
+    for (auto verdict = verdicts.begin(); verdict != verdicts.end() && verdict->accepted();
+         ++verdict) {
+        Slicing slicing;
+        try {
+            slicing = slice_for(verdict->kernel, job, options.workspace_limit);
+        } catch (const Error& error) {
+            verdict->refusal = error.what();
+            continue;
+        }
+        verdict->slices = slicing.slices(shape);
+        if (verdict->slices > 1) {
+            verdict->measured_ms.reset();
+            verdict->estimate.milliseconds =
+                slicing.milliseconds(verdict->kernel, shape, job.device);
+        }
+        if (best == verdicts.end() || verdict->milliseconds() < best->milliseconds()) {
+            best = verdict;
+            best_slicing = slicing;
+        }
+        if (verdict->slices <= 1) break;
+    }
+    if (best == verdicts.end()) {
+        unsupported(forced ? "the kernel " : "no kernel can run this problem; for one, ",
+                    verdicts.front().kernel.name(), " refuses it: ", verdicts.front().refusal);
+    }
+    std::string reason =
+        forced ? "forced by name"
+               : text("the best of ", accepting, " that accept the problem, ", best->grounds());
+    std::rotate(verdicts.begin(), best, best + 1);
+    return {std::move(verdicts), best_slicing, std::move(reason)};
+}
+
+}  // namespace halconv::runtime

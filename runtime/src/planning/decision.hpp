@@ -1,0 +1,25 @@
+// Settles which kernel a plan runs, and in what slices.
+#pragma once
+
+#include "planning/choice.hpp"
+#include "planning/slicing.hpp"
+
+namespace halconv::runtime {
+
+struct PlanOptions {
+    halconv_numerics numerics = HALCONV_ORDERED;
+    std::string kernel;                                  ///< Empty to let the plan choose.
+    size_t workspace_limit = 0;                          ///< As in halconv_options.
+    std::vector<Kernel> kernels = registered_kernels();  ///< Those to choose from.
+};
+
+struct Decision {
+    std::vector<Verdict> verdicts;  ///< What was thought of each kernel, the chosen one first.
+    Slicing slicing;
+    std::string reason;
+};
+
+/// Throws if no kernel can run the problem within the workspace limit.
+Decision decide(const Job& job, const PlanOptions& options);
+
+}  // namespace halconv::runtime

@@ -1,0 +1,153 @@
+// The cost model for direct sums, whole or split into parts.
+#include <algorithm>
+#include <cmath>
+
+#include "planning/cost_model.hpp"
+
+namespace halconv::runtime {
+
+namespace {
+
+// Fitted to the times of about 180 kernels on 130 problems, on an H100. To check a change, compare
+// estimated_ms with median_ms in `halconv bench --all-kernels --json`.
+constexpr double barrier_wait = 120;       // Cycles for a step's barrier.
+constexpr double prefetched_wait = 0.33;   // Cycles waited per cycle of staging, if it runs ahead,
+constexpr double fetched_wait = 1.4;       // and if it does not.
+constexpr double load_wait = 245;          // Cycles for a step's operands, where nothing is staged.
+constexpr double block_wait = 385;         // Cycles to start a block and drain its stores.
+constexpr double block_issue = 225;        // Cycles of a warp, to find its place.
+constexpr double lone_warp_stalls = 0.24;  // The share of its time that a warp waits for its loads.
+constexpr double uneven_warps = 1.03;      // For a block that does not fill all four schedulers.
+constexpr double bandwidth_reached = 0.61;
+constexpr double cache_bandwidth = 1.15;  // Of the L2 cache, over that of memory.
+constexpr double launch_seconds = 4.4e-6;
+
+/// A problem, cut up by one kernel's tiles.
+struct Work {
+    /// Each block takes `depth` terms of its sums, and runs through them all however few are left.
+    Work(const halconv_traits& traits, const Shape& shape, int64_t depth, bool adds_parts)
+        : tile(static_cast<double>(traits.tile_width) * traits.tile_height * traits.tile_channels),
+          bytes(4 * static_cast<double>(element_count(shape.input_extents()) +
+                                        element_count(shape.weight_extents()) +
+                                        element_count(shape.output_extents()))) {
+        const bool flat = traits.index_space != HALCONV_SPACE_WINDOWED;
+        const int64_t folded = traits.index_space == HALCONV_SPACE_FLAT_BATCH ? shape.batch : 1;
+        const int64_t pixels = shape.output_width * shape.output_height;
+        const double grid =
+            (flat ? tiles(pixels * folded, traits.tile_width)
+                  : tiles(shape.output_width, traits.tile_width) *
+                        tiles(shape.output_height, traits.tile_height)) *
+            tiles(shape.group_outputs(), traits.tiles_groups != 0 ? 1 : traits.tile_channels) *
+            tiles(shape.groups, traits.tiles_groups != 0 ? traits.tile_channels : 1) *
+            tiles(shape.batch, folded);
+        const double splits = tiles(shape.terms(), depth);
+        const auto outputs = static_cast<double>(element_count(shape.output_extents()));
+
+        blocks = grid * splits;
+        tile_use = outputs / (grid * tile);
+        terms = static_cast<double>(depth);
+        rows = terms / static_cast<double>(shape.filter_width);
+        steps = flat ? tiles(depth, traits.step_columns)
+                     : tiles(shape.filter_width, traits.step_columns) *
+                           tiles(shape.filter_height, traits.step_rows) *
+                           tiles(shape.group_inputs(), traits.step_channels);
+        // Partial sums, and a batch folded into the pixels, take a second pass.
+        const bool second_pass = adds_parts || traits.index_space == HALCONV_SPACE_FLAT_BATCH;
+        launches = second_pass ? 2 : 1;
+        second_pass_bytes = second_pass ? 8 * outputs * splits : 0;
+    }
+
+    double tile, bytes;
+    double blocks = 0, tile_use = 0;
+    double terms = 0, rows = 0, steps = 0;  ///< Of one block.
+    double launches = 0, second_pass_bytes = 0;
+};
+
+/// From ptxas, or guessed for a candidate not yet compiled: ptxas uses what room it is given.
+int registers_per_thread(const halconv_traits& traits) {
+    if (traits.registers > 0) return traits.registers;
+    return std::min(register_cap(traits), direct_registers(traits) * 3 / 2);
+}
+
+int resident_blocks(const halconv_traits& traits, const DeviceInfo& device) {
+    const int warps = (traits.threads + 31) / 32;
+    const int warps_per_scheduler = 16384 / (32 * ((registers_per_thread(traits) + 7) / 8 * 8));
+    const int shared_bytes = traits.shared_bytes + 1024;  // The driver reserves a kilobyte.
+    return std::max(1,
+                    std::min({4 * warps_per_scheduler / warps, device.threads_per_sm / 32 / warps,
+                              device.shared_bytes_per_sm / shared_bytes, 32}));
+}
+
+Estimate estimate_gpu(const halconv_traits& traits, const Work& work, const DeviceInfo& device) {
+    const double warps = tiles(traits.threads, 32);
+    const double issue = block_issue +
+                         work.tile / traits.threads *
+                             (work.terms * traits.cycles_per_fma + traits.cycles_per_output) +
+                         work.rows * traits.cycles_per_row + work.steps * traits.cycles_per_step;
+    const double staging_wait =
+        barrier_wait +
+        traits.cycles_per_step * (traits.prefetches != 0 ? prefetched_wait : fetched_wait);
+    const double wait =
+        block_wait + work.steps * (traits.shared_bytes > 0 ? staging_wait : load_wait);
+
+    // A multiprocessor's four schedulers each issue for one warp a cycle. While one block waits,
+    // the others that are resident can use them.
+    const double alone = (std::ceil(warps / 4) + lone_warp_stalls) * issue + wait;
+    const double per_warp =
+        issue * 128 / device.fma_lanes * (std::fmod(warps, 4) == 0 ? 1 : uneven_warps);
+    const auto wave_cycles = [&](double blocks) {
+        const double busy = std::ceil(blocks * warps / 4) * per_warp;
+        return blocks > 1 ? soft_max(alone, busy) : blocks * std::max(alone, busy);
+    };
+    const double resident = resident_blocks(traits, device);
+    const double per_sm = std::ceil(work.blocks / device.processors);
+    const double last_wave = std::fmod(per_sm, resident);
+    double cycles = std::floor(per_sm / resident) * wave_cycles(resident) + wave_cycles(last_wave);
+    if (per_sm > resident && last_wave > 0) {
+        // Late blocks go wherever there is room first, not evenly. With no multiprocessor to spare,
+        // one is likely to get a block too many.
+        const double fullness = work.blocks / device.processors - (per_sm - 1);
+        cycles +=
+            0.4 * std::pow(fullness, 8) * (wave_cycles(last_wave + 1) - wave_cycles(last_wave));
+    }
+    const double bandwidth = bandwidth_reached * device.bytes_per_second;
+    // Every block fetches its weights anew, which a tile of few pixels cannot hide.
+    const double refetching = 4 * work.blocks * work.terms * traits.tile_channels /
+                              (cache_bandwidth * device.bytes_per_second);
+    const double computing = std::max(cycles / device.cycles_per_second, refetching);
+    const double seconds = soft_max(computing, work.bytes / bandwidth) +
+                           work.second_pass_bytes / bandwidth + work.launches * launch_seconds;
+    return {seconds * 1e3, work.tile_use, work.blocks / (resident * device.processors)};
+}
+
+Estimate estimate_cpu(const halconv_traits& traits, const Work& work, const DeviceInfo& device) {
+    const double task =
+        work.tile * (work.terms * traits.cycles_per_fma + 1) + work.steps * traits.cycles_per_step;
+    const double cycles = std::ceil(work.blocks / device.processors) * task;
+    const double seconds = cycles / device.cycles_per_second +
+                           (work.bytes + work.second_pass_bytes) / device.bytes_per_second;
+    return {seconds * 1e3, work.tile_use, work.blocks / device.processors};
+}
+
+Estimate estimate_work(const halconv_traits& traits, const Work& work, const DeviceInfo& device) {
+    return device.gpu ? estimate_gpu(traits, work, device) : estimate_cpu(traits, work, device);
+}
+
+}  // namespace
+
+int direct_registers(const halconv_traits& traits) {
+    const int sums = outputs_per_thread(traits);
+    return sums + 28 + sums / 8 + traits.window_registers;
+}
+
+Estimate estimate_direct(const halconv_traits& traits, const Shape& shape,
+                         const DeviceInfo& device) {
+    return estimate_work(traits, {traits, shape, shape.terms(), /*adds_parts=*/false}, device);
+}
+
+Estimate estimate_split(const halconv_traits& traits, const Shape& shape,
+                        const DeviceInfo& device) {
+    return estimate_work(traits, {traits, shape, traits.split_terms, /*adds_parts=*/true}, device);
+}
+
+}  // namespace halconv::runtime

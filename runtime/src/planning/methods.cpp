@@ -1,0 +1,43 @@
+#include "planning/methods.hpp"
+
+namespace halconv::runtime {
+
+namespace {
+
+const char* refuses_nothing(const Shape& /*shape*/) { return nullptr; }
+
+const char* refuses_spacing(const Shape& s) {
+    const bool dense = std::max({s.stride_y, s.stride_x, s.dilation_y, s.dilation_x}) == 1;
+    return dense ? nullptr : "an FFT needs a stride and a dilation of 1";
+}
+
+int64_t tile_height(const halconv_traits& traits, const Shape& /*shape*/) {
+    return traits.tile_height;
+}
+
+/// In the order of halconv_method.
+constexpr std::array methods{
+    Method{"direct", refuses_nothing, true, estimate_direct, direct_registers, tile_height},
+    Method{"split", refuses_nothing, false, estimate_split, direct_registers, tile_height},
+    Method{"fft", refuses_spacing, false, estimate_fft, fft_registers, fft_tile_rows}};
+
+}  // namespace
+
+bool is_known(const halconv_traits& traits) {
+    return traits.operation == HALCONV_FORWARD && traits.method >= HALCONV_METHOD_DIRECT &&
+           traits.method - HALCONV_METHOD_DIRECT < std::ssize(methods);
+}
+
+const Method& method_of(const halconv_traits& traits) {
+    return methods.at(traits.method - HALCONV_METHOD_DIRECT);
+}
+
+Estimate estimate(const halconv_traits& traits, const Shape& shape, const DeviceInfo& device) {
+    return shape.batch == 0 ? Estimate() : method_of(traits).estimate(traits, shape, device);
+}
+
+bool fits_in_registers(const halconv_traits& traits) {
+    return method_of(traits).least_registers(traits) <= register_cap(traits);
+}
+
+}  // namespace halconv::runtime

@@ -1,0 +1,76 @@
+#include "planning/registry.hpp"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <cstring>
+#include <mutex>
+
+#include "error.hpp"
+#include "planning/methods.hpp"
+
+namespace halconv::runtime {
+
+namespace {
+
+struct Registry {
+    Registry() {
+        for (const auto* list : {&halconv_cuda_kernels[0], &halconv_cpu_kernels[0]}) {
+            for (; *list != nullptr; ++list) kernels.emplace_back(**list);
+        }
+    }
+
+    std::mutex mutex;
+    std::vector<Kernel> kernels;
+};
+
+/// Never destroyed: threads may outlive main. A fork waits for the mutex, which its child would
+/// otherwise inherit locked.
+Registry& registry() {
+    static Registry* const instance = [] {
+        const auto unlock = [] { registry().mutex.unlock(); };
+        pthread_atfork([] { registry().mutex.lock(); }, unlock, unlock);
+        return new Registry;
+    }();
+    return *instance;
+}
+
+}  // namespace
+
+Kernel::Kernel(const halconv_kernel& descriptor) : descriptor(&descriptor) {
+    std::memcpy(&traits, descriptor.traits, std::min(descriptor.traits_size, sizeof traits));
+    traits = upgraded(traits);
+    if (descriptor.version > HALCONV_KERNEL_VERSION || descriptor.traits_size > sizeof traits ||
+        !is_known(traits)) {
+        unsupported("the kernel ", descriptor.name, " was compiled by a later release of halconv");
+    }
+}
+
+bool Kernel::answers_to(std::string_view wanted) const {
+    const char* const* former = descriptor->version >= 2 ? descriptor->former_names : nullptr;
+    for (; former != nullptr && *former != nullptr; ++former) {
+        if (wanted == *former) return true;
+    }
+    return wanted == name();
+}
+
+void register_kernel(const halconv_kernel& descriptor) {
+    const Kernel kernel(descriptor);
+    const std::lock_guard lock(registry().mutex);
+    for (const Kernel& known : registry().kernels) {
+        if (known.descriptor == &descriptor) return;
+        const bool twin =
+            (known.target() == HALCONV_TARGET_OPENCL) != (kernel.target() == HALCONV_TARGET_OPENCL);
+        if (!twin && known.answers_to(kernel.name())) {
+            invalid("a kernel named ", kernel.name(), " is registered already");
+        }
+    }
+    registry().kernels.push_back(kernel);
+}
+
+std::vector<Kernel> registered_kernels() {
+    const std::lock_guard lock(registry().mutex);
+    return registry().kernels;
+}
+
+}  // namespace halconv::runtime

@@ -1,0 +1,140 @@
+#include "problem/problem_string.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "error.hpp"
+
+namespace halconv::runtime {
+
+namespace {
+
+constexpr std::string_view spaces = " \t\r\n";
+
+/// Lower case, without white space at either end.
+std::string tidy(std::string_view word) {
+    word.remove_prefix(std::min(word.find_first_not_of(spaces), word.size()));
+    std::string lower(word.substr(0, word.find_last_not_of(spaces) + 1));
+    for (char& letter : lower) {
+        if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+    }
+    return lower;
+}
+
+std::vector<std::string> split(std::string_view list, char separator) {
+    std::vector<std::string> words;
+    for (size_t start = 0; start <= list.size();) {
+        const size_t end = std::min(list.find(separator, start), list.size());
+        words.push_back(tidy(list.substr(start, end - start)));
+        start = end + 1;
+    }
+    return words;
+}
+
+/// A space before a name separates two fields as a comma does.
+std::string with_commas(std::string_view string) {
+    std::string list(string);
+    size_t space = std::string::npos;  // The last one that a word follows.
+    for (size_t i = 1; i < list.size(); ++i) {
+        const auto is_space = [&](size_t at) { return spaces.find(list[at]) != std::string::npos; };
+        if (list[i] == ',') {
+            space = std::string::npos;
+        } else if (list[i] == '=') {
+            if (space != std::string::npos) list[std::exchange(space, std::string::npos)] = ',';
+        } else if (is_space(i - 1) && !is_space(i)) {
+            space = i - 1;
+        }
+    }
+    return list;
+}
+
+/// Fills the fields from as many numbers or, each number then serving several fields, from fewer.
+void parse_numbers(const std::string& key, const std::string& value,
+                   const std::vector<int64_t*>& fields, const char* forms) {
+    const std::vector<std::string> words = split(value, 'x');
+    if (fields.size() % words.size() != 0) invalid(key, "=", value, " should be ", forms);
+    for (size_t i = 0; i < fields.size(); ++i) {
+        const std::string& word = words[i * words.size() / fields.size()];
+        const auto [end, error] =
+            std::from_chars(word.data(), word.data() + word.size(), *fields[i]);
+        if (error == std::errc::result_out_of_range) invalid(key, "=", value, " is too large");
+        if (error != std::errc() || end != word.data() + word.size()) {
+            invalid(key, "=", value, " should be ", forms);
+        }
+    }
+}
+
+std::string pair(int64_t y, int64_t x) { return y == x ? text(y) : text(y, "x", x); }
+
+}  // namespace
+
+void parse_problem_field(std::string_view key_text, std::string_view value_text,
+                         halconv_problem& problem) {
+    halconv_problem& p = problem;
+    const std::string key = tidy(key_text), value = tidy(value_text);
+    const auto one = [&](int64_t& field) { parse_numbers(key, value, {&field}, "a whole number"); };
+    const auto two = [&](int64_t& y, int64_t& x) {
+        parse_numbers(key, value, {&y, &x}, "a whole number, or height x width such as 2x1");
+    };
+    if (key == "n") return one(p.batch);
+    if (key == "c") return one(p.in_channels);
+    if (key == "h") return one(p.height);
+    if (key == "w") return one(p.width);
+    if (key == "o") return one(p.out_channels);
+    if (key == "groups") return one(p.groups);
+    if (key == "k") return two(p.filter_height, p.filter_width);
+    if (key == "stride") return two(p.stride_y, p.stride_x);
+    if (key == "dilation") return two(p.dilation_y, p.dilation_x);
+    if (key == "bias") {
+        if (value != "0" && value != "1") invalid("bias=", value, " should be 0 or 1");
+        p.has_bias = value == "1";
+    } else if (key == "padding") {
+        p.same_padding = value == "same";
+        parse_numbers(key, value == "same" || value == "valid" ? "0" : value,
+                      {&p.pad_top, &p.pad_bottom, &p.pad_left, &p.pad_right},
+                      "1, 1x2 (height x width), 0x1x0x1 (top, bottom, left, right), same or valid");
+    } else {
+        invalid("'", key,
+                "' is not one of n, c, h, w, o, k, stride, padding, dilation, groups and bias");
+    }
+}
+
+halconv_problem parse_problem(std::string_view string) {
+    constexpr const char* example = "; a problem looks like n=1,c=3,h=224,w=224,o=64,k=7";
+    halconv_problem problem = halconv_default_problem();
+    std::set<std::string> seen;
+    for (const std::string& field : split(with_commas(string), ',')) {
+        if (field.empty()) continue;
+        const size_t equals = field.find('=');
+        if (std::ranges::count(field, '=') != 1) {
+            invalid("'", field, "' is not name=value", example);
+        }
+        const std::string key = tidy(std::string_view(field).substr(0, equals));
+        if (!seen.insert(key).second) invalid("the problem gives ", key, " twice");
+        parse_problem_field(key, std::string_view(field).substr(equals + 1), problem);
+    }
+    for (const char* key : {"n", "c", "h", "w", "o", "k"}) {
+        if (seen.count(key) == 0) invalid("the problem '", string, "' lacks ", key, example);
+    }
+    return problem;
+}
+
+std::string to_string(const Shape& s) {
+    std::string out = text("n=", s.batch, ",c=", s.in_channels, ",h=", s.height, ",w=", s.width,
+                           ",o=", s.out_channels, ",k=", pair(s.filter_height, s.filter_width));
+    if (s.stride_y * s.stride_x != 1) out += ",stride=" + pair(s.stride_y, s.stride_x);
+    if (s.pad_top != s.pad_bottom || s.pad_left != s.pad_right) {
+        out += text(",padding=", s.pad_top, "x", s.pad_bottom, "x", s.pad_left, "x", s.pad_right);
+    } else if (s.padded()) {
+        out += ",padding=" + pair(s.pad_top, s.pad_left);
+    }
+    if (s.dilation_y * s.dilation_x != 1) out += ",dilation=" + pair(s.dilation_y, s.dilation_x);
+    if (s.groups != 1) out += text(",groups=", s.groups);
+    if (s.has_bias != 0) out += ",bias=1";
+    return out;
+}
+
+}  // namespace halconv::runtime

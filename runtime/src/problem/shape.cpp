@@ -1,0 +1,102 @@
+#include "problem/shape.hpp"
+
+#include <algorithm>
+
+#include "error.hpp"
+
+namespace halconv::runtime {
+
+namespace {
+
+constexpr int64_t max_side = int64_t{1} << 30;  // Of a padded image.
+constexpr int64_t max_step = 65535;             // Of a stride or a dilation.
+
+void check_range(const char* name, int64_t value, int64_t min, int64_t max) {
+    if (value < min) invalid(name, " is ", value, " but must be at least ", min);
+    if (value > max) unsupported(name, " is ", value, " but may be at most ", max);
+}
+
+void check_count(const char* what, int64_t a, int64_t b, int64_t c) {
+    // Each factor is below 2^31, so neither product overflows.
+    if (a * b > max_elements || a * b * c > max_elements) {
+        unsupported(what, " has ", a, " x ", b, " x ", c, " elements but may have at most ",
+                    max_elements);
+    }
+}
+
+struct Axis {
+    const char* name;
+    int64_t size, filter, stride, dilation;
+    int64_t& before;
+    int64_t& after;
+};
+
+int64_t resolve_output_size(const Axis& axis, bool same_padding) {
+    const int64_t reach = (axis.filter - 1) * axis.dilation + 1;
+    if (same_padding) {
+        if (axis.before != 0 || axis.after != 0) {
+            invalid("same_padding is set, so the explicit padding must be 0");
+        }
+        const int64_t last_start = (divide_up(axis.size, axis.stride) - 1) * axis.stride;
+        const int64_t total = std::max<int64_t>(last_start + reach - axis.size, 0);
+        axis.before = total / 2;
+        axis.after = total - axis.before;
+    }
+    const int64_t padded = axis.size + axis.before + axis.after;
+    if (padded > max_side) {
+        unsupported("the padded image's ", axis.name, " is ", padded, " but may be at most ",
+                    max_side);
+    }
+    if (reach > padded) {
+        invalid("the filter is larger than the padded image: its ", axis.name, " is ", reach,
+                axis.dilation > 1 ? " with dilation" : "", " and the image's is ", padded,
+                "; use a smaller filter or more padding");
+    }
+    return (padded - reach) / axis.stride + 1;
+}
+
+}  // namespace
+
+Shape::Shape(const halconv_problem& problem) : halconv_problem(problem) {
+    check_range("the batch size (n)", batch, 0, max_elements);
+    check_range("the number of input channels (c)", in_channels, 1, max_elements);
+    check_range("the number of output channels (o)", out_channels, 1, max_elements);
+    check_range("the image height (h)", height, 1, max_side);
+    check_range("the image width (w)", width, 1, max_side);
+    check_range("the filter height", filter_height, 1, max_side);
+    check_range("the filter width", filter_width, 1, max_side);
+    for (const int64_t stride : {stride_y, stride_x}) check_range("stride", stride, 1, max_step);
+    for (const int64_t step : {dilation_y, dilation_x}) check_range("dilation", step, 1, max_step);
+    for (const int64_t pad : {pad_top, pad_bottom, pad_left, pad_right}) {
+        check_range("padding", pad, 0, max_side);
+    }
+    check_range("groups", groups, 1, max_elements);
+    if (in_channels % groups != 0 || out_channels % groups != 0) {
+        invalid("groups is ", groups, " but must divide both the ", in_channels,
+                " input channels and the ", out_channels, " output channels");
+    }
+
+    output_height = resolve_output_size(
+        {"height", height, filter_height, stride_y, dilation_y, pad_top, pad_bottom},
+        same_padding != 0);
+    output_width = resolve_output_size(
+        {"width", width, filter_width, stride_x, dilation_x, pad_left, pad_right},
+        same_padding != 0);
+    same_padding = 0;
+
+    check_count("one input image", in_channels, height, width);
+    check_count("one output image", out_channels, output_height, output_width);
+    check_count("one filter", group_inputs(), filter_height, filter_width);
+    check_count("the weight", out_channels, group_inputs(), filter_height * filter_width);
+    constexpr int64_t addressable = int64_t{1} << 46;
+    if (std::max(element_count(input_extents()), element_count(output_extents())) > addressable) {
+        unsupported("a batch of ", batch, " such images is too large to address");
+    }
+}
+
+double Shape::flops() const {
+    return 2.0 * static_cast<double>(element_count(output_extents())) *
+           static_cast<double>(terms());
+}
+
+}  // namespace halconv::runtime

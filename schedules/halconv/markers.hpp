@@ -1,0 +1,17 @@
+// Halide has no directive for these requests, so a schedule spells them in other ways, and a pass
+// of halconv's compiler acts on them.
+#pragma once
+
+#include <Halide.h>
+
+namespace halconv::marker {
+
+/// For `store_in`, on a Func that a GPU block computes at each step of a serial loop: keep it in
+/// shared memory twice over, and fetch it a step ahead. See the pass `prefetch_tiles`.
+constexpr Halide::MemoryType prefetched = Halide::MemoryType::Stack;
+
+/// As the end of the name of a loop inside a GPU thread: compute the loop's addresses inside it,
+/// instead of holding each in a register. See the pass `confine_to_rounds`.
+constexpr const char* round = "round";
+
+}  // namespace halconv::marker

@@ -1,0 +1,72 @@
+#include "halconv/schedule.hpp"
+
+#include <algorithm>
+
+namespace halconv {
+
+namespace {
+
+Border border_for(const Recipe& recipe) {
+    return recipe.runs_on_gpu() ? Border::branched : Border::masked;
+}
+
+}  // namespace
+
+template <>
+Traits DirectSchedule::defaults() const {
+    return {.operation = HALCONV_FORWARD, .method = HALCONV_METHOD_DIRECT};
+}
+
+template <>
+Recipe::Program DirectSchedule::program(const Traits& traits) const {
+    Conv2d conv(traits.accepts, traits.index_space, border_for(*this));
+    if (runs_on_gpu()) {
+        for (Halide::Func stage :
+             {conv.padded, conv.patch, conv.filter, conv.sum, conv.result, conv.output}) {
+            stage.never_partition_all();
+        }
+        conv.sum.update().never_partition_all();
+    }
+    schedule(conv);
+    return {conv.output, conv.arguments()};
+}
+
+template <>
+Traits FftSchedule::defaults() const {
+    const Sizes one = Sizes::exactly(1);
+    return {.numerics = Numerics::fast,
+            .accepts = {.stride_y = one, .stride_x = one, .dilation_y = one, .dilation_x = one},
+            .operation = HALCONV_FORWARD,
+            .method = HALCONV_METHOD_FFT};
+}
+
+template <>
+Recipe::Program FftSchedule::program(const Traits& traits) const {
+    require(traits.factoring.size > 0, "an FFT schedule must set traits.factoring");
+    Conv2dFft conv(traits.accepts, traits.factoring, border_for(*this));
+    schedule(conv);
+    return {conv.output, conv.arguments()};
+}
+
+void bound_to(Halide::Func func, const std::vector<Extent>& box) {
+    std::vector<Halide::Var> storage_order;
+    for (const Extent& extent : box) {
+        func.bound_extent(extent.axis, extent.size);
+        storage_order.push_back(extent.axis);
+    }
+    for (const Halide::Var& axis : func.args()) {
+        if (std::ranges::any_of(box,
+                                [&](const Extent& extent) { return extent.axis.same_as(axis); }))
+            continue;
+        func.bound_extent(axis, 1);
+        storage_order.push_back(axis);
+    }
+    func.reorder_storage(storage_order);
+}
+
+void read_through(const Halide::Func& consumer, const Halide::Func& source,
+                  const Halide::Func& view) {
+    consumer.function().substitute_calls(source.function(), view.function());
+}
+
+}  // namespace halconv

@@ -1,0 +1,90 @@
+#include "ptx.hpp"
+
+#include "statements.hpp"
+
+namespace halconv::tests {
+namespace {
+
+std::string module_with(const std::string& body) {
+    return ".version 7.0\n.target sm_80\n.address_size 64\n.visible .entry kernel(\n)\n{\n" + body +
+           "\n}\n";
+}
+
+/// A call as LLVM writes it.
+std::string call(const std::string& name, const std::vector<std::string>& arguments,
+                 bool has_result = false) {
+    std::string code = "{ // callseq 0, 0\n";
+    for (size_t i = 0; i < arguments.size(); ++i) {
+        code += "st.param.b32 \t[param" + std::to_string(i) + "], " + arguments[i] + ";\n";
+    }
+    return code + "call.uni (retval0),\n" + name + ",\n(\nparam0\n);\n" +
+           (has_result ? "ld.param.f32 \t%f9, [retval0];\n" : "") + "} // callseq 0";
+}
+
+TEST(ExpandPlaceholders, WritesEachOnesInstructions) {
+    const std::string ptx =
+        expand_placeholders(module_with(call(names::load_if, {"%rd1", "%r2", "%f3"}, true) + "\n" +
+                                        call(names::copy_async, {"%r4", "%rd5", "1", "16"}) + "\n" +
+                                        call(names::copy_async, {"%r4", "%rd5", "%r6", "4"}) +
+                                        "\n" + call(names::wait_for_copies, {})));
+    EXPECT_TRUE(has(
+        ptx,
+        {".version 7.5", "setp.ne.s32 wanted, %r2, 0; mov.b32 %f9, %f3;",
+         "@wanted ld.global.nc.b32 %f9, [%rd1];", "cp.async.cg.shared.global [%r4], [%rd5], 16;",
+         "setp.eq.s32 zero, %r6, 0; cp.async.ca.shared.global [%r4], [%rd5], 4, zero;",
+         "cp.async.wait_all;"}));
+    EXPECT_EQ(count(ptx, "call"), 0);
+}
+
+TEST(ExpandPlaceholders, LeavesOtherCalls) {
+    const std::string other = call("vprintf", {"%rd1"}, true);
+    EXPECT_TRUE(has(expand_placeholders(module_with(other)), {other}));
+}
+
+TEST(ExpandPlaceholders, RefusesWhatItDoesNotRecognise) {
+    const std::vector<std::pair<std::string, std::string>> cases{
+        {call(names::load_if, {"%rd1", "%r2", "%f3"}), "expected a result"},
+        {call(names::load_if, {"%rd1", "%r2"}, true), "expected 3 arguments"},
+        {call(names::wait_for_copies, {"%r1"}), "expected 0 arguments"},
+        {call("halconv_unheard_of", {}), "no placeholder"},
+        {"call.uni (r),\nhalconv_load_if, (a, b, c);", "not in the form"},
+        {"{ // callseq 0, 0", "has no end"}};
+    for (const auto& each : cases) {
+        EXPECT_TRUE(refuses(each.second, [&] { expand_placeholders(module_with(each.first)); }));
+    }
+    EXPECT_TRUE(
+        refuses("'.version 7.0' appears 0 times", [] { expand_placeholders(".version 9.0"); }));
+}
+
+TEST(RebaseSharedMemory, AddsTheBlocksStartToEachAddress) {
+    const std::string ptx = rebase_shared_memory(
+        module_with("ld.shared.v2.b32 {%r1, %r2}, [%rd3+-8];\n@%p1 st.shared.b32 [16], %r4;\n"
+                    "cp.async.ca.shared.global [%r5], [%rd6], 4;\nld.global.b32 %r7, [%rd8];"));
+    EXPECT_TRUE(has(
+        ptx, {".extern .shared .align 16 .b8 halconv_shared[];",
+              "mov.u32 %shared_start, halconv_shared;",
+              "at, %rd3; add.s32 at, at, %shared_start; ld.shared.v2.b32 {%r1, %r2}, [at+-8];",
+              "at, 16; add.s32 at, at, %shared_start; @%p1 st.shared.b32 [at], %r4;",
+              "at, %r5; add.s32 at, at, %shared_start; cp.async.ca.shared.global [at], [%rd6], 4;",
+              "\nld.global.b32 %r7, [%rd8];"}));
+}
+
+TEST(RebaseSharedMemory, LeavesAModuleWithoutAnyAndRefusesOtherUses) {
+    const std::string plain = module_with("ld.global.b32 %r1, [%rd2];");
+    EXPECT_EQ(rebase_shared_memory(plain), plain);
+    EXPECT_TRUE(refuses("not a plain access",
+                        [] { rebase_shared_memory(module_with("cvta.shared.u64 %rd1, %rd2;")); }));
+}
+
+TEST(Entries, AreRenamedAndBoundedOnlyWhereThereIsExactlyOne) {
+    std::string ptx = module_with("ret;"), twice = ptx + ptx;
+    rename_entry(ptx, "kernel", "mine_0");
+    set_launch_bounds(ptx, "mine_0", 128, 3);
+    EXPECT_TRUE(has(ptx, {".entry mine_0(\n)\n.maxntid 128\n.minnctapersm 3\n{"}));
+    EXPECT_TRUE(refuses("0 times", [&] { rename_entry(ptx, "kernel", "again"); }));
+    EXPECT_TRUE(refuses("0 times", [&] { set_launch_bounds(ptx, "kernel", 128, 3); }));
+    EXPECT_TRUE(refuses("2 times", [&] { rename_entry(twice, "kernel", "mine_0"); }));
+}
+
+}  // namespace
+}  // namespace halconv::tests

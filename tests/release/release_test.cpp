@@ -1,0 +1,118 @@
+// What users made with release 0.1.0 still works.
+#include <fstream>
+
+#include "command.hpp"
+#include "special_values.hpp"
+#include "sweep.hpp"
+#include "testbeds.hpp"
+
+namespace halconv::tests {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string released(const std::string& file) { return source_path("tests/release/0.1.0/" + file); }
+
+bool has_avx2() {
+    return cpu().testbed &&
+           std::ranges::count(cpu().testbed->info().targets, HALCONV_TARGET_AVX2) > 0;
+}
+
+class ReleasedSchedule : public testing::TestWithParam<std::pair<std::string, halconv_method>> {};
+
+TEST_P(ReleasedSchedule, CompilesAndKeepsItsPromises) {
+    const auto& [name, method] = GetParam();
+    const bool gpu = name.starts_with("released_cuda");
+    if (!gpu && !has_avx2()) GTEST_SKIP() << "the catalog's CPU kernels are for AVX2";
+    std::unique_ptr<Testbed> pocl;
+    if (gpu && !cuda().testbed) {
+        try {
+            pocl = harness::open_pocl_testbed(nullptr);
+        } catch (const Error& error) {
+            GTEST_SKIP() << error.what();
+        }
+    }
+    const Testbed& testbed = pocl ? *pocl : *(gpu ? cuda() : cpu()).testbed;
+    const std::vector<runtime::Kernel> kernels = runtime::registered_kernels();
+    const auto kernel = std::ranges::find_if(kernels, [&](const runtime::Kernel& each) {
+        return each.answers_to(name) &&
+               std::ranges::count(testbed.info().targets, each.target()) > 0;
+    });
+    ASSERT_TRUE(kernel != kernels.end());
+    EXPECT_EQ(kernel->descriptor->traits->method, method);
+    EXPECT_EQ(harness::sweep(testbed, *kernel,
+                             {harness::everything_at_once(kernel->traits),
+                              harness::fullest_tiles(kernel->traits)}),
+              "");
+    EXPECT_EQ(harness::check_special_values(testbed, *kernel), "");
+}
+
+INSTANTIATE_TEST_SUITE_P(, ReleasedSchedule,
+                         testing::Values(std::pair("released_cuda_direct", HALCONV_METHOD_DIRECT),
+                                         std::pair("released_cuda_split", HALCONV_METHOD_SPLIT),
+                                         std::pair("released_cuda_fft", HALCONV_METHOD_FFT),
+                                         std::pair("released_cpu_direct", HALCONV_METHOD_DIRECT),
+                                         std::pair("released_cpu_fft", HALCONV_METHOD_FFT),
+                                         std::pair("pixel_vectors_8x1x1_275cf35d",
+                                                   HALCONV_METHOD_DIRECT)),
+                         [](const auto& info) { return info.param.first; });
+
+TEST(ReleasedNames, EachStillSelectsAKernel) {
+    if (!has_avx2()) GTEST_SKIP() << "the list is of the kernels for x86-64";
+    const std::vector<runtime::Kernel> kernels = runtime::registered_kernels();
+    const Json catalog = Json::parse(support::read_file(source_path("schedules/catalog.json")));
+    if (kernels.size() < catalog["kernels"].size() / 2)
+        GTEST_SKIP() << "this is not the full catalog";
+    std::ifstream names(released("kernel-names.txt"));
+    int count = 0;
+    for (std::string name; names >> name; ++count) {
+        EXPECT_TRUE(std::ranges::any_of(kernels, [&](const auto& each) {
+            return each.answers_to(name);
+        })) << name;
+    }
+    EXPECT_EQ(count, 63);
+}
+
+class ReleasedTuning : public InScratchDirectory {
+protected:
+    void SetUp() override { fs::copy(released("tuning"), directory, fs::copy_options::recursive); }
+    Outcome tune(const Words& words) const {
+        return halconv(Words{"tune"} + words + Words{"--dir", directory});
+    }
+
+    const std::string directory = path("tuning"), winner = "pixel_vectors_8x1x1_275cf35d";
+};
+
+TEST_F(ReleasedTuning, IsReportedWhole) {
+    const Outcome outcome = tune({"report", "--json"});
+    EXPECT_EQ(outcome.errors.find("skipping"), std::string::npos);
+    EXPECT_EQ(json_lines(outcome.output),
+              json_lines(support::read_file(released("tuning/results.jsonl"))));
+}
+
+TEST_F(ReleasedTuning, ItsCandidateLoadsAndIsMeasured) {
+    if (!has_avx2()) GTEST_SKIP() << "the candidate is for AVX2";
+    fs::remove(path("tuning/results.jsonl"));
+    EXPECT_TRUE(ends(tune({"measure"}), 0, winner + " (1 of 1 candidates work)"));
+    EXPECT_TRUE(ends(tune({"adopt", "--catalog", path("new.json")}), 0, winner));
+}
+
+TEST_F(ReleasedTuning, IsAdoptedIntoItsCatalogUnchanged) {
+    fs::copy(released("catalog.json"), path("catalog.json"));
+    EXPECT_TRUE(ends(tune({"adopt", "--catalog", path("catalog.json")}), 0, winner));
+    EXPECT_EQ(support::read_file(path("catalog.json")),
+              support::read_file(released("catalog.json")));
+}
+
+TEST_F(ReleasedTuning, ThisReleasesRecordOfAnEditedScheduleIsStillRefused) {
+    Json result = json_lines(support::read_file(released("tuning/results.jsonl"))).at(0);
+    result["source_hash"] = "0";
+    support::write_file(path("tuning/results.jsonl"), harness::json_line(result));
+    EXPECT_TRUE(ends(tune({"adopt", "--catalog", path("new.json")}), 0, "another release timed"));
+    result["release"] = halconv_version();
+    support::write_file(path("tuning/results.jsonl"), harness::json_line(result));
+    EXPECT_TRUE(ends(tune({"adopt", "--catalog", path("new.json")}), 2, "has been edited"));
+}
+
+}  // namespace
+}  // namespace halconv::tests

@@ -1,0 +1,143 @@
+// The CUDA device against a mock of the driver, for what a real GPU cannot be made to do on demand.
+#include <thread>
+
+#include "mock_driver.hpp"
+#include "testbeds.hpp"
+
+namespace halconv::tests {
+namespace {
+
+class Driver : public testing::Test {
+protected:
+    void SetUp() override { mock_driver() = {}; }
+
+    /// Tensors on the mock GPU are addresses that nothing reads.
+    static void run(const Plan& plan, const float* input = on_gpu(0), void* stream = nullptr) {
+        plan.run(input, on_gpu(0, 1), nullptr, on_gpu(0, 2), on_gpu(0, 3), plan.workspace_size(),
+                 stream);
+    }
+
+    /// Plans with a copy of a shipped kernel whose code, being loaded once, is this test's alone.
+    void plan_with_code(const char* ptx, const char* cubin, int device = 0) const {
+        halconv_kernel copy =
+            *runtime::Plan(problem, runtime::open_cuda(0), {}).kernel().descriptor;
+        const std::array<halconv_code, 3> code{{{0, ptx}, {90, cubin}, {}}};
+        copy.code = code.data();
+        const runtime::Plan plan(problem, runtime::open_cuda(device),
+                                 {.kernels = {runtime::Kernel(copy)}});
+    }
+
+    Problem problem{"n=2,c=8,h=34,w=34,o=8,k=13"};
+    Options options{HALCONV_CUDA};
+};
+
+TEST_F(Driver, RefusesMemoryThatIsElsewhere) {
+    const Plan plan(problem, options);
+    const float on_host = 0;
+    EXPECT_TRUE(fails_with(HALCONV_INVALID_ARGUMENT, "input is in host memory",
+                           [&] { run(plan, &on_host); }));
+    EXPECT_TRUE(fails_with(HALCONV_INVALID_ARGUMENT, "on cuda:1 but the plan is for cuda:0",
+                           [&] { run(plan, on_gpu(1)); }));
+    EXPECT_TRUE(mock_driver().launches.empty());
+
+    mock_driver().memory_is_managed = true;
+    run(plan, on_gpu(1));
+    EXPECT_FALSE(mock_driver().launches.empty());
+}
+
+TEST_F(Driver, AThreadWithNoContextBorrowsThePlans) {
+    options.device_index = 0;
+    const Plan plan(problem, options);
+    std::jthread([&] {
+        EXPECT_NO_THROW(run(plan));
+        EXPECT_TRUE(context_stack().empty());
+    }).join();
+    EXPECT_FALSE(mock_driver().launches.empty());
+}
+
+TEST_F(Driver, EveryLaunchGoesOnTheCallersStream) {
+    options.numerics = HALCONV_FAST;
+    problem.input = {1, 0, {9248, 1, 272, 8}};
+    problem.output = {1, 0, {3872, 1, 176, 8}};
+    int stream = 0;
+    run(Plan(problem, options), on_gpu(0), &stream);
+    EXPECT_GE(mock_driver().launches.size(), 3U);
+    for (const void* used : mock_driver().launches) EXPECT_EQ(used, &stream);
+}
+
+// The mock refuses a grid that a GPU would.
+TEST_F(Driver, NoKernelLaunchesAGridTooTall) {
+    options.numerics = HALCONV_FAST;
+    for (const char* text :
+         {"n=70000,c=1,h=20,w=20,o=1,k=", "n=1,c=70000,h=20,w=20,o=70000,groups=70000,k="}) {
+        for (const char* filter : {"3", "16"}) {
+            const Problem tall(std::string(text) + filter);
+            for (const runtime::Verdict& verdict :
+                 rank_kernels(runtime::registered_kernels(), Shape(tall),
+                              runtime::open_cuda(0)->info, HALCONV_FAST)) {
+                if (!verdict.accepted()) continue;
+                options.kernel = verdict.kernel.name();
+                EXPECT_NO_THROW(run(Plan(tall, options))) << options.kernel;
+            }
+        }
+    }
+    EXPECT_FALSE(mock_driver().launches.empty());
+}
+
+TEST_F(Driver, RunningOutOfDeviceMemoryIsAStatusAndPasses) {
+    const Plan plan(problem, options);
+    const auto load = [&] { plan_with_code("tight ptx", "tight cubin"); };
+    mock_driver().out_of_memory = true;
+    EXPECT_TRUE(fails_with(HALCONV_OUT_OF_MEMORY, "cuLibraryLoadData: out of memory", load));
+    EXPECT_TRUE(fails_with(HALCONV_OUT_OF_MEMORY, "cuLaunchKernel", [&] { run(plan); }));
+    EXPECT_TRUE(context_stack().empty());
+
+    mock_driver() = {};
+    load();
+    EXPECT_EQ(mock_driver().loaded, std::vector<std::string>{"tight cubin"});
+    EXPECT_NO_THROW(run(plan));
+}
+
+TEST_F(Driver, ThePtxServesWhereTheCubinCannot) {
+    for (const int device : {0, sm_89_device}) {
+        options.device_index = device;
+        const Plan loads_the_shipped_code(problem, options);
+    }
+    mock_driver() = {};
+    plan_with_code("ptx for an old driver", "refused cubin");
+    plan_with_code("ptx for sm_89", "cubin for sm_90", sm_89_device);
+    EXPECT_EQ(mock_driver().loaded,
+              (std::vector<std::string>{"ptx for an old driver", "ptx for sm_89"}));
+}
+
+TEST_F(Driver, AKernelAnswersToItsFormerNames) {
+    halconv_kernel copy = *runtime::Plan(problem, runtime::open_cuda(0), {}).kernel().descriptor;
+    const std::array<const char*, 2> former{"as_it_was", nullptr};
+    copy.former_names = former.data();
+    const auto plan = [&] {
+        return runtime::Plan(problem, runtime::open_cuda(0),
+                             {.kernel = "as_it_was", .kernels = {runtime::Kernel(copy)}});
+    };
+    EXPECT_EQ(plan().kernel().descriptor, &copy);
+    copy.version = 1;  // Whose descriptors end before that field.
+    EXPECT_TRUE(fails_with(HALCONV_INVALID_ARGUMENT, "no CUDA kernel named", plan));
+}
+
+TEST_F(Driver, AnOldOrMissingGpuIsNamed) {
+    for (const auto& [index, words] :
+         {std::pair(sm_75_device, "is sm_75"), std::pair(9, "there is no cuda:9")}) {
+        options.device_index = index;
+        EXPECT_TRUE(fails_with(HALCONV_DEVICE_ERROR, words, [&] { Plan(problem, options); }));
+    }
+}
+
+TEST_F(Driver, TenThousandPlansTakeNoMoreOfTheDeviceThanOne) {
+    const Plan first(problem, options);
+    mock_driver() = {};
+    for (int i = 0; i < 10000; ++i) Plan(problem, options);
+    EXPECT_TRUE(mock_driver().loaded.empty());
+    EXPECT_EQ(mock_driver().contexts_retained, 0);
+}
+
+}  // namespace
+}  // namespace halconv::tests

@@ -1,0 +1,84 @@
+// halconv try: the tutorial's code, and what a faulty schedule is told.
+#include "command.hpp"
+
+namespace halconv::tests {
+namespace {
+
+Outcome try_file(const std::string& file, const Words& more = {}) {
+    return halconv(Words{"try", source_path(file), "n=1,c=3,h=20,w=20,o=5,k=3"} + more);
+}
+
+class Tutorial : public testing::TestWithParam<const char*> {};
+
+TEST_P(Tutorial, StepIsVerified) {
+    const Outcome outcome = try_file(std::string("examples/tutorial/") + GetParam());
+    if (outcome.errors.find("is not installed") != std::string::npos)
+        GTEST_SKIP() << outcome.errors;
+    EXPECT_TRUE(ends(outcome, 0, "verified"));
+    EXPECT_TRUE(ends(outcome, 0, "256 threads"));
+}
+
+INSTANTIATE_TEST_SUITE_P(, Tutorial,
+                         testing::Values("1_copy.cpp", "2_tiled.cpp", "3_staged.cpp", "4_raw.cpp"));
+
+TEST(Try, ExplainsWhatTheCompilerRefuses) {
+    const Words advice{"the same splits", "Unroll every loop", "runs on the host",
+                       "gpu_blocks",      "bound_extent",      "inside a GPU thread"};
+    for (size_t i = 0; i < advice.size(); ++i) {
+        EXPECT_TRUE(ends(
+            try_file("tests/tools/schedules/misplaced.cpp", {"mistake=" + std::to_string(i + 1)}),
+            2, advice[i]));
+    }
+}
+
+TEST(Try, ExplainsIllegalParametersAndWrongAnswers) {
+    const std::string planted = "tests/tools/schedules/planted.cpp";
+    EXPECT_TRUE(ends(try_file(planted, {"run_length=24"}), 2, "power of two"));
+    EXPECT_TRUE(ends(try_file(planted, {"length=8"}), 2, "no parameter 'length'"));
+    EXPECT_TRUE(ends(try_file(planted, {"fault=5"}), 1, "right but not in order"));
+    EXPECT_TRUE(ends(try_file("nowhere.cpp"), 2, "neither a file nor"));
+}
+
+TEST(Try, AnUnrolledSumKeepsItsOrderAndItsZeros) {
+    for (const char* side : {"side=1", "side=3"}) {
+        EXPECT_TRUE(ends(halconv({"try", source_path("tests/tools/schedules/unrolled.cpp"), side}),
+                         0, "verified"));
+    }
+}
+
+TEST(Try, CatchesAnInfinityThatLeavesItsWindow) {
+    EXPECT_TRUE(
+        ends(halconv({"try", source_path("tests/tools/schedules/unrolled.cpp"), "reads_too_far=1"}),
+             1, "zero times Inf is NaN"));
+}
+
+using TryInScratch = InScratchDirectory;
+
+TEST_F(TryInScratch, CatchesAStagedTileThatIsOneShort) {
+    const std::string right = support::read_file(source_path("examples/tutorial/3_staged.cpp"));
+    for (const std::string size : {"max_width - ", "max_height - "}) {
+        std::string wrong = right;
+        wrong.at(wrong.find(size + "1") + size.size()) = '2';
+        support::write_file(path("short.cpp"), wrong);
+        const Outcome outcome = halconv({"try", path("short.cpp")});
+        if (outcome.errors.find("is not installed") != std::string::npos)
+            GTEST_SKIP() << outcome.errors;
+        EXPECT_TRUE(ends(outcome, 1, "FAILED"));
+    }
+}
+
+TEST_F(TryInScratch, TheManualsSkeletonWorks) {
+    const std::string page = support::read_file(source_path("docs/schedules.md"));
+    const size_t start = page.find("#include");
+    support::write_file(path("mine.cpp"), page.substr(start, page.find("```", start) - start));
+    EXPECT_TRUE(
+        ends(halconv({"try", path("mine.cpp"), "n=1,c=4,h=32,w=32,o=4,k=5"}), 0, "verified"));
+}
+
+TEST_F(TryInScratch, ShowsTheCompilersComplaint) {
+    support::write_file(path("broken.cpp"), "int main() { return undeclared; }\n");
+    EXPECT_TRUE(ends(halconv({"try", path("broken.cpp")}), 2, "broken.cpp:1"));
+}
+
+}  // namespace
+}  // namespace halconv::tests

@@ -1,0 +1,168 @@
+// halconv tune, with real searches on the CPU.
+#include <algorithm>
+#include <fstream>
+#include <future>
+#include <map>
+#include <set>
+
+#include "command.hpp"
+
+namespace halconv::tests {
+namespace {
+
+using support::read_file;
+using support::write_file;
+
+class Tune : public InScratchDirectory {
+protected:
+    void SetUp() override {
+        write_file(schedule, read_file(source_path("tests/tools/schedules/planted.cpp")));
+    }
+
+    Words search(const std::string& verb, const std::string& where) const {
+        return {"tune", verb, problem, "--dir", where, "--schedule", schedule, "--device", "cpu"};
+    }
+    Words working_search() const { return search("run", directory) + Words{"--set", "fault=0"}; }
+    Outcome on_directory(const Words& words) const {
+        return halconv(Words{"tune"} + words + Words{"--dir", directory});
+    }
+    std::vector<Json> results() const { return json_lines(read_file(results_file)); }
+
+    /// Builds a command with the catalog's kernels, and asks it for its choice.
+    Json choice_after_rebuild() const {
+        write_file(path("CMakeLists.txt"),
+                   "cmake_minimum_required(VERSION 3.28)\nproject(user LANGUAGES "
+                   "CXX)\nfind_package(halconv REQUIRED)\n"
+                   "halconv_add_kernel(tuned CATALOG catalog.json)\nhalconv_add_command(mine "
+                   "KERNELS tuned)\n");
+        for (const Words& step :
+             {Words{"--install", HALCONV_BINARY_DIRECTORY, "--prefix", path("prefix")},
+              Words{"-S", path(""), "-B", path("build"),
+                    std::string("-DPython_EXECUTABLE=") + HALCONV_PYTHON,
+                    "-DCMAKE_PREFIX_PATH=" + path("prefix") + ";" HALCONV_HALIDE_PREFIX},
+              Words{"--build", path("build")}}) {
+            EXPECT_TRUE(ends(support::run_process(Words{HALCONV_CMAKE} + step), 0, ""));
+        }
+        return json_lines(support::run_process(
+                              {path("build/mine"), "kernels", problem, "--device", "cpu", "--json"})
+                              .output)
+            .at(0);
+    }
+
+    const std::string problem = "n=1,c=3,h=24,w=24,o=4,k=3";
+    const std::string schedule = path("planted.cpp"), catalog = path("catalog.json");
+    const std::string directory = path("tuning"), results_file = path("tuning/results.jsonl");
+};
+
+TEST_F(Tune, SurvivesBadCandidatesAndAKillThenShipsTheWinner) {
+    const Words command = search("run", directory) + Words{"--timeout", "3"};
+
+    // A hanging candidate keeps the search busy long after its first result is written.
+    const std::string kill_after_a_result =
+        R"(file=$1; shift; "$@" & until [ -s "$file" ]; do sleep 0.02; done; kill -9 $!; wait $!)";
+    ASSERT_TRUE(ends(
+        support::run_process(
+            Words{"sh", "-c", kill_after_a_result, "sh", results_file, HALCONV_COMMAND} + command),
+        128 + 9, ""));
+    const std::string before = read_file(results_file);
+    ASSERT_LT(results().size(), 10U);
+
+    ASSERT_TRUE(ends(halconv(command), 0, "2 of 10 candidates work"));
+    EXPECT_TRUE(read_file(results_file).starts_with(before));
+    const Words statuses{"ok", "wrong", "crashed", "timeout", "compile_error"};
+    std::set<std::string> names;
+    for (const Json& result : results()) {
+        EXPECT_EQ(result["status"], statuses.at(result["parameters"]["fault"])) << result;
+        names.insert(result["candidate"].get<std::string>());
+    }
+    EXPECT_EQ(results().size(), 10U);
+    EXPECT_EQ(names.size(), 10U);
+    EXPECT_TRUE(ends(halconv(command), 0, "0 new results"));
+
+    const Json winner = json_lines(on_directory({"report", "--json"}).output).at(0);
+    const std::string page = read_file(path("tuning/report.html"));
+    EXPECT_NE(page.find("\\u003cb>missing"), std::string::npos);
+    EXPECT_EQ(page.find("<b>missing"), std::string::npos);
+
+    ASSERT_TRUE(ends(on_directory({"adopt", "--catalog", catalog}), 0, "rebuild"));
+    const std::string adopted = read_file(catalog);
+    on_directory({"adopt", "--catalog", catalog});
+    EXPECT_EQ(read_file(catalog), adopted);
+    write_file(catalog, "\xEF\xBB\xBF\r\n" + adopted);
+    const Json chosen = choice_after_rebuild();
+    EXPECT_EQ(chosen["name"], winner["candidate"]);
+    EXPECT_NE(chosen["reason"].get<std::string>().find("measured"), std::string::npos);
+}
+
+TEST_F(Tune, BuildsHereMeasuresThereAndSkipsTornLines) {
+    ASSERT_TRUE(
+        ends(halconv(search("build", path("here")) + Words{"--set", "fault=0"}), 0, "2 new"));
+    std::filesystem::rename(path("here"), directory);
+    std::filesystem::remove(schedule);
+    const Words measure{path("tuning/halconv"), "tune", "measure", "--dir", directory};
+    ASSERT_TRUE(ends(support::run_process(measure), 0, "2 new results"));
+
+    const std::string whole = read_file(results_file), first = whole.substr(0, whole.find('\n'));
+    write_file(results_file, "\xEF\xBB\xBF" + first + "\r\n\r\n{\"version\":1}\n" +
+                                 whole.substr(first.size() + 1, 50));
+    const Outcome resumed = support::run_process(measure);
+    EXPECT_TRUE(ends(resumed, 0, "1 new results"));
+    EXPECT_TRUE(ends(resumed, 0, "skipping line 3"));
+    EXPECT_TRUE(ends(resumed, 0, "skipping line 4"));
+    EXPECT_EQ(json_lines(on_directory({"report", "--json"}).output).size(), 2U);
+}
+
+TEST_F(Tune, NeverReusesAnotherDevicesResultsOrAnEditedSchedules) {
+    ASSERT_TRUE(ends(halconv(working_search()), 0, "2 new results"));
+    std::string elsewhere;
+    for (Json result : results()) {
+        result["device"] = "Another CPU";
+        elsewhere += harness::json_line(result);
+    }
+    write_file(results_file, elsewhere);
+    const Outcome measured = on_directory({"measure"});
+    EXPECT_TRUE(ends(measured, 0, "not reusing the results from Another CPU"));
+    EXPECT_TRUE(ends(measured, 0, "2 new results"));
+
+    std::ofstream(schedule, std::ios::app) << "const char* edited() { return \"edited\"; }\n";
+    EXPECT_TRUE(ends(on_directory({"adopt", "--catalog", catalog}), 2, "has been edited"));
+    EXPECT_FALSE(std::filesystem::exists(catalog));
+    const Outcome again = halconv(working_search());
+    EXPECT_TRUE(ends(again, 0, "not reusing 2 candidates"));
+    EXPECT_TRUE(ends(again, 0, "2 new results"));
+    EXPECT_TRUE(ends(on_directory({"report"}), 0, "leaving out 4 results"));
+}
+
+TEST_F(Tune, TwoTunersShareADirectory) {
+    auto other = std::async(std::launch::async, [&] { return halconv(working_search()); });
+    EXPECT_TRUE(ends(halconv(working_search()), 0, "2 of 2 candidates work"));
+    EXPECT_TRUE(ends(other.get(), 0, "2 of 2 candidates work"));
+    EXPECT_EQ(results().size(), 2U);
+}
+
+TEST_F(Tune, ASeedRepeatsItsCudaCandidates) {
+    const auto build = [&](const std::string& name, const std::string& seed) {
+        return halconv({"tune", "build", "n=1,c=8,h=64,w=64,o=8,k=3", "--dir", path(name),
+                        "--schedule", "naive", "--arch", "sm_90", "--candidates", "4", "--seed",
+                        seed, "--json"})
+            .output;
+    };
+    const std::string first = build("a", "1");
+    EXPECT_EQ(json_lines(first).size(), 4U);
+    EXPECT_GT(json_lines(first).at(0)["traits"]["registers"], 0);
+    EXPECT_EQ(build("b", "1"), first);
+    EXPECT_NE(build("c", "2"), first);
+}
+
+TEST_F(Tune, BadInputMakesNoDirectory) {
+    EXPECT_TRUE(ends(halconv(search("run", directory) + Words{"--set", "length=8"}), 2,
+                     "no parameter 'length'"));
+    EXPECT_TRUE(ends(halconv(search("run", directory) + Words{"--set", "run_length=24"}), 2,
+                     "power of two"));
+    EXPECT_TRUE(ends(on_directory({"measure"}), 2, "not a tuning directory"));
+    EXPECT_TRUE(ends(on_directory({"report"}), 2, "no results.jsonl"));
+    EXPECT_FALSE(std::filesystem::exists(directory));
+}
+
+}  // namespace
+}  // namespace halconv::tests
