@@ -52,7 +52,7 @@ if(HALCONV_TESTS)
     if(NOT CMAKE_CROSSCOMPILING)
         halconv_unpack_debian(rapidcheck librapidcheck-dev)
         FetchContent_Declare(rapidcheck SYSTEM EXCLUDE_FROM_ALL
-            GIT_REPOSITORY https://github.com/emil-e/rapidcheck GIT_TAG 08b5058
+            GIT_REPOSITORY https://github.com/emil-e/rapidcheck GIT_TAG ff6af6fc683159deb51c543b065eba14dfcf329b
             FIND_PACKAGE_ARGS)
         FetchContent_MakeAvailable(rapidcheck)
     endif()

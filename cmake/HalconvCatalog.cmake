@@ -65,6 +65,10 @@ endfunction()
 # to link.
 function(halconv_read_catalog catalog backend only_minimal names_out sources_out)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${catalog})
+    file(SIZE ${catalog} bytes)
+    if(bytes GREATER 4194304)
+        message(FATAL_ERROR "${catalog} has ${bytes} bytes, and a catalog may have at most 4194304.")
+    endif()
     file(READ ${catalog} json)
     string(REGEX REPLACE "^[^{]+" "" json "${json}")  # A byte-order mark.
     string(JSON version ERROR_VARIABLE error GET "${json}" version)

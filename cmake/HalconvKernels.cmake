@@ -1,8 +1,9 @@
 # From schedule files and catalogs to compiled kernels.
 include_guard(GLOBAL)
 
-set(HALCONV_CUDA_ARCHITECTURES 90 CACHE STRING
-    "GPUs to embed cubins for, such as 90;80;89;100. Spills are checked on the first")
+# A cubin also serves the later GPUs of its major version: 80 is for sm_86 and sm_89 too.
+set(HALCONV_CUDA_ARCHITECTURES "90;80;100;120" CACHE STRING
+    "GPUs to embed cubins for. Spills are checked on the first")
 
 # The directory of a Python package, from the interpreter that CMake finds; empty if there is none.
 function(halconv_python_package package out)
@@ -26,7 +27,15 @@ function(halconv_find_halide)
         list(PREPEND CMAKE_PREFIX_PATH ${hints})
         set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE BOTH)  # Halide runs here, even in a cross build.
         find_package(Halide 21 QUIET GLOBAL)
-        if(NOT Halide_FOUND)
+        find_package(Python QUIET COMPONENTS Interpreter)
+        if(NOT Halide_FOUND AND NOT CMAKE_HOST_SYSTEM_PROCESSOR STREQUAL x86_64)
+            message(FATAL_ERROR "Halide 21 has no wheel for ${CMAKE_HOST_SYSTEM_PROCESSOR} Linux. "
+                "Cross-compile halconv on x86-64 with cmake/aarch64-linux-gnu.cmake, or build Halide "
+                "21 yourself and add it to CMAKE_PREFIX_PATH.")
+        elseif(NOT Halide_FOUND AND Python_VERSION VERSION_GREATER_EQUAL 3.14)
+            message(FATAL_ERROR "Halide 21 has no wheel for Python ${Python_VERSION}. Build with "
+                "Python 3.12 or 3.13: a halconv wheel made there installs on every later Python.")
+        elseif(NOT Halide_FOUND)
             message(FATAL_ERROR "Compiling kernels needs Halide 21 and CMake 3.28. Run `pip install "
                 "halide==21.0.0` (-DPython_EXECUTABLE names the Python that has it), or add a Halide "
                 "installation to CMAKE_PREFIX_PATH.")

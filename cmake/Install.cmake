@@ -42,15 +42,23 @@ install(FILES
     DESTINATION ${package_directory})
 
 function(halconv_install_pkg_config name library)
-    file(RELATIVE_PATH up ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
+    # A directory that was given as absolute does not move with the tree.
+    if(IS_ABSOLUTE ${CMAKE_INSTALL_LIBDIR})
+        set(prefix ${CMAKE_INSTALL_PREFIX})
+    else()
+        file(RELATIVE_PATH up /${CMAKE_INSTALL_LIBDIR}/pkgconfig /)
+        set(prefix "\${pcfiledir}/${up}")
+    endif()
+    cmake_path(APPEND includedir "\${prefix}" ${CMAKE_INSTALL_INCLUDEDIR})
+    cmake_path(APPEND libdir "\${prefix}" ${CMAKE_INSTALL_LIBDIR})
     file(CONFIGURE OUTPUT ${staging}/${name}.pc @ONLY CONTENT [[
-prefix=${pcfiledir}/@up@
+prefix=@prefix@
 
 Name: @name@
 Description: @PROJECT_DESCRIPTION@
 Version: @PROJECT_VERSION@
-Cflags: -I${prefix}@CMAKE_INSTALL_INCLUDEDIR@
-Libs: -L${prefix}@CMAKE_INSTALL_LIBDIR@ -lhalconv_@library@ -lstdc++ -lm -lpthread -ldl
+Cflags: -I@includedir@
+Libs: -L@libdir@ -lhalconv_@library@ -lstdc++ -lm -lpthread -ldl
 ]])
     install(FILES ${staging}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endfunction()

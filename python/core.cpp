@@ -7,6 +7,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "cpu_hooks.hpp"
 #include "devices/cuda_driver.hpp"
 #include "devices/device.hpp"
 #include "halconv.hpp"
@@ -38,10 +39,22 @@ halconv::Problem make_problem(const Four& input, const Four& weight, const Pair&
     return p;
 }
 
-/// Strides are those of the input, weight, bias and output; None for a dense output or no bias.
-halconv::Plan make_plan(halconv::Problem problem, const std::array<std::optional<Four>, 4>& strides,
-                        int device, bool fast, const std::optional<std::string>& kernel,
-                        int threads) {
+template <typename T = void>
+T* pointer(uintptr_t address) {
+    return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+struct Plan {
+    std::unique_ptr<halconv::python::OpenMp> openmp;
+    halconv::Plan plan;
+};
+
+/// `start_region` is the address of an OpenMP runtime's GOMP_parallel, or 0 for halconv's own
+/// threads. Strides are those of the input, weight, bias and output; None for a dense output or no
+/// bias.
+Plan make_plan(halconv::Problem problem, const std::array<std::optional<Four>, 4>& strides,
+               int device, bool fast, const std::optional<std::string>& kernel, int threads,
+               uintptr_t start_region) {
     problem.input = layout_of(strides[0]);
     problem.weight = layout_of(strides[1]);
     problem.bias = layout_of(strides[2]);
@@ -52,16 +65,18 @@ halconv::Plan make_plan(halconv::Problem problem, const std::array<std::optional
     options.device_index = device;
     options.kernel = kernel ? kernel->c_str() : nullptr;
     options.threads = threads;
-    return halconv::Plan(problem, options);
+    options.should_stop = halconv::python::signal_raised;
+    auto openmp = std::make_unique<halconv::python::OpenMp>(halconv::python::OpenMp{
+        pointer<std::remove_pointer_t<halconv::python::StartRegion>>(start_region),
+        static_cast<unsigned>(threads)});
+    options.parallel_for = start_region != 0 ? halconv::python::run_on_openmp : nullptr;
+    options.context = openmp.get();
+    return {std::move(openmp), halconv::Plan(problem, options)};
 }
 
-template <typename T = void>
-T* pointer(uintptr_t address) {
-    return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
-}
-
-void run(const halconv::Plan& plan, uintptr_t input, uintptr_t weight, uintptr_t bias,
-         uintptr_t output, uintptr_t workspace, uintptr_t stream) {
+void run(const Plan& owner, uintptr_t input, uintptr_t weight, uintptr_t bias, uintptr_t output,
+         uintptr_t workspace, uintptr_t stream) {
+    const halconv::Plan& plan = owner.plan;
     plan.run(pointer<float>(input), pointer<float>(weight), pointer<float>(bias),
              pointer<float>(output), pointer(workspace), plan.workspace_size(), pointer(stream));
 }
@@ -87,6 +102,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
         std::rethrow_exception(thrown);
     } catch (const halconv::Error& error) {
         const halconv_status status = error.status();
+        if (status == HALCONV_INTERRUPTED) return;  // A signal handler has set its exception.
         const bool caller = status == HALCONV_INVALID_ARGUMENT || status == HALCONV_UNSUPPORTED;
         PyObject* other = status == HALCONV_OUT_OF_MEMORY ? PyExc_MemoryError : PyExc_RuntimeError;
         PyErr_SetString(caller ? PyExc_ValueError : other, error.what());
@@ -104,14 +120,16 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
         .def("output_shape", [](const halconv::Problem& problem) {
             return std::tuple_cat(problem.output_shape());
         });
-    nb::class_<halconv::Plan>(module, "Plan")
-        .def_prop_ro("workspace_size", &halconv::Plan::workspace_size)
+    nb::class_<Plan>(module, "Plan")
+        .def_prop_ro("workspace_size",
+                     [](const Plan& owner) { return owner.plan.workspace_size(); })
         .def("run", run, Unlocked());
 
     module.def("make_problem", make_problem, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
                nb::arg(), nb::arg());
     module.def("make_plan", make_plan, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
-               nb::arg(), Unlocked());
+               nb::arg(), nb::arg(), Unlocked());
+    module.def("cuda_context_id", halconv::runtime::cuda_context_id);
     module.def("locate", locate, nb::arg().noconvert());
     module.def("wait_for_default_stream", wait_for_default_stream, Unlocked());
     module.def("version", halconv_version);

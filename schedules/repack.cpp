@@ -31,8 +31,9 @@ class RepackSchedule : public Recipe {
                 .reorder(x, inner_c, y, c)
                 .fuse(c, n, task)
                 .parallel(task);
+            repack.copy.specialize(repack.what == 0);
         }
-        return {repack.copy, {repack.source}};
+        return {repack.copy, repack.arguments()};
     }
 };
 

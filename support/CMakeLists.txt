@@ -1,3 +1,3 @@
-add_library(halconv_support STATIC files.cpp process.cpp)
+add_library(halconv_support STATIC files.cpp interruption.cpp process.cpp)
 add_library(halconv::support ALIAS halconv_support)
 target_include_directories(halconv_support PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)

@@ -26,8 +26,9 @@ using File = std::unique_ptr<std::FILE, Close>;
                     std::generic_category().message(error));
 }
 
-bool write_parts(const fs::path& path, std::initializer_list<std::string_view> parts) {
-    const File file(std::fopen(path.c_str(), "wbe"));
+File create(const fs::path& path) { return File(std::fopen(path.c_str(), "wbe")); }
+
+bool write_parts(const File& file, std::initializer_list<std::string_view> parts) {
     if (!file) return false;
     for (const std::string_view part : parts) {
         if (part.empty()) continue;
@@ -39,14 +40,21 @@ bool write_parts(const fs::path& path, std::initializer_list<std::string_view> p
 
 }  // namespace
 
-std::string read_file(const fs::path& path) {
+std::string read_file(const fs::path& path, size_t limit) {
     const File file(std::fopen(path.c_str(), "rbe"));
     if (!file) fail("read", path);
+    const auto check_size = [&](uintmax_t bytes) {
+        if (bytes <= limit) return;
+        throw FileError(path.string() + " is too large: the limit is " + std::to_string(limit) +
+                        " bytes");
+    };
+    if (fs::is_regular_file(path)) check_size(fs::file_size(path));
     std::string contents;
     std::array<char, 1 << 16> block{};
     while (std::feof(file.get()) == 0) {
         contents.append(block.data(), std::fread(block.data(), 1, block.size(), file.get()));
         if (std::ferror(file.get()) != 0) fail("read", path);
+        check_size(contents.size());
     }
     return contents;
 }
@@ -56,7 +64,7 @@ void write_file(const fs::path& path, std::initializer_list<std::string_view> pa
     const fs::file_status status = fs::status(path, ignored);
     if (fs::exists(status) && !fs::is_regular_file(status)) {
         // A pipe or a device must be written to, not replaced.
-        if (!write_parts(path, parts)) fail("write", path);
+        if (!write_parts(create(path), parts)) fail("write", path);
         return;
     }
 
@@ -67,7 +75,12 @@ void write_file(const fs::path& path, std::initializer_list<std::string_view> pa
     const fs::path target = fs::exists(status) ? fs::canonical(path) : path;
     const fs::path partial = target.parent_path() / ("halconv-partial-" + std::to_string(getpid()) +
                                                      "-" + std::to_string(counter++));
-    const bool written = write_parts(partial, parts);
+    auto uninterrupted = hold_off_interruption();
+    const Leftover unfinished(partial);
+    const File file = create(partial);
+    uninterrupted.unlock();
+    const bool written = write_parts(file, parts);
+    uninterrupted.lock();
     if (written && fs::exists(status)) fs::permissions(partial, status.permissions(), ignored);
     if (!written || std::rename(partial.c_str(), target.c_str()) != 0) {
         const int error = errno;
@@ -78,13 +91,14 @@ void write_file(const fs::path& path, std::initializer_list<std::string_view> pa
 
 TemporaryDirectory::TemporaryDirectory() {
     std::string pattern = fs::temp_directory_path() / "halconv-XXXXXX";
+    const auto uninterrupted = hold_off_interruption();
     if (mkdtemp(pattern.data()) == nullptr) fail("create", pattern);
-    path_ = pattern;
+    directory_.emplace(pattern);
 }
 
 TemporaryDirectory::~TemporaryDirectory() {
     std::error_code ignored;
-    fs::remove_all(path_, ignored);
+    fs::remove_all(path(), ignored);
 }
 
 }  // namespace halconv::support

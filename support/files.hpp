@@ -1,11 +1,15 @@
 // Whole-file reading and writing, for the schedule compiler and the tools.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <initializer_list>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+
+#include "interruption.hpp"
 
 namespace halconv::support {
 
@@ -14,7 +18,8 @@ struct FileError : std::runtime_error {
     using std::runtime_error::runtime_error;
 };
 
-std::string read_file(const std::filesystem::path& path);
+/// Refuses a file of more than `limit` bytes, without reading it if its size is known.
+std::string read_file(const std::filesystem::path& path, size_t limit = SIZE_MAX);
 
 /// Writes the parts one after another, whole or not at all: an existing file survives any failure.
 void write_file(const std::filesystem::path& path, std::initializer_list<std::string_view> parts);
@@ -31,10 +36,10 @@ public:
     TemporaryDirectory& operator=(const TemporaryDirectory&) = delete;
     ~TemporaryDirectory();
 
-    const std::filesystem::path& path() const { return path_; }
+    const std::filesystem::path& path() const { return directory_->path; }
 
 private:
-    std::filesystem::path path_;
+    std::optional<Leftover> directory_;
 };
 
 }  // namespace halconv::support

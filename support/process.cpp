@@ -13,6 +13,8 @@
 #include <cstring>
 #include <system_error>
 
+#include "interruption.hpp"
+
 namespace halconv::support {
 
 namespace {
@@ -33,6 +35,7 @@ int memory_file(const std::string& contents) {
 
 [[noreturn]] void become(char* const* arguments, const std::array<int, 3>& streams,
                          const std::string& complaint) {
+    setpgid(0, 0);  // So that one signal reaches whatever it starts, too.
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     for (int stream = 0; stream < 3; ++stream) dup2(streams[stream], stream);
     execvp(arguments[0], arguments);
@@ -91,15 +94,19 @@ Outcome run_process(const std::vector<std::string>& command, const std::string& 
     const int in = memory_file(input);
     std::array<int, 2> out{}, err{};
     check(pipe2(out.data(), O_CLOEXEC) == 0 && pipe2(err.data(), O_CLOEXEC) == 0, "pipe2");
+    auto uninterrupted = hold_off_interruption();
     const pid_t child = fork();
     check(child >= 0, "fork");
     if (child == 0) become(arguments.data(), {in, out[1], err[1]}, complaint);
+    setpgid(child, child);
+    const Leftover running(child);
+    uninterrupted.unlock();
     for (const int file : {in, out[1], err[1]}) close(file);
 
     Outcome outcome;
     outcome.timed_out =
         !drain({pollfd{out[0], POLLIN, 0}, pollfd{err[0], POLLIN, 0}}, patience, listener, outcome);
-    if (outcome.timed_out) kill(child, SIGKILL);
+    if (outcome.timed_out) kill(-child, SIGKILL);
     close(out[0]);
     close(err[0]);
     int status = 0;

@@ -34,6 +34,7 @@ add_library(halconv_command STATIC
     tune/catalog.cpp
     tune/directory.cpp
     tune/generator.cpp
+    tune/json_input.cpp
     tune/measurer.cpp
     tune/report.cpp
     tune/search.cpp

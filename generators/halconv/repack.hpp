@@ -7,7 +7,10 @@ namespace halconv {
 
 struct Repack {
     Repack() {
-        copy(x, y, c, n) = source(x, y, c, n);
+        // Adding to zero changes only a negative zero. Halide would drop an addition of 0.
+        const Halide::Expr bits = Halide::reinterpret<int>(source(x, y, c, n));
+        const Halide::Expr cleared = what == 2 || (what == 1 && bits == INT32_MIN);
+        copy(x, y, c, n) = Halide::reinterpret<float>(Halide::select(cleared, 0, bits));
         // Halide assumes that the innermost stride is 1 unless told otherwise.
         source.dim(0).set_stride(Halide::Expr());
         copy.output_buffer().dim(0).set_stride(Halide::Expr());
@@ -15,7 +18,11 @@ struct Repack {
 
     Halide::Var x{"x"}, y{"y"}, c{"c"}, n{"n"};
     Halide::ImageParam source{Halide::Float(32), 4, "source"};
+    /// 0 to copy. For a sum of no terms, 1 to add the source to zero, and 2 to write zeros.
+    Halide::Param<int> what{"what"};
     Halide::Func copy{"copy"};
+
+    std::vector<Halide::Argument> arguments() const { return {source, what}; }
 };
 
 }  // namespace halconv

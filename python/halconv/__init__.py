@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from . import _arrays, _core
 from ._options import Numerics, Padding, Pair
-from ._plans import set_num_threads
+from ._threads import set_num_threads
 
 __all__ = ["conv2d", "set_num_threads"]
 __version__ = _core.version()

@@ -118,7 +118,7 @@ def conv2d(input: Any, weight: Any, bias: Any, out: Any, options: Spelled) -> An
         layouts[i] = (array.shape, tuple(strides), device)
 
     with framework.on_device_of(input):
-        plan, output_shape, _, workspace_size = plan_for(tuple(layouts), options)
+        plan, output_shape, _, workspace_size = plan_for(tuple(layouts), options, layouts[0][2])
         if out is None:
             out = framework.empty(output_shape, "float32", input)
             addresses[3] = _core.locate(framework.export(out))[0]

@@ -20,9 +20,7 @@ def launch(
         None if bias is None else (bias.shape, bias.stride(), bias.get_device()),
         None if out is None else (out.shape, out.stride(), out.get_device()),
     )
-    plan, shape, strides, workspace_size = plan_for(
-        layouts, options, torch.get_num_threads() if device < 0 else 0
-    )
+    plan, shape, strides, workspace_size = plan_for(layouts, options, device, True)
     if out is None:
         on_current_gpu = device >= 0 and device == torch._C._cuda_getDevice()
         out = (

@@ -25,10 +25,13 @@ class Options(NamedTuple):
 
 
 def _integer(name: str, value: Any, least: int) -> int:
-    is_array = getattr(value, "ndim", 0) > 0
-    if isinstance(value, bool) or is_array or not hasattr(value, "__index__"):
-        raise TypeError(f"{name} must be made of ints, not {type(value).__name__}")
-    number = value if isinstance(value, int) else operator.index(value)
+    number: int = value
+    # A size that a tracer keeps symbolic must stay so, and cannot be asked much.
+    if type(value) is not int and type(value).__name__ != "SymInt":
+        is_array = getattr(value, "ndim", 0) > 0
+        if isinstance(value, bool) or is_array or not hasattr(value, "__index__"):
+            raise TypeError(f"{name} must be made of ints, not {type(value).__name__}")
+        number = operator.index(value)
     if number < least:
         raise ValueError(f"{name} is {number} but must be at least {least}")
     if number >= 2**63:
@@ -38,7 +41,7 @@ def _integer(name: str, value: Any, least: int) -> int:
 
 def _integers(name: str, value: Any, count: int, least: int) -> tuple[int, ...]:
     """Repeats each of one, two or `count` values as often as it takes."""
-    values = value if isinstance(value, tuple | list) else (value,)
+    values = value if isinstance(value, (tuple, list)) else (value,)
     if len(values) not in (1, 2, count):
         forms = "an int or a pair" if count == 2 else "an int, a pair or one for each side"
         raise ValueError(f"{name} has {len(values)} values but must be {forms}")

@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 from . import _core
 from ._options import NAMES, Spelled, check_shapes, read_options
+from ._threads import Threads, threads_for
 
 # An array's shape, its strides in elements, and its CUDA device or -1.
 Layout = tuple[tuple[int, ...], tuple[int, ...], int]
 # Those of the input, weight, bias and output, the last two if they are given.
 Layouts = tuple[Layout | None, ...]
-
-_threads = 0
 
 
 class Planned(NamedTuple):
@@ -20,18 +19,6 @@ class Planned(NamedTuple):
     output_shape: tuple[int, ...]
     output_strides: tuple[int, ...]  # Of a dense one.
     workspace_size: int
-
-
-def set_num_threads(threads: int) -> None:
-    """Sets how many threads a call on the CPU may use.
-
-    0 restores the default: PyTorch's own number for its tensors, and otherwise as many as the
-    process's affinity and CPU quota allow.
-    """
-    global _threads
-    if not isinstance(threads, int) or not 0 <= threads <= 4096:
-        raise ValueError(f"threads is {threads!r} but must be an int from 0 to 4096")
-    _threads = threads
 
 
 def _device_name(device: int) -> str:
@@ -44,7 +31,8 @@ def _in_front(values: tuple[int, ...], filler: int) -> tuple[int, ...]:
 
 # Typed, so that a stride of 1.0 or True is refused even after a call with 1.
 @functools.lru_cache(maxsize=512, typed=True)
-def _make(layouts: Layouts, threads: int, *spelled: object) -> Planned:
+def _make(layouts: Layouts, threads: Threads, context: int, *spelled: object) -> Planned:
+    """`context` is only a key: a plan must not outlive its CUDA context, or serve another."""
     options = read_options(spelled)  # type: ignore[arg-type]
     input, weight, bias, out = layouts
     assert input is not None and weight is not None
@@ -56,7 +44,7 @@ def _make(layouts: Layouts, threads: int, *spelled: object) -> Planned:
             )
     check_shapes(input[0], weight[0], bias and bias[0], options.groups)
 
-    padding = None if options.padding == "same" else options.padding
+    padding = None if isinstance(options.padding, str) else options.padding
     problem = _core.make_problem(
         _in_front(input[0], 1), weight[0], options.stride, padding, options.dilation, options.groups
     )
@@ -71,14 +59,19 @@ def _make(layouts: Layouts, threads: int, *spelled: object) -> Planned:
         out and _in_front(out[1], 0),
     )
     plan = _core.make_plan(
-        problem, strides, device, options.numerics == "fast", options.kernel, threads
+        problem, strides, device, options.numerics == "fast", options.kernel, *threads
     )
-    dense = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    dense = tuple(
+        math.prod(max(size, 1) for size in shape[axis + 1 :]) for axis in range(len(shape))
+    )
     return Planned(plan, shape, dense, plan.workspace_size)
 
 
-def plan_for(layouts: Layouts, spelled: Spelled, default_threads: int = 0) -> Planned:
+def plan_for(layouts: Layouts, spelled: Spelled, device: int, is_tensor: bool = False) -> Planned:
+    """`device` is the input's."""
+    threads = threads_for(is_tensor) if device < 0 else (0, 0)
+    context = 0 if device < 0 else _core.cuda_context_id(device)
     try:
-        return _make(layouts, _threads or default_threads, *spelled)
+        return _make(layouts, threads, context, *spelled)
     except TypeError:  # A list cannot be a key. If the fault is another, this raises it again.
-        return _make(layouts, _threads or default_threads, *read_options(spelled))
+        return _make(layouts, threads, context, *read_options(spelled))

@@ -22,7 +22,8 @@ typedef enum halconv_status {
     HALCONV_UNSUPPORTED = 2,      /* Valid, but beyond a limit or refused by the named kernel. */
     HALCONV_DEVICE_ERROR = 3,     /* The device is missing, or its driver reported a failure. */
     HALCONV_OUT_OF_MEMORY = 4,
-    HALCONV_INTERNAL_ERROR = 5
+    HALCONV_INTERNAL_ERROR = 5,
+    HALCONV_INTERRUPTED = 6 /* The caller's `should_stop` asked for it. */
 } halconv_status;
 
 typedef enum halconv_device { HALCONV_CPU = 0, HALCONV_CUDA = 1 } halconv_device;
@@ -74,6 +75,17 @@ typedef struct halconv_options {
     /* The most workspace to ask for, in bytes; a larger problem goes in slices. 0 means 1 GiB,
      * beside any copy of the weight that cannot be avoided. */
     size_t workspace_limit;
+
+    /* The rest is for CPU plans. `context` is passed to both functions, which may be NULL.
+     *
+     * `parallel_for` lends the caller's threads, so that halconv starts none to compete with them.
+     * It must call work(job, i) for each i from 0 to count - 1, on any threads and in any order,
+     * and return when all have. `count` is at most `threads`. */
+    void (*parallel_for)(void* context, int count, void (*work)(void* job, int i), void* job);
+    /* Asked on the calling thread before each task, so it should be quick. If it gives nonzero, the
+     * call ends with HALCONV_INTERRUPTED, and its output is partly written. */
+    int (*should_stop)(void* context);
+    void* context;
 } halconv_options;
 
 /* No sizes yet; stride, dilation and groups of 1; no padding, no bias; dense tensors. */

@@ -69,7 +69,9 @@ Struct widened(const Struct* given, const char* name) {
 }
 
 std::shared_ptr<const Device> open_device(const halconv_options& options) {
-    if (options.device == HALCONV_CPU) return open_cpu(options.threads);
+    if (options.device == HALCONV_CPU)
+        return open_cpu(options.threads,
+                        {options.parallel_for, options.should_stop, options.context});
     if (options.device == HALCONV_CUDA) return open_cuda(options.device_index);
     invalid("device is ", options.device, " but must be HALCONV_CPU or HALCONV_CUDA");
 }

@@ -1,6 +1,7 @@
 // Inside the library, failures are halconv::Error exceptions. api.cpp turns them into statuses.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <type_traits>
 
@@ -21,6 +22,12 @@ std::string text(const Parts&... parts) {
     };
     (append(parts), ...);
     return joined;
+}
+
+/// As much of some bad input as a message should quote: the start of its first line.
+inline std::string excerpt(std::string_view input, size_t longest = 120) {
+    const std::string_view start = input.substr(0, std::min(input.find_first_of("\r\n"), longest));
+    return std::string(start) + (start.size() < input.size() ? "..." : "");
 }
 
 template <typename... Parts>

@@ -68,6 +68,28 @@ TEST_P(Api, ConvolvesAndSaysWithWhat) {
     EXPECT_EQ(Plan(problem, options).reason(), "forced by name");
 }
 
+TEST_P(Api, WithNoInputChannelsGivesTheBiasOrZero) {
+    problem.in_channels = 0;
+    Plan(problem, options).run(nullptr, nullptr, nullptr, output, nullptr, 0);
+    EXPECT_EQ(fetch(output), std::vector<float>(untouched.size(), 0));
+
+    problem.has_bias = 1;
+    const std::vector<float> bias{2.5F, -0.0F, -3};
+    const Plan plan(problem, options);
+    plan.prepare_weight(nullptr, nullptr, plan.prepared_size());
+    plan.run_prepared(nullptr, nullptr, 0, upload(bias), output, nullptr, 0);
+    const std::vector<float> got = fetch(output);
+    for (size_t i = 0; i < got.size(); ++i) ASSERT_EQ(got[i], bias[i / 144 % 3]) << i;
+    EXPECT_FALSE(std::signbit(got[144]));  // The sum starts from a positive zero.
+}
+
+TEST_P(Api, WithNoOutputChannelsWritesNothing) {
+    problem.out_channels = 0;
+    EXPECT_EQ(problem.output_shape(), (std::array<int64_t, 4>{2, 0, 12, 12}));
+    run(Plan(problem, options));
+    EXPECT_EQ(fetch(output), untouched);
+}
+
 TEST_P(Api, RefusesAnUnknownOrUnfitKernel) {
     options.kernel = "nonesuch";
     EXPECT_TRUE(
@@ -261,7 +283,7 @@ TEST(CApi, ReportsMisuseWithoutCrashing) {
             << halconv_last_error();
     };
     expect_invalid(halconv_plan_create(nullptr, nullptr, &plan), "problem is null");
-    expect_invalid(halconv_plan_create(&problem, nullptr, &plan), "input channels (c) is 0");
+    expect_invalid(halconv_plan_create(&problem, nullptr, &plan), "image height (h) is 0");
     ASSERT_EQ(halconv_problem_parse("n=1,c=1,h=4,w=4,o=1,k=2", &problem), HALCONV_OK);
     expect_invalid(halconv_plan_create(&problem, nullptr, nullptr), "plan is null");
     options.threads = -1;

@@ -198,6 +198,45 @@ TEST_P(Callers, TheirRoundingModeChangesNoBitAndIsKept) {
               0);
 }
 
+TEST_P(Callers, LendTheirThreadsWhateverModeThoseAreIn) {
+    if (on_gpu()) GTEST_SKIP() << "a CUDA plan uses no threads";
+    const Shape shape = shape_of("n=4,c=16,h=48,w=48,o=16,k=5");
+    const halconv_numerics numerics = std::get<1>(GetParam());
+    Workload workload(*bed().testbed, shape);
+    const std::vector<float> wanted = workload.run({shape, runtime::open_cpu(3), {numerics}});
+
+    int most_threads = 0;
+    const auto lend = [](void* context, int count, void (*work)(void*, int), void* job) {
+        *static_cast<int*>(context) = std::max(*static_cast<int*>(context), count);
+        std::vector<std::jthread> threads(count);
+        for (int i = 0; i < count; ++i) {
+            threads[i] = std::jthread([=] {
+                std::fesetround(FE_UPWARD);
+                work(job, i);
+                EXPECT_EQ(std::fegetround(), FE_UPWARD);
+            });
+        }
+    };
+    EXPECT_TRUE(
+        workload.run({shape, runtime::open_cpu(3, {lend, nullptr, &most_threads}), {numerics}}) ==
+        wanted);
+    EXPECT_EQ(most_threads, 3);
+}
+
+TEST_P(Callers, StopACallAndRunThePlanAgain) {
+    if (on_gpu()) GTEST_SKIP() << "a CUDA call does not wait";
+    int tasks_left = 2;
+    options.threads = 1;
+    options.context = &tasks_left;
+    options.should_stop = [](void* left) { return int{(*static_cast<int*>(left))-- == 0}; };
+    const Plan plan(problem, options);
+    const Job job(*bed().testbed, problem, plan);
+    EXPECT_TRUE(fails_with(HALCONV_INTERRUPTED, "interrupted", [&] { job.run(); }));
+    EXPECT_EQ(tasks_left, -1);
+    job.run();
+    EXPECT_TRUE(job.is_right());
+}
+
 TEST_P(Callers, RunningOutOfHostMemoryIsAStatus) {
     if (on_gpu()) GTEST_SKIP() << "a CUDA plan allocates nothing when it runs";
     if (not_native != nullptr) GTEST_SKIP() << not_native;

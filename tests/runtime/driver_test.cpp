@@ -45,6 +45,30 @@ TEST_F(Driver, RefusesMemoryThatIsElsewhere) {
     EXPECT_FALSE(mock_driver().launches.empty());
 }
 
+TEST_F(Driver, AcceptsMemoryThatTheGpuCanUseThoughItLooksForeign) {
+    const Plan plan(problem, options);
+    const float unknown = 0;
+    int stream = 0;
+    mock_driver().capturing_stream = &stream;
+    EXPECT_NO_THROW(run(plan, &unknown, &stream));
+    EXPECT_THROW(run(plan, &unknown), Error);
+    mock_driver().reads_pageable_memory = mock_driver().has_peer_access = true;
+    EXPECT_NO_THROW(run(plan, &unknown));
+    EXPECT_NO_THROW(run(plan, on_gpu(1)));
+}
+
+TEST_F(Driver, APlanKnowsThatItsContextIsGoneEvenIfAnotherHasItsAddress) {
+    const Plan plan(problem, options);
+    const uint64_t key = runtime::cuda_context_id(0);
+    for (const int id : {0, 2}) {
+        mock_driver().context_id = id;
+        EXPECT_TRUE(fails_with(HALCONV_DEVICE_ERROR, "has been destroyed", [&] { run(plan); }));
+    }
+    EXPECT_TRUE(mock_driver().launches.empty());
+    EXPECT_NE(runtime::cuda_context_id(0), key);
+    EXPECT_NO_THROW(run(Plan(problem, options)));
+}
+
 TEST_F(Driver, AThreadWithNoContextBorrowsThePlans) {
     options.device_index = 0;
     const Plan plan(problem, options);

@@ -12,7 +12,8 @@ using namespace runtime::cuda;
 
 namespace {
 
-constexpr Result invalid_value = 1, invalid_context = 201, unsupported_version = 222;
+constexpr Result invalid_value = 1, invalid_context = 201, unsupported_version = 222,
+                 context_is_destroyed = 709;
 constexpr std::array architectures{90, 90, 89, 75};
 
 // Addresses from 2^60, where no host memory is, have their device in the bits from 40.
@@ -30,15 +31,17 @@ Result give(T* answer, Value value) {
 
 Result device_attribute(int* value, DeviceAttribute which, int device) {
     using enum DeviceAttribute;
-    const std::map<DeviceAttribute, int> values{{major, architectures.at(device) / 10},
-                                                {minor, architectures.at(device) % 10},
-                                                {clock_khz, 1980000},
-                                                {multiprocessors, 132},
-                                                {memory_clock_khz, 2619000},
-                                                {memory_bus_bits, 5120},
-                                                {threads_per_sm, 2048},
-                                                {shared_bytes_per_sm, 233472},
-                                                {shared_bytes_per_block, 232448}};
+    const std::map<DeviceAttribute, int> values{
+        {major, architectures.at(device) / 10},
+        {minor, architectures.at(device) % 10},
+        {clock_khz, 1980000},
+        {multiprocessors, 132},
+        {memory_clock_khz, 2619000},
+        {memory_bus_bits, 5120},
+        {threads_per_sm, 2048},
+        {pageable_memory_access, mock_driver().reads_pageable_memory},
+        {shared_bytes_per_sm, 233472},
+        {shared_bytes_per_block, 232448}};
     return give(value, values.at(which));
 }
 
@@ -95,6 +98,16 @@ std::map<std::string, void*> symbols() {
          })},
         {"cuCtxGetCurrent", entry([](Handle* context) {
              return give(context, context_stack().empty() ? nullptr : context_stack().back());
+         })},
+        {"cuCtxGetId", entry([](Handle, unsigned long long* id) {
+             return mock_driver().context_id == 0 ? context_is_destroyed
+                                                  : give(id, mock_driver().context_id);
+         })},
+        {"cuStreamIsCapturing", entry([](Handle stream, int* status) {
+             return give(status, stream == mock_driver().capturing_stream);
+         })},
+        {"cuPointerGetAttribute", entry([](unsigned* access, int, const void*) {
+             return give(access, mock_driver().has_peer_access ? 3 : 0);
          })},
         {"cuCtxGetDevice", entry([](int* device) {
              return give(device,

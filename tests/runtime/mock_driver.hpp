@@ -12,6 +12,9 @@ constexpr int sm_89_device = 2, sm_75_device = 3;  // The first two are sm_90.
 struct MockDriver {
     bool out_of_memory = false;
     bool memory_is_managed = false;
+    bool has_peer_access = false, reads_pageable_memory = false;
+    void* capturing_stream = this;
+    unsigned long long context_id = 1;  ///< Of every context; 0 once they are destroyed.
 
     std::vector<std::string> loaded;  ///< Code that starts with "refused" fails to load.
     std::vector<void*> launches;      ///< By their streams.

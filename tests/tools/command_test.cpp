@@ -68,6 +68,16 @@ TEST_F(Run, ConvolvesWithEveryFlag) {
     EXPECT_EQ(read_npy(y).values, (Floats{0.5, 1.5, 199, 309}));
 }
 
+TEST_F(Run, TakesEmptyChannels) {
+    write_npy(x, {{1, 0, 1, 2}, {}});
+    write_npy(w, {{2, 0, 1, 1}, {}});
+    write_npy(b, {{2}, {0.5, -1}});
+    ASSERT_TRUE(ends(run({"--bias", b}), 0, "(1, 2, 1, 2)"));
+    EXPECT_EQ(read_npy(y).values, (Floats{0.5, 0.5, -1, -1}));
+    EXPECT_TRUE(ends(halconv({"bench", "n=1,c=0,h=4,w=4,o=2,k=3", "n=1,c=2,h=4,w=4,o=0,k=3"}), 0,
+                     "verified"));
+}
+
 TEST_F(Run, KeepsTheInputsRank) {
     write_npy(x, {{0, 1, 2, 3}, {}});
     ASSERT_TRUE(ends(run(), 0, "(0, 2, 2, 2)"));
@@ -89,6 +99,11 @@ TEST_F(Run, ReadsArraysAsPeopleSaveThem) {
         {npy("'<f8'", "(2, 2)", bytes<double>({1, -2, 3, 4}), false, 3), "from float64"},
         {npy("'<f2'", "(2, 2)", bytes<uint16_t>({0x3c00, 0xc000, 0x4200, 0x4400})), "from float16"},
         {npy("'>i2'", "(2, 2)", bytes<int16_t>({1, -2, 3, 4}, true)), "from int16"},
+        {npy("'<f'", "(2, 2)", bytes<float>({1, -2, 3, 4})), "wrote"},
+        {npy("'>d'", "(2, 2)", bytes<double>({1, -2, 3, 4}, true)), "from float64"},
+        {npy("'float32'", "(2, 2)", bytes<float>({1, -2, 3, 4})), "wrote"},
+        {npy("'b'", "(2, 2)", bytes<int8_t>({1, -2, 3, 4})), "from int8"},
+        {npy("'<q'", "(2, 2)", bytes<int64_t>({1, -2, 3, 4})), "from int64"},
         {npy("'|i1'", "(2, 2)", bytes<int8_t>({1, -2, 3, 4})), "from int8"}};
     for (const auto& [file, notice] : files) {
         support::write_file(x, file);

@@ -71,6 +71,37 @@ TEST_F(Records, ADamagedCatalogIsNamedAndLeftAlone) {
     }
 }
 
+TEST_F(Records, OversizedLinesAreSkippedWithShortNotices) {
+    std::string objects = R"({"a": [{})", keys = R"({"a": 0)";
+    for (int i = 0; i < 200000; ++i) objects += ", {}";
+    for (int i = 0; i < 80000; ++i) keys += ", \"" + std::to_string(i) + "\": 0";
+    std::string lines = objects + "]}\n" + keys + "}\n" + std::string(5 << 20, '7') + '\n';
+    for (int i = 0; i < 1000; ++i) lines += "torn\n";
+    support::write_file(results, lines + result.dump() + '\n');
+    const Outcome outcome = adopt();
+    EXPECT_TRUE(ends(outcome, 0, "mine_1"));
+    EXPECT_TRUE(ends(outcome, 0, "more than 4194304 bytes"));
+    EXPECT_TRUE(ends(outcome, 0, "skipping 993 more lines"));
+    EXPECT_LT(outcome.errors.size(), 2000U);
+
+    for (const auto& [text, cause] :
+         {std::pair(keys + "}", "more than 256 members"),
+          std::pair('"' + std::string(100000, 'x'), "is not a catalog")}) {
+        support::write_file(catalog, text);
+        support::write_file(results, result.dump());
+        EXPECT_TRUE(ends(adopt(), 2, cause));
+        EXPECT_LT(adopt().errors.size(), 400U);
+    }
+}
+
+TEST_F(Records, OversizedFilesAreRefusedUnread) {
+    for (const std::string& file : {catalog, results}) {
+        support::write_file(file, "");
+        std::filesystem::resize_file(file, uintmax_t{1} << 36);
+        EXPECT_TRUE(ends(adopt(), 2, file + " is too large"));
+    }
+}
+
 TEST_F(Records, ThoseOfALaterReleaseAreNotGuessedAt) {
     result["version"] = 2;
     support::write_file(results, result.dump() + '\n');

@@ -1,4 +1,6 @@
 // halconv try: the tutorial's code, and what a faulty schedule is told.
+#include <csignal>
+
 #include "command.hpp"
 
 namespace halconv::tests {
@@ -73,6 +75,20 @@ TEST_F(TryInScratch, TheManualsSkeletonWorks) {
     support::write_file(path("mine.cpp"), page.substr(start, page.find("```", start) - start));
     EXPECT_TRUE(
         ends(halconv({"try", path("mine.cpp"), "n=1,c=4,h=32,w=32,o=4,k=5"}), 0, "verified"));
+}
+
+TEST_F(TryInScratch, AnInterruptionLeavesNothingBehind) {
+    // The shell becomes halconv, so that SIGINT is not ignored as it is for a background job.
+    const std::string interrupt_while_compiling =
+        R"(export TMPDIR=$1; shift; (until ls "$TMPDIR"/cc* >/dev/null 2>&1; do sleep 0.02; done; kill -$0 $$) & exec "$@")";
+    std::filesystem::create_directory(path("tmp"));
+    for (const int signal : {SIGINT, SIGTERM}) {
+        const Outcome outcome = support::run_process(
+            {"env", "--default-signal", "sh", "-c", interrupt_while_compiling,
+             std::to_string(signal), path("tmp"), HALCONV_COMMAND, "try", "cuda/naive"});
+        EXPECT_EQ(outcome.signal, signal) << outcome.errors;
+        EXPECT_TRUE(std::filesystem::is_empty(path("tmp")));
+    }
 }
 
 TEST_F(TryInScratch, ShowsTheCompilersComplaint) {

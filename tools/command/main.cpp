@@ -197,6 +197,7 @@ int complain(int status, const char* message) {
 int main(int argc, char** argv) {
     using namespace halconv::command;
     try {
+        halconv::support::clean_up_when_interrupted();
         const int status = Interface().execute(argc, argv);
         return std::cout.flush() ? status : complain(failed, "cannot write to standard output");
     } catch (const halconv::Error& error) {

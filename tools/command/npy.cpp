@@ -1,6 +1,7 @@
 #include "npy.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <charconv>
 #include <cmath>
@@ -37,11 +38,36 @@ std::string_view value_of(std::string_view header, const std::string& key,
     return header.substr(start);
 }
 
+/// NumPy also takes a type's letter in C, or its name. This gives the kind and size for those.
+std::string_view sized_code(std::string_view type) {
+    constexpr std::array<std::pair<std::string_view, std::string_view>, 15> spellings{
+        {{"f2", " e float16 half "},
+         {"f4", " f float32 single "},
+         {"f8", " d float64 double float "},
+         {"f16", " g float128 longdouble "},
+         {"i1", " b int8 byte "},
+         {"i2", " h int16 short "},
+         {"i4", " i int32 intc "},
+         {"i8", " l q n p int64 int int_ intp long longlong "},
+         {"u1", " B uint8 ubyte "},
+         {"u2", " H uint16 ushort "},
+         {"u4", " I uint32 uintc "},
+         {"u8", " L Q N P uint64 uint uintp ulong ulonglong "},
+         {"b1", " ? bool bool_ "},
+         {"c8", " F D G csingle cdouble "},
+         {"O", " object "}}};
+    for (const auto& [code, others] : spellings) {
+        if (others.find(" " + std::string(type) + " ") != std::string_view::npos) return code;
+    }
+    return type;
+}
+
 void parse_type(std::string_view value, Header& header, const std::string& name) {
     if (value.front() == '[') invalid(name, " holds records; save one field as a plain array");
     std::string_view type = value.substr(1, value.find(value.front(), 1) - 1).substr(0, 16);
     header.big_endian = type.starts_with('>');
     if (type.find_first_of("<>|=") == 0) type.remove_prefix(1);
+    type = sized_code(type);
     if (type.starts_with('O')) invalid(name, " holds Python objects; save an array of numbers");
     if (type.starts_with('c')) invalid(name, " holds complex numbers; save the real part");
     for (const std::string_view known :
@@ -51,7 +77,7 @@ void parse_type(std::string_view value, Header& header, const std::string& name)
         header.item_bytes = type[1] - '0';
         return;
     }
-    if (type.starts_with('f')) invalid(name, " holds long doubles; save it as float32");
+    if (type == "f16" || type == "f12") invalid(name, " holds long doubles; save it as float32");
     invalid(name, " has a type that is not supported (NumPy's code '", type,
             "'); save it as float32");
 }

@@ -59,8 +59,8 @@ Reference reference_output(const runtime::Shape& s, const Operands& operands, in
     const int64_t n = index / s.output_width / s.output_height / s.out_channels;
     const int64_t first_channel = n * s.in_channels + o / s.group_outputs() * s.group_inputs();
 
-    Reference sum = sum_terms(s, &operands.input[first_channel * s.height * s.width],
-                              &operands.weight[o * s.terms()], y, x);
+    Reference sum = sum_terms(s, operands.input.data() + first_channel * s.height * s.width,
+                              operands.weight.data() + o * s.terms(), y, x);
     if (s.has_bias != 0) {
         sum.ordered += operands.bias[o];
         sum.exact += operands.bias[o];

@@ -63,7 +63,8 @@ int adopt(const TuneFlags& flags) {
         flags.catalog.empty() ? schedules / "catalog.json" : fs::path(flags.catalog);
     if (flags.catalog.empty() && !fs::exists(file))
         invalid("there is no project catalog here; give --catalog FILE");
-    Catalog catalog = fs::exists(file) ? Catalog(support::read_file(file), file) : Catalog();
+    Catalog catalog =
+        fs::exists(file) ? Catalog(support::read_file(file, largest_json), file) : Catalog();
 
     std::string summary;
     for (const auto& [key, results] : current_results(directory)) {

@@ -69,7 +69,8 @@ size_t current_candidates(const Directory& directory) {
 Builder::Builder(const CommonFlags& common, const TuneFlags& flags) : seed_(flags.seed) {
     for (const std::string& problem : flags.problems) {
         const runtime::Shape shape(runtime::parse_problem(problem));
-        if (shape.batch == 0) invalid("there is nothing to tune in an empty batch");
+        if (!shape.has_arithmetic())
+            invalid("there is nothing to tune in an empty batch, or with no channels");
         problems_.push_back(to_string(shape));
     }
     compile_schedules(common, flags);
@@ -199,7 +200,7 @@ Json Builder::compile(const Candidate& candidate, const Directory& directory) co
                 {"status", built.traits ? "built" : built.status},
                 {"traits", traits_json(built.traits.value_or(planned))}};
     if (!generator.builtin) record["file"] = generator.file;
-    if (!built.traits) record["message"] = built.message;
+    if (!built.traits) record["message"] = built.message.substr(0, 1 << 16);
     return record;
 }
 

@@ -46,7 +46,8 @@ Catalog::Catalog(std::string_view text, const std::string& name) {
         invalid(name, " is not a catalog: it has no list of kernels");
     }
     if (json_["version"] != catalog_version) {
-        invalid(name, " has version ", json_["version"].dump(), "; this halconv reads version 1");
+        invalid(name, " has version ", runtime::excerpt(json_["version"].dump()),
+                "; this halconv reads version 1");
     }
     int index = 0;
     for (const Json& entry : json_["kernels"]) {

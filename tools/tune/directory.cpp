@@ -11,6 +11,7 @@
 
 #include "error.hpp"
 #include "files.hpp"
+#include "interruption.hpp"
 #include "json_input.hpp"
 #include "planning/methods.hpp"
 
@@ -20,6 +21,9 @@ namespace fs = std::filesystem;
 using runtime::invalid;
 
 namespace {
+
+constexpr size_t largest_records_file = size_t{256} << 20;  // Some 200,000 records.
+constexpr int most_notices = 10;
 
 /// Null for text that is not JSON.
 Json parse_or_null(std::string_view text) {
@@ -57,24 +61,32 @@ std::string defect(const Json& record, bool is_result) {
 std::vector<Json> read_records(const fs::path& file, bool are_results) {
     if (!fs::exists(file)) return {};
     std::vector<Json> records;
-    std::istringstream lines(support::read_file(file));
-    int number = 0;
+    std::istringstream lines(support::read_file(file, largest_records_file));
+    int number = 0, skipped = 0;
     for (std::string line; std::getline(lines, line);) {
         ++number;
         if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
         if (line.find_first_not_of(" \t\r") == std::string::npos) continue;
         Json record = parse_or_null(line);
-        if (const std::string why = defect(record, are_results); why.empty()) {
+        const std::string why = line.size() > largest_json
+                                    ? runtime::text("it has more than ", largest_json, " bytes")
+                                    : defect(record, are_results);
+        if (why.empty()) {
             records.push_back(std::move(record));
-        } else {
+        } else if (++skipped <= most_notices) {
             std::cerr << "halconv: skipping line " << number << " of " << file.string() << ": "
                       << why << '\n';
         }
+    }
+    if (skipped > most_notices) {
+        std::cerr << "halconv: skipping " << skipped - most_notices << " more lines of "
+                  << file.string() << '\n';
     }
     return records;
 }
 
 void append(const fs::path& file, const Json& record) {
+    const auto whole = support::hold_off_interruption();
     // After a kill in mid-write the last line has no end. Give it one, or it would spoil this.
     std::ifstream existing(file, std::ios::binary);
     const bool torn = existing.seekg(-1, std::ios::end) && existing.get() != '\n';
@@ -109,6 +121,8 @@ Directory::Directory(fs::path where, Access access) : path(std::move(where)) {
     read_manifest();
     candidates_ = read_records(path / "candidates.jsonl", false);
     results_ = read_records(path / "results.jsonl", true);
+    for (const Json& result : results_)
+        last_measured_[result["schedule"]] = result["generator_hash"];
 }
 
 Directory::~Directory() {
@@ -118,7 +132,7 @@ Directory::~Directory() {
 void Directory::read_manifest() {
     const fs::path file = path / "tune.json";
     if (!fs::exists(file)) return;
-    manifest_ = parse_or_null(support::read_file(file));
+    manifest_ = parse_or_null(support::read_file(file, largest_json));
     if (manifest_.contains("version") && manifest_["version"] > format_version) {
         invalid(file.string(), " was written by a later release of halconv");
     }
@@ -165,10 +179,8 @@ bool Directory::is_current(const Json& record) const {
         return manifest_["schedules"][schedule] == record["generator_hash"];
     }
     // With results alone, the last one of each schedule shows its current version.
-    const auto last = std::find_if(results_.rbegin(), results_.rend(), [&](const Json& result) {
-        return result["schedule"] == schedule;
-    });
-    return last == results_.rend() || (*last)["generator_hash"] == record["generator_hash"];
+    const auto last = last_measured_.find(schedule);
+    return last == last_measured_.end() || record["generator_hash"] == last->second;
 }
 
 void Directory::add_candidate(const Json& candidate) {
@@ -179,6 +191,7 @@ void Directory::add_candidate(const Json& candidate) {
 void Directory::add_result(const Json& result) {
     append(path / "results.jsonl", result);
     results_.push_back(result);
+    last_measured_[result["schedule"]] = result["generator_hash"];
 }
 
 Groups current_results(const Directory& directory) {

@@ -51,6 +51,7 @@ private:
     int lock_ = -1;
     Json manifest_ = Json::object();
     std::vector<Json> candidates_, results_;
+    std::map<std::string, std::string> last_measured_;  ///< Each schedule's generator hash.
 };
 
 /// The current results by problem and device, each group in the order measured.

@@ -10,19 +10,11 @@ namespace halconv::tune {
 
 using harness::Json;
 
-/// Throws an Error that says what is wrong. Copying and printing recurse, so depth is limited.
-inline Json parse_json(std::string_view text) {
-    static constexpr int deepest = 32;
-    try {
-        return Json::parse(text, [](int depth, Json::parse_event_t, Json&) {
-            if (depth > deepest) runtime::invalid("it is nested more than ", deepest, " deep");
-            return true;
-        });
-    } catch (const Json::exception& error) {
-        const std::string_view message = error.what();  // It starts with an id in brackets.
-        runtime::invalid(message.substr(message.find("] ") + 2));
-    }
-}
+/// The most bytes in a catalog, a manifest or one record. Real ones have a few thousand.
+constexpr size_t largest_json = size_t{4} << 20;
+
+/// Throws an Error that says what is wrong. It takes time in proportion to the text.
+Json parse_json(std::string_view text);
 
 /// Whether each of these members is there, and of this kind.
 inline bool all_are(const Json& record, std::initializer_list<const char*> keys,

@@ -48,22 +48,38 @@ DeviceInfo inspect_cpu() {
 
 class CpuDevice : public Device {
 public:
-    explicit CpuDevice(DeviceInfo info) : Device(std::move(info), &halconv_kernel_repack_cpu) {}
+    CpuDevice(DeviceInfo info, const CpuHooks& hooks)
+        : Device(std::move(info), &halconv_kernel_repack_cpu), hooks_(hooks) {}
+
+    void run_threads(int threads, const std::function<void(int)>& work) const override {
+        if (hooks_.parallel_for == nullptr || threads <= 1)
+            return parallel_for(threads, threads, work);
+        using Work = std::function<void(int)>;
+        const auto call = [](void* job, int i) { (*static_cast<const Work*>(job))(i); };
+        hooks_.parallel_for(hooks_.context, threads, call, const_cast<Work*>(&work));
+    }
+
+    bool should_stop() const override {
+        return hooks_.should_stop != nullptr && hooks_.should_stop(hooks_.context) != 0;
+    }
 
     // The system reads one byte on our behalf, and reports what would have been a crash. Where a
     // sandbox forbids that, the pointer passes.
-    void check_pointer(const char* name, const void* pointer) const override {
+    void check_pointer(const char* name, const void* pointer, void* /*stream*/) const override {
         char byte = 0;
         const iovec here{&byte, 1}, there{const_cast<void*>(pointer), 1};
         if (process_vm_readv(getpid(), &here, 1, &there, 1, 0) < 0 && errno == EFAULT) {
             invalid("the ", name, " is not in host memory, but the plan is for the CPU");
         }
     }
+
+private:
+    CpuHooks hooks_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Device> open_cpu(int threads) {
+std::shared_ptr<const Device> open_cpu(int threads, const CpuHooks& hooks) {
     if (threads < 0 || threads > 4096) {
         invalid("threads is ", threads, " but must be from 1 to 4096, or 0 for the default");
     }
@@ -73,7 +89,7 @@ std::shared_ptr<const Device> open_cpu(int threads) {
     }
     DeviceInfo info = *cpu;
     info.processors = threads > 0 ? threads : available_threads();
-    return std::make_shared<CpuDevice>(std::move(info));
+    return std::make_shared<CpuDevice>(std::move(info), hooks);
 }
 
 }  // namespace halconv::runtime

@@ -59,10 +59,19 @@ DeviceInfo inspect(int index) {
     return info;
 }
 
+/// 0 if the context has been destroyed. Its address may serve a later one, but its id does not.
+uint64_t id_of(Handle context) {
+    unsigned long long id = 0;
+    return driver().context_id.unchecked(context, &id) == cuda::success ? id + 1 : 0;
+}
+
 class CudaDevice : public Device {
 public:
     CudaDevice(DeviceInfo info, int index, Handle context)
-        : Device(std::move(info), &halconv_kernel_repack_cuda), index_(index), context_(context) {}
+        : Device(std::move(info), &halconv_kernel_repack_cuda),
+          index_(index),
+          context_(context),
+          context_id_(id_of(context)) {}
 
     std::vector<void*> load(const halconv_kernel& kernel) const override {
         const char* ptx = nullptr;
@@ -98,20 +107,45 @@ public:
                         shape[6], launch.stream, arguments.data(), nullptr);
     }
 
-    void check_pointer(const char* name, const void* pointer) const override {
+    void check_pointer(const char* name, const void* pointer, void* stream) const override {
         constexpr std::array questions{cuda::pointer_memory_type, cuda::pointer_is_managed,
                                        cuda::pointer_device_ordinal};
         unsigned type = 0, managed = 0;
         int device = -1;
         std::array<void*, 3> answers{&type, &managed, &device};
         driver().pointer_attributes(questions.size(), questions.data(), answers.data(), pointer);
-        if (type == 0) invalid("the ", name, " is in host memory, but the plan is for CUDA");
-        if (type == cuda::memory_type_device && managed == 0 && device != index_) {
+        if (type == 0 && !is_capturing(stream) && !reads_pageable_memory()) {
+            invalid("the ", name, " is in host memory, but the plan is for CUDA");
+        }
+        if (type == cuda::memory_type_device && managed == 0 && device != index_ &&
+            !is_mapped_here(pointer)) {
             invalid("the ", name, " is on cuda:", device, " but the plan is for cuda:", index_);
         }
     }
 
 private:
+    /// What is allocated during a graph's capture has an address, and no attributes until it runs.
+    static bool is_capturing(Handle stream) {
+        int capturing = 0;
+        return driver().stream_is_capturing.unchecked(stream, &capturing) == cuda::success &&
+               capturing != 0;
+    }
+
+    /// Some systems let a GPU use whatever malloc gave.
+    bool reads_pageable_memory() const {
+        int reads = 0;
+        driver().device_attribute(&reads, cuda::DeviceAttribute::pageable_memory_access, index_);
+        return reads != 0;
+    }
+
+    /// Another GPU's memory is, once peer access is enabled.
+    static bool is_mapped_here(const void* pointer) {
+        unsigned access = 0;
+        return driver().pointer_attribute.unchecked(&access, cuda::pointer_access_flags, pointer) ==
+                   cuda::success &&
+               access != 0;
+    }
+
     std::vector<void*> load_code(const halconv_kernel& kernel, const char* code) const {
         const std::lock_guard lock(retained().mutex);
         Handle& library = retained().libraries[code];
@@ -132,6 +166,10 @@ private:
     }
 
     bool enter() const override {
+        if (id_of(context_) != context_id_) {
+            device_error(
+                "the CUDA context that this plan was made in has been destroyed: make a new plan");
+        }
         Handle current = nullptr;
         driver().current_context(&current);
         if (current == context_) return false;
@@ -146,10 +184,16 @@ private:
 
     int index_;
     Handle context_;
+    uint64_t context_id_;
 };
 
-/// Call with the mutex held.
 Handle primary_context(int index) {
+    int count = 0;
+    driver().device_count(&count);
+    if (index >= count)
+        device_error("there is no cuda:", index, "; the driver sees ", count, " GPU(s)");
+
+    const std::lock_guard lock(retained().mutex);
     Handle& context = retained().primary_contexts[index];
     unsigned flags = 0;
     int active = 0;  // cudaDeviceReset deactivates it.
@@ -158,22 +202,27 @@ Handle primary_context(int index) {
     return context;
 }
 
-}  // namespace
-
-std::shared_ptr<const Device> open_cuda(int index) {
+/// The thread's own context if that is alive and on the device, and else the device's primary one.
+/// An `index` of -1 becomes that of the thread's device, or 0.
+Handle context_for(int& index) {
     if (index < -1) invalid("device_index is ", index, " but must be -1 or a device's number");
     Handle context = nullptr;
-    int current = 0, count = 0;
+    int current = 0;
     driver().current_context(&context);
-    if (context != nullptr) driver().current_device(&current);
+    const bool alive = context != nullptr && id_of(context) != 0;
+    if (context != nullptr) driver().current_device.unchecked(&current);
     if (index == -1) index = current;
-    driver().device_count(&count);
-    if (index >= count)
-        device_error("there is no cuda:", index, "; the driver sees ", count, " GPU(s)");
+    return alive && current == index ? context : primary_context(index);
+}
 
+}  // namespace
+
+uint64_t cuda_context_id(int index) { return id_of(context_for(index)); }
+
+std::shared_ptr<const Device> open_cuda(int index) {
+    Handle context = context_for(index);
     const std::lock_guard lock(retained().mutex);
     if (!retained().devices.contains(index)) retained().devices[index] = inspect(index);
-    if (context == nullptr || current != index) context = primary_context(index);
     return std::make_shared<CudaDevice>(retained().devices[index], index, context);
 }
 

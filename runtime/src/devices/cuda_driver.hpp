@@ -20,11 +20,13 @@ enum class DeviceAttribute : int {
     major = 75,
     minor = 76,
     shared_bytes_per_sm = 81,
+    pageable_memory_access = 88,
     shared_bytes_per_block = 97,
 };
 
 constexpr int function_max_dynamic_shared_bytes = 8;
-constexpr int pointer_memory_type = 2, pointer_is_managed = 8, pointer_device_ordinal = 9;
+constexpr int pointer_memory_type = 2, pointer_is_managed = 8, pointer_device_ordinal = 9,
+              pointer_access_flags = 16;
 constexpr unsigned memory_type_device = 2;
 
 /// The address of a driver function. Throws if there is no driver, or it lacks the function.
@@ -57,6 +59,7 @@ struct Driver {
     Function<Handle*, int> retain_primary_context{"cuDevicePrimaryCtxRetain"};
     Function<int, unsigned*, int*> primary_context_state{"cuDevicePrimaryCtxGetState"};
     Function<Handle*> current_context{"cuCtxGetCurrent"};
+    Function<Handle, unsigned long long*> context_id{"cuCtxGetId"};
     Function<int*> current_device{"cuCtxGetDevice"};
     Function<Handle> push_context{"cuCtxPushCurrent_v2"};
     Function<Handle*> pop_context{"cuCtxPopCurrent_v2"};
@@ -67,6 +70,8 @@ struct Driver {
     Function<Handle, int, int> set_function_attribute{"cuFuncSetAttribute"};
     Function<unsigned, const int*, void**, const void*> pointer_attributes{
         "cuPointerGetAttributes"};
+    Function<void*, int, const void*> pointer_attribute{"cuPointerGetAttribute"};
+    Function<Handle, int*> stream_is_capturing{"cuStreamIsCapturing"};
     Function<Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle,
              void**, void**>
         launch{"cuLaunchKernel"};

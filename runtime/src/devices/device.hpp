@@ -1,6 +1,7 @@
 // What a plan needs from the processor that it runs on.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -34,6 +35,13 @@ struct Launch {
     void* stream;
 };
 
+/// What a caller lends to a CPU plan, as in halconv_options.
+struct CpuHooks {
+    decltype(halconv_options::parallel_for) parallel_for = nullptr;
+    decltype(halconv_options::should_stop) should_stop = nullptr;
+    void* context = nullptr;
+};
+
 class Device {
 public:
     Device(DeviceInfo info, const halconv_kernel* repacker)
@@ -48,8 +56,13 @@ public:
     /// Makes a kernel's entries ready to launch, and gives a handle for each.
     virtual std::vector<void*> load(const halconv_kernel& /*kernel*/) const { return {}; }
     virtual void launch(const Launch& /*launch*/) const {}
-    /// Throws if the device cannot use this memory.
-    virtual void check_pointer(const char* /*name*/, const void* /*pointer*/) const {}
+    /// Throws if work on this stream cannot use the memory.
+    virtual void check_pointer(const char* /*name*/, const void* /*pointer*/,
+                               void* /*stream*/) const {}
+    /// On a CPU, calls `work(i)` for each i below `threads`, at once if it can.
+    virtual void run_threads(int /*threads*/, const std::function<void(int)>& /*work*/) const {}
+    /// Whether the caller wants its call to end early.
+    virtual bool should_stop() const { return false; }
 
     /// Binds the device to this thread for as long as it lives. Needed by all of the above.
     class Scope {
@@ -73,7 +86,11 @@ private:
 };
 
 /// `threads` and `index` are as in halconv_options. These throw if the device is unusable.
-std::shared_ptr<const Device> open_cpu(int threads);
+std::shared_ptr<const Device> open_cpu(int threads, const CpuHooks& hooks = {});
 std::shared_ptr<const Device> open_cuda(int index);
+
+/// Identifies the context that `open_cuda` would use now. No later context has the same number, as
+/// it may have the same address, so a cache of plans belongs under this key.
+uint64_t cuda_context_id(int index);
 
 }  // namespace halconv::runtime

@@ -12,4 +12,6 @@ std::shared_ptr<const Device> open_cuda(int /*index*/) {
         "libhalconv_cuda.a (halconv::halconv) instead");
 }
 
+uint64_t cuda_context_id(int /*index*/) { return 0; }
+
 }  // namespace halconv::runtime

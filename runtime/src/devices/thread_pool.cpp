@@ -6,10 +6,11 @@
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
-#include <fstream>
 #include <list>
 #include <mutex>
 #include <thread>
+
+#include "devices/cpu_quota.hpp"
 
 namespace halconv::runtime {
 
@@ -81,16 +82,6 @@ Pool& pool() {
         return new Pool;
     }();
     return *instance;
-}
-
-/// The control group's CPU quota, rounded up to whole threads; 0 if there is none.
-int quota_threads() {
-    int64_t quota = 0, period = 0;
-    if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
-        std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-        std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-    }
-    return quota > 0 && period > 0 ? static_cast<int>((quota + period - 1) / period) : 0;
 }
 
 }  // namespace

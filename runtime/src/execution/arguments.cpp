@@ -6,6 +6,7 @@
 namespace halconv::runtime {
 
 void ArgumentCheck::tensor(const Layout& layout, const float* pointer, Use use) {
+    if (element_count(layout.extents) == 0) return;
     if (pointer == nullptr) invalid("the ", layout.name, " is null");
     if (reinterpret_cast<uintptr_t>(pointer) % layout.alignment != 0) {
         invalid("the ", layout.name, "'s address is not a multiple of ", layout.alignment,
@@ -24,7 +25,7 @@ char* ArgumentCheck::bytes(const char* name, void* start, size_t size, size_t ne
 }
 
 void ArgumentCheck::add(const Argument& argument) {
-    device_.check_pointer(argument.name, argument.start);
+    device_.check_pointer(argument.name, argument.start, stream_);
     for (size_t i = 0; i < count_; ++i) {
         const Argument& earlier = seen_.at(i);
         if (earlier.use == read && argument.use == read) continue;

@@ -11,7 +11,7 @@ class ArgumentCheck {
 public:
     enum Use { read, written };
 
-    explicit ArgumentCheck(const Device& device) : device_(device) {}
+    ArgumentCheck(const Device& device, void* stream) : device_(device), stream_(stream) {}
 
     void tensor(const Layout& layout, const float* pointer, Use use);
     /// Gives the first aligned address.
@@ -29,6 +29,7 @@ private:
     void add(const Argument& argument);
 
     const Device& device_;
+    void* stream_;
     std::array<Argument, 5> seen_;
     size_t count_ = 0;
 };

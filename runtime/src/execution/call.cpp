@@ -109,10 +109,10 @@ void convolve(const Device& device, const LoadedKernel& loaded, const Shape& sha
 }
 
 void repack(const Device& device, const LoadedKernel& repacker, const float* source,
-            const Layout& from, float* target, const Layout& to, void* stream) {
+            const Layout& from, float* target, const Layout& to, void* stream, Repacking what) {
     Buffer in(source, from), out(target, to);
     const double work = work_per_element * static_cast<double>(element_count(to.extents));
-    void* addresses[]{nullptr, in.argument(), out.argument()};
+    void* addresses[]{nullptr, in.argument(), &what, out.argument()};
     run_pipeline({device,
                   repacker.kernel,
                   &repacker.functions,

@@ -26,8 +26,12 @@ Scratch scratch_needed(const Device& device, const Kernel& kernel, const Shape& 
 void convolve(const Device& device, const LoadedKernel& loaded, const Shape& shape,
               const Tensors& tensors, const Stages& stages, void* stream);
 
+/// What `repack` writes, as halconv/repack.hpp numbers it.
+enum class Repacking : int32_t { copy, add_to_zero, zero };
+
 /// Copies between two layouts of the same extents.
 void repack(const Device& device, const LoadedKernel& repacker, const float* source,
-            const Layout& from, float* target, const Layout& to, void* stream);
+            const Layout& from, float* target, const Layout& to, void* stream,
+            Repacking what = Repacking::copy);
 
 }  // namespace halconv::runtime

@@ -7,8 +7,8 @@
 #include <exception>
 #include <mutex>
 #include <optional>
+#include <thread>
 
-#include "devices/thread_pool.hpp"
 #include "error.hpp"
 #include "execution/float_environment.hpp"
 #include "execution/task_memory.hpp"
@@ -83,6 +83,12 @@ private:
         });
     }
 
+    void check_for_stop() const {
+        if (std::this_thread::get_id() == caller_ && run_.device.should_stop()) {
+            throw Error(HALCONV_INTERRUPTED, "the call was interrupted");
+        }
+    }
+
     static int on_parallel_for(halconv_call* call, halconv_task task, int min, int extent,
                                uint8_t* closure) {
         std::atomic<int> status = 0, next = 0;
@@ -90,18 +96,20 @@ private:
         // Threads take shrinking runs of tasks: long ones keep them out of each other's cache
         // lines, and short ones let them finish together.
         const auto work = [&](int /*thread*/) {
+            const DefaultFloatEnvironment environment;
             TaskMemory memory;
             for (int first = next; first < extent && status == 0;) {
                 const int end = first + 1 + (extent - first) / (8 * threads);
                 if (!next.compare_exchange_weak(first, end)) continue;
                 for (; first < end && status == 0; ++first) {
-                    if (const int failed = task(call, min + first, closure); failed != 0)
-                        status = failed;
+                    int failed = guarded(call, [](Call& self) { self.check_for_stop(); });
+                    if (failed == 0) failed = task(call, min + first, closure);
+                    if (failed != 0) status = failed;
                 }
             }
         };
-        const int own_status =
-            guarded(call, [&](Call&) { runtime::parallel_for(threads, threads, work); });
+        const int own_status = guarded(
+            call, [&](Call& self) { self.run_.device.run_threads(threads, std::cref(work)); });
         return own_status != 0 ? own_status : status.load();
     }
 
@@ -146,6 +154,7 @@ private:
     }
 
     const Run& run_;
+    const std::thread::id caller_ = std::this_thread::get_id();
     bool live_ = false;  ///< Whether the current stage is wanted.
     Scratch used_;
     std::mutex mutex_;
@@ -155,7 +164,6 @@ private:
 }  // namespace
 
 Scratch run_pipeline(const Run& run, std::span<void*> arguments) {
-    // Workers start during a run, so they inherit this too.
     std::optional<DefaultFloatEnvironment> environment;
     if (!run.device.info.gpu) environment.emplace();
     return Call(run).execute(arguments);

@@ -21,6 +21,8 @@ void log_plan(const Plan& plan, const DeviceInfo& device) {
     static_cast<void>(std::fputs(line.c_str(), stderr));
 }
 
+bool has_outputs(const Shape& shape) { return element_count(shape.output_extents()) > 0; }
+
 char* take(char*& next, size_t bytes) { return std::exchange(next, next + bytes); }
 
 void check_images_and_bias(ArgumentCheck& check, const Shape& shape, const Layouts& layouts,
@@ -39,7 +41,7 @@ void check_images_and_bias(ArgumentCheck& check, const Shape& shape, const Layou
 Plan::Plan(const halconv_problem& problem, std::shared_ptr<const Device> device,
            const PlanOptions& options)
     : shape_(problem), layouts_(shape_), device_(std::move(device)) {
-    if (shape_.batch > 0 && layouts_.output.may_overlap_itself()) {
+    if (has_outputs(shape_) && layouts_.output.may_overlap_itself()) {
         invalid("the output overlaps itself: its strides must give each element its own address");
     }
     for (const Layout& layout :
@@ -75,15 +77,15 @@ void Plan::for_each_channel_slice(Visitor visit) const {
 }
 
 size_t Plan::prepared_size() const {
-    if (shape_.batch == 0) return 0;
+    if (!shape_.has_arithmetic()) return 0;
     return with_slack(align_up(layouts_.weight.dense_bytes()) +
                       slicing().channel_slices(shape_) * slicing().scratch.weights);
 }
 
 void Plan::prepare(const float* weight, Bytes prepared, void* stream) const {
-    if (shape_.batch == 0) return;
+    if (!shape_.has_arithmetic()) return;
     const Device::Scope scope(*device_);
-    ArgumentCheck check(*device_);
+    ArgumentCheck check(*device_, stream);
     char* next = check.bytes("prepared weight", prepared.start, prepared.size, prepared_size(),
                              ArgumentCheck::written);
     check.tensor(layouts_.weight, weight, ArgumentCheck::read);
@@ -103,13 +105,14 @@ void Plan::prepare(const float* weight, Bytes prepared, void* stream) const {
 }
 
 void Plan::run(const Tensors& tensors, void* workspace, size_t workspace_size, void* stream) const {
-    if (shape_.batch == 0) return;
+    if (!has_outputs(shape_)) return;
     const Device::Scope scope(*device_);
-    ArgumentCheck check(*device_);
+    ArgumentCheck check(*device_, stream);
     char* next = check.bytes("workspace", workspace, workspace_size, this->workspace_size(),
                              ArgumentCheck::written);
     check_images_and_bias(check, shape_, layouts_, tensors);
     check.tensor(layouts_.weight, tensors.weight, ArgumentCheck::read);
+    if (!shape_.has_arithmetic()) return write_empty_sums(tensors, stream);
 
     Tensors dense = tensors;
     dense.weight = densify(tensors.weight, layouts_.weight, take(next, slicing().weight), stream);
@@ -118,18 +121,32 @@ void Plan::run(const Tensors& tensors, void* workspace, size_t workspace_size, v
 
 void Plan::run_prepared(const Tensors& tensors, Bytes prepared, Bytes workspace,
                         void* stream) const {
-    if (shape_.batch == 0) return;
+    if (!has_outputs(shape_)) return;
     const Device::Scope scope(*device_);
-    ArgumentCheck check(*device_);
+    ArgumentCheck check(*device_, stream);
     char* const next = check.bytes("workspace", workspace.start, workspace.size,
                                    workspace_size(true), ArgumentCheck::written);
     check_images_and_bias(check, shape_, layouts_, tensors);
     char* stages = check.bytes("prepared weight", prepared.start, prepared.size, prepared_size(),
                                ArgumentCheck::read);
+    if (!shape_.has_arithmetic()) return write_empty_sums(tensors, stream);
 
     Tensors dense = tensors;
     dense.weight = reinterpret_cast<float*>(take(stages, align_up(layouts_.weight.dense_bytes())));
     run_slices(dense, stages, next, stream);
+}
+
+void Plan::write_empty_sums(const Tensors& tensors, void* stream) const {
+    const bool has_bias = shape_.has_bias != 0;
+    const int64_t most = most_images(layouts_.output);
+    for (int64_t first = 0; first < shape_.batch; first += most) {
+        const Layout images = layouts_.output.first(std::min(most, shape_.batch - first));
+        const Layout broadcast("bias", images.extents,
+                               {1, 0, {0, has_bias ? layouts_.bias.strides[0] : 0}});
+        repack(*device_, *repacker_, has_bias ? tensors.bias : tensors.output, broadcast,
+               tensors.output + layouts_.output.offset({first}), images, stream,
+               has_bias ? Repacking::add_to_zero : Repacking::zero);
+    }
 }
 
 const float* Plan::densify(const float* source, const Layout& layout, char* room,

@@ -39,6 +39,8 @@ public:
 
 private:
     const Slicing& slicing() const { return decision_.slicing; }
+    /// With no input channels, each output is its bias, or zero.
+    void write_empty_sums(const Tensors& tensors, void* stream) const;
     /// Gives `source` if it is dense, and else a copy in `room`.
     const float* densify(const float* source, const Layout& layout, char* room, void* stream) const;
     /// The weight is dense. `prepared` holds every slice's weight-only stages, or is null to

@@ -64,7 +64,8 @@ std::string refusal(const halconv_traits& traits, const Shape& shape, const Devi
         {"a vertical stride", traits.stride_y, shape.stride_y},
         {"a horizontal dilation", traits.dilation_x, shape.dilation_x},
         {"a vertical dilation", traits.dilation_y, shape.dilation_y},
-        {"a number of input channels per group", traits.group_inputs, shape.group_inputs()},
+        {"a number of input channels per group", traits.group_inputs,
+         std::max<int64_t>(shape.group_inputs(), 1)},
     }};
     for (const auto& [what, range, value] : sizes) {
         if (value >= range.min && value <= range.max) continue;

@@ -33,7 +33,7 @@ const Method& method_of(const halconv_traits& traits) {
 }
 
 Estimate estimate(const halconv_traits& traits, const Shape& shape, const DeviceInfo& device) {
-    return shape.batch == 0 ? Estimate() : method_of(traits).estimate(traits, shape, device);
+    return !shape.has_arithmetic() ? Estimate() : method_of(traits).estimate(traits, shape, device);
 }
 
 bool fits_in_registers(const halconv_traits& traits) {

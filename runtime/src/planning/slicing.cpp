@@ -28,19 +28,6 @@ Shape largest_slice(Shape shape, const Box& size) {
     return shape;
 }
 
-/// As many images as 32-bit indices reach.
-int64_t most_images(const Shape& shape, const Layouts& layouts) {
-    int64_t images = shape.batch;
-    for (const Layout* layout : {&layouts.input, &layouts.output}) {
-        const Layout one = layout->first(1);
-        const int64_t room = max_elements - one.span();
-        images = std::min(
-            {images, max_elements / element_count(one.extents),
-             std::max<int64_t>(room / std::max<int64_t>(std::abs(layout->strides[0]), 1), 1)});
-    }
-    return images;
-}
-
 Slicing measure(const Kernel& kernel, const Job& job, const Box& size) {
     const auto& [shape, layouts, device, dry_run] = job;
     const Shape slice = largest_slice(shape, size);
@@ -120,7 +107,7 @@ double Slicing::milliseconds(const Kernel& kernel, const Shape& shape,
 // Each step halves the axis that frees the most memory for the time that it adds.
 Slicing slice_within(size_t limit, const Kernel& kernel, const Job& job) {
     const Shape& shape = job.shape;
-    if (shape.batch == 0) return {};
+    if (!shape.has_arithmetic()) return {};
     std::string failure;
     const auto attempt = [&](const Box& size) -> std::optional<Slicing> {
         try {
@@ -135,8 +122,8 @@ Slicing slice_within(size_t limit, const Kernel& kernel, const Job& job) {
     };
 
     const int64_t tile_rows = method_of(kernel.traits).tile_rows(kernel.traits, shape);
-    Box size{most_images(shape, job.layouts), shape.groups, shape.group_outputs(),
-             shape.output_height};
+    Box size{std::min(most_images(job.layouts.input), most_images(job.layouts.output)),
+             shape.groups, shape.group_outputs(), shape.output_height};
     std::optional<Slicing> current = attempt(size), smallest = current;
     while (!current || current->workspace_size() > limit) {
         const std::vector<Box> options = halvings(size, tile_rows);

@@ -69,6 +69,14 @@ bool Layout::may_overlap_itself() const {
     return false;
 }
 
+int64_t most_images(const Layout& layout) {
+    const Layout one = layout.first(1);
+    const int64_t room = max_elements - one.span();
+    return std::min(
+        {layout.extents[0], max_elements / element_count(one.extents),
+         std::max<int64_t>(room / std::max<int64_t>(std::abs(layout.strides[0]), 1), 1)});
+}
+
 Layouts::Layouts(const Shape& shape)
     : input("input", shape.input_extents(), shape.input),
       weight("weight", shape.weight_extents(), shape.weight),

@@ -37,6 +37,9 @@ struct Layout {
     size_t dense_bytes() const { return element_count(extents) * sizeof(float); }
 };
 
+/// As many of a tensor's images as 32-bit indices reach. It must not be empty.
+int64_t most_images(const Layout& layout);
+
 /// The caller's tensors.
 struct Layouts {
     explicit Layouts(const Shape& shape);

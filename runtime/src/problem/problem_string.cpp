@@ -55,14 +55,15 @@ std::string with_commas(std::string_view string) {
 void parse_numbers(const std::string& key, const std::string& value,
                    const std::vector<int64_t*>& fields, const char* forms) {
     const std::vector<std::string> words = split(value, 'x');
-    if (fields.size() % words.size() != 0) invalid(key, "=", value, " should be ", forms);
+    if (fields.size() % words.size() != 0) invalid(key, "=", excerpt(value), " should be ", forms);
     for (size_t i = 0; i < fields.size(); ++i) {
         const std::string& word = words[i * words.size() / fields.size()];
         const auto [end, error] =
             std::from_chars(word.data(), word.data() + word.size(), *fields[i]);
-        if (error == std::errc::result_out_of_range) invalid(key, "=", value, " is too large");
+        if (error == std::errc::result_out_of_range)
+            invalid(key, "=", excerpt(value), " is too large");
         if (error != std::errc() || end != word.data() + word.size()) {
-            invalid(key, "=", value, " should be ", forms);
+            invalid(key, "=", excerpt(value), " should be ", forms);
         }
     }
 }
@@ -89,7 +90,7 @@ void parse_problem_field(std::string_view key_text, std::string_view value_text,
     if (key == "stride") return two(p.stride_y, p.stride_x);
     if (key == "dilation") return two(p.dilation_y, p.dilation_x);
     if (key == "bias") {
-        if (value != "0" && value != "1") invalid("bias=", value, " should be 0 or 1");
+        if (value != "0" && value != "1") invalid("bias=", excerpt(value), " should be 0 or 1");
         p.has_bias = value == "1";
     } else if (key == "padding") {
         p.same_padding = value == "same";
@@ -97,7 +98,7 @@ void parse_problem_field(std::string_view key_text, std::string_view value_text,
                       {&p.pad_top, &p.pad_bottom, &p.pad_left, &p.pad_right},
                       "1, 1x2 (height x width), 0x1x0x1 (top, bottom, left, right), same or valid");
     } else {
-        invalid("'", key,
+        invalid("'", excerpt(key),
                 "' is not one of n, c, h, w, o, k, stride, padding, dilation, groups and bias");
     }
 }
@@ -110,14 +111,15 @@ halconv_problem parse_problem(std::string_view string) {
         if (field.empty()) continue;
         const size_t equals = field.find('=');
         if (std::ranges::count(field, '=') != 1) {
-            invalid("'", field, "' is not name=value", example);
+            invalid("'", excerpt(field), "' is not name=value", example);
         }
         const std::string key = tidy(std::string_view(field).substr(0, equals));
         if (!seen.insert(key).second) invalid("the problem gives ", key, " twice");
         parse_problem_field(key, std::string_view(field).substr(equals + 1), problem);
     }
     for (const char* key : {"n", "c", "h", "w", "o", "k"}) {
-        if (seen.count(key) == 0) invalid("the problem '", string, "' lacks ", key, example);
+        if (seen.count(key) == 0)
+            invalid("the problem '", excerpt(string), "' lacks ", key, example);
     }
     return problem;
 }

@@ -59,8 +59,8 @@ int64_t resolve_output_size(const Axis& axis, bool same_padding) {
 
 Shape::Shape(const halconv_problem& problem) : halconv_problem(problem) {
     check_range("the batch size (n)", batch, 0, max_elements);
-    check_range("the number of input channels (c)", in_channels, 1, max_elements);
-    check_range("the number of output channels (o)", out_channels, 1, max_elements);
+    check_range("the number of input channels (c)", in_channels, 0, max_elements);
+    check_range("the number of output channels (o)", out_channels, 0, max_elements);
     check_range("the image height (h)", height, 1, max_side);
     check_range("the image width (w)", width, 1, max_side);
     check_range("the filter height", filter_height, 1, max_side);

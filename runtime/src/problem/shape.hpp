@@ -23,6 +23,8 @@ struct Shape : halconv_problem {
     int64_t group_outputs() const { return out_channels / groups; }
     /// Of one output's sum.
     int64_t terms() const { return group_inputs() * filter_height * filter_width; }
+    /// False if there are no outputs, or no input channels: then no kernel runs.
+    bool has_arithmetic() const { return batch > 0 && in_channels > 0 && out_channels > 0; }
     bool padded() const { return pad_top + pad_bottom + pad_left + pad_right > 0; }
     /// Of the direct sum.
     double flops() const;

@@ -1,0 +1,36 @@
+"""Microseconds of host time for one call on small CUDA tensors, beside PyTorch's."""
+
+import statistics
+import time
+from collections.abc import Callable
+
+import torch
+
+import halconv
+
+
+def microseconds(call: Callable[[], object]) -> float:
+    times = []
+    for _ in range(30):
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        for _ in range(100):
+            call()
+        times.append((time.perf_counter() - start) / 100 * 1e6)
+    return statistics.median(times)
+
+
+def main() -> None:
+    x, w, b = (torch.randn(shape, device="cuda") for shape in ((2, 4, 11, 13), (6, 4, 4, 2), (6,)))
+    out = halconv.conv2d(x, w, b, padding=1)
+    calls: dict[str, Callable[[], object]] = {
+        "halconv.conv2d": lambda: halconv.conv2d(x, w, b, padding=1),
+        "the same with out=": lambda: halconv.conv2d(x, w, b, padding=1, out=out),
+        "torch.conv2d": lambda: torch.conv2d(x, w, b, padding=1),
+    }
+    for name, call in calls.items():
+        print(f"{name:30}{microseconds(call):6.1f}")
+
+
+if __name__ == "__main__":
+    main()
