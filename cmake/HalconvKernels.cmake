@@ -1,8 +1,7 @@
 # From schedule files and catalogs to compiled kernels.
 include_guard(GLOBAL)
 
-# A cubin also serves the later GPUs of its major version: 80 is for sm_86 and sm_89 too.
-set(HALCONV_CUDA_ARCHITECTURES "90;80;100;120" CACHE STRING
+set(HALCONV_CUDA_ARCHITECTURES "90;80;86;89;100;120" CACHE STRING
     "GPUs to embed cubins for. Spills are checked on the first")
 
 # The directory of a Python package, from the interpreter that CMake finds; empty if there is none.
