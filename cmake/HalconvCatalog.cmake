@@ -29,10 +29,15 @@ function(halconv_former_names entry out)
     set(${out} "${names}" PARENT_SCOPE)
 endfunction()
 
-# An entry's parameters, spill allowance, former names and measurements, as arguments of its generator.
+# What an entry says about its kernel, as arguments of its generator.
 function(halconv_generator_arguments entry out)
     halconv_json_get(allowed "${entry}" 0 allow_spill)
     set(arguments --allow-spill ${allowed})
+
+    halconv_json_get(fix_up "${entry}" OFF fix_up)
+    if(fix_up)
+        list(APPEND arguments --fix-up)
+    endif()
 
     halconv_json_get(parameters "${entry}" "{}" parameters)
     halconv_json_indices(indices "${parameters}")

@@ -39,13 +39,20 @@ int blocks_per_sm(const Entry& entry, const Traits& traits) {
 std::string name_entries(std::string source, const std::vector<Entry>& entries,
                          const Traits& described, Descriptor& descriptor) {
     halconv_traits& traits = descriptor.traits;
-    traits.threads = traits.shared_bytes = 0;
+    traits.threads = traits.shared_bytes = traits.early_entries = 0;
     for (const Entry& entry : entries) {
         if (entry.threads > 1024) {
             throw IllegalParameters("a block has at most 1024 threads, and this one has " +
                                     std::to_string(entry.threads));
         }
         const std::string name = descriptor.name + "_" + std::to_string(descriptor.entries.size());
+        // Starting early saves a microsecond or so, which matters in a chain of short launches.
+        const bool chained = traits.method == HALCONV_METHOD_FFT ||
+                             traits.role == HALCONV_ROLE_SURVEY ||
+                             traits.role == HALCONV_ROLE_GUARD ||
+                             entry.name.find(names::fix_up) != std::string::npos;
+        if (chained && descriptor.entries.size() < 31)
+            traits.early_entries |= 1 << descriptor.entries.size();
         descriptor.entries.push_back(name);
         rename_entry(source, entry.name, name);
         if (std::pair(entry.shared_bytes, entry.threads) >
@@ -65,12 +72,23 @@ std::string name_entries(std::string source, const std::vector<Entry>& entries,
     return source;
 }
 
-void add_cubins(const fs::path& ptx, const Request& request, bool keep_order,
-                Descriptor& descriptor) {
+void add_cubins(const Request& request, bool keep_order, Descriptor& descriptor) {
+    // The cost model is about the ordinary launch, which comes before the one that fixes up.
+    std::vector<std::string> fix_ups;
+    if (descriptor.traits.fixes_up != 0) fix_ups.push_back(descriptor.entries.back());
     for (const int architecture : request.architectures) {
         const fs::path cubin =
             request.directory / (request.name + ".sm_" + std::to_string(architecture) + ".cubin");
-        const Resources used = assemble(request.ptxas, ptx, architecture, cubin, keep_order);
+        std::string code = descriptor.code[0];
+        for (size_t i = 0; architecture >= 90 && i < descriptor.entries.size(); ++i) {
+            if (starts_early(descriptor.traits, i))
+                wait_for_last_launch(code, descriptor.entries[i]);
+        }
+        const fs::path ptx = fs::path(cubin).replace_extension("ptx");
+        support::write_file(ptx, code);
+        const Resources used =
+            assemble(request.ptxas, ptx, architecture, cubin, keep_order, fix_ups);
+        fs::remove(ptx);
         descriptor.code[architecture] = support::read_file(cubin);
         if (architecture != request.architectures.front()) continue;
 
@@ -90,7 +108,11 @@ void add_cubins(const fs::path& ptx, const Request& request, bool keep_order,
 }  // namespace
 
 halconv_traits compile(const Instance& instance, const Request& request) {
-    const Traits traits = checked_traits(*instance.recipe);
+    Traits traits = checked_traits(*instance.recipe);
+    if (request.fixes_up) traits.fixes_up = 1;
+    if (traits.fixes_up != 0 && traits.numerics != Numerics::ordered) {
+        throw IllegalParameters("only a kernel with ordered numerics can fix another's outputs up");
+    }
     Descriptor descriptor;
     const bool opencl = request.target == HALCONV_TARGET_OPENCL;
     descriptor.symbol = (opencl ? "halconv_opencl_" : "halconv_kernel_") + request.name;
@@ -111,8 +133,7 @@ halconv_traits compile(const Instance& instance, const Request& request) {
     };
     const Target target = halide_target(request.target);
     const auto [module, host, entries] =
-        lower(instance.recipe->program(traits), descriptor.symbol + "_pipeline", target,
-              traits.keep_order);
+        lower(instance.recipe->program(traits), descriptor.symbol + "_pipeline", target, traits);
     std::ostringstream statement;
     statement << module.get_conceptual_stmt();
     support::write_file(file(".stmt"), statement.str());
@@ -122,7 +143,7 @@ halconv_traits compile(const Instance& instance, const Request& request) {
         if (!opencl)
             descriptor.code[0] = rebase_shared_memory(expand_placeholders(descriptor.code[0]));
         support::write_file(file(opencl ? ".cl" : ".ptx"), descriptor.code[0]);
-        if (!opencl) add_cubins(file(".ptx"), request, traits.keep_order, descriptor);
+        if (!opencl) add_cubins(request, traits.keep_order, descriptor);
     }
     host.compile({{Halide::OutputFileType::object, file(".o")}});
     support::write_file(file(".cpp"), descriptor_source(descriptor));

@@ -22,6 +22,7 @@ struct Request {
     std::string ptxas;
     std::vector<int> architectures;  ///< The first one's resources are checked and recorded.
     int allowed_spill_bytes = 0;
+    bool fixes_up = false;  ///< Sets the trait.
     std::vector<Measurement> measurements;
 };
 

@@ -5,7 +5,7 @@
 //   describe     Reads a line of name=value words per candidate. Prints a line for each: "legal"
 //                and its traits in the order of HALCONV_TRAITS, or "illegal" and the reason.
 //   compile      Writes a kernel's files and prints its traits likewise. Takes name=value words,
-//                --quiet, --name, --former-name, --directory, --ptxas, --architecture,
+//                --quiet, --fix-up, --name, --former-name, --directory, --ptxas, --architecture,
 //                --allow-spill and --measured PROBLEM DEVICE MILLISECONDS.
 //
 // Each takes --isa avx512|avx2|neon, for CPU schedules, and --opencl, for CUDA ones. The exit
@@ -65,6 +65,8 @@ Command parse_command(const std::vector<std::string>& words) {
             request.measurements.push_back({next(), next(), std::stod(next())});
         } else if (word == "--isa") {
             command.isa = parse_isa(next());
+        } else if (word == "--fix-up") {
+            request.fixes_up = true;
         } else if (word == "--opencl") {
             command.opencl = true;
         } else if (word == "--quiet") {

@@ -9,20 +9,19 @@ namespace {
 /// Custom passes run last in lowering, just before GPU loops become kernels.
 class CustomPasses : public Halide::Internal::IRMutator {
 public:
-    CustomPasses(const Target& target, bool keep_order)
-        : target_(target), keep_order_(keep_order) {}
+    CustomPasses(const Target& target, const Traits& traits) : target_(target), traits_(traits) {}
 
     std::set<std::string> weight_stages;
 
     using IRMutator::mutate;
     Stmt mutate(const Stmt& body) override {
         weight_stages = find_weight_stages(body);
-        return apply_passes(body, target_, keep_order_);
+        return apply_passes(body, target_, traits_);
     }
 
 private:
     Target target_;
-    bool keep_order_;
+    const Traits& traits_;
 };
 
 }  // namespace
@@ -36,7 +35,7 @@ Target halide_target(halconv_target target) {
         case HALCONV_TARGET_CUDA:
             return Target(host + "-cuda-cuda_capability_80" + common);
         case HALCONV_TARGET_OPENCL:
-            return Target(host + "-opencl" + common);
+            return Target(host + "-opencl-cl_doubles" + common);
         case HALCONV_TARGET_AVX512:
             return Target("x86-64-linux-sse41-avx-f16c-fma-avx2-avx512-avx512_skylake" + common);
         case HALCONV_TARGET_AVX2:
@@ -47,20 +46,21 @@ Target halide_target(halconv_target target) {
     throw std::logic_error("unknown target");
 }
 
-Stmt apply_passes(const Stmt& body, const Target& target, bool keep_order) {
-    Stmt result = fuse_multiply_adds(hoist_predicates(body), target);
+Stmt apply_passes(const Stmt& body, const Target& target, const Traits& traits) {
+    Stmt result = fuse_multiply_adds(hoist_predicates(skip_idle_loops(body)), target);
+    if (target.has_gpu_feature()) result = prefetch_tiles(privatize_registers(result), target);
+    if (traits.fixes_up != 0) result = skip_finite_tiles(result, target);
     if (!target.has_gpu_feature()) return result;
-    result = prefetch_tiles(privatize_registers(result), target);
     // keep_order is for long sums, where a division costs nothing and its absence was measured
     // to cost 1%, through the registers that ptxas then chooses.
-    result = prepare_launches(keep_order ? result : invert_divisors(result));
+    result = prepare_launches(traits.keep_order ? result : invert_divisors(result));
     if (target.has_feature(Target::CUDA)) result = confine_to_rounds(predicate_loads(result));
     return target.has_feature(Target::OpenCL) ? close_barrier_branches(result) : result;
 }
 
 Lowered lower(const Recipe::Program& program, const std::string& name, const Target& target,
-              bool keep_order) {
-    CustomPasses passes(target, keep_order);
+              const Traits& traits) {
+    CustomPasses passes(target, traits);
     Halide::Pipeline pipeline(program.output);
     pipeline.add_custom_lowering_pass(&passes, nullptr);
     const Halide::Module module = pipeline.compile_to_module(program.arguments, name, target,

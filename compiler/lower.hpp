@@ -8,8 +8,8 @@ namespace halconv::compiler {
 
 Halide::Target halide_target(halconv_target target);
 
-/// The passes that run before GPU loops become kernels. `keep_order` is the trait.
-Stmt apply_passes(const Stmt& body, const Halide::Target& target, bool keep_order);
+/// The passes that run before GPU loops become kernels.
+Stmt apply_passes(const Stmt& body, const Halide::Target& target, const Traits& traits);
 
 struct Lowered {
     Halide::Module module;  ///< As Halide gave it, with the device code.
@@ -19,6 +19,6 @@ struct Lowered {
 
 /// `name` becomes the pipeline's symbol.
 Lowered lower(const Recipe::Program& program, const std::string& name, const Halide::Target& target,
-              bool keep_order = false);
+              const Traits& traits = {});
 
 }  // namespace halconv::compiler

@@ -8,11 +8,16 @@ namespace halconv::compiler::names {
 constexpr const char* input = "input";
 constexpr const char* weight = "weight";
 constexpr const char* zero = "zero";  ///< A float that is 0, unknown to the optimisers.
+constexpr const char* fix_up_blocks = "fix_up_blocks";
+constexpr const char* survey = "survey";
 
 // From Halide.
 constexpr const char* innermost_block_loop = "block_id_x";  ///< The end of that loop's name.
 constexpr const char* buffer_suffix = ".buffer";            ///< Names a tensor's halide_buffer_t.
 constexpr const char* entry_prefix = "_kernel_";            ///< Then the Func that is launched.
+
+/// Part of the name of the launch that `skip_finite_tiles` adds.
+constexpr const char* fix_up = "fix_up";
 
 /// Names a buffer's address on the device. `address_in` uses it, and `predicate_loads` defines it.
 constexpr const char* address_suffix = ".address";
@@ -25,5 +30,7 @@ constexpr const char* load_if = "halconv_load_if";
 /// Takes an offset in shared memory, a global address, 0 to write zeros instead, and a byte count.
 constexpr const char* copy_async = "halconv_copy_async";
 constexpr const char* wait_for_copies = "halconv_wait_for_copies";
+/// A barrier. Gives whether any thread of the block passed it something other than 0.
+constexpr const char* any_thread = "halconv_any_thread";
 
 }  // namespace halconv::compiler::names

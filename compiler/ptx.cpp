@@ -1,5 +1,6 @@
 #include "ptx.hpp"
 
+#include <algorithm>
 #include <map>
 #include <regex>
 #include <sstream>
@@ -66,11 +67,17 @@ std::string wait_for_copies(const Registers& /*arguments*/, const Registers& /*r
     return "cp.async.wait_all;";
 }
 
+std::string any_thread(const Registers& arguments, const Registers& results) {
+    return "{ .reg .pred any; setp.ne.s32 any, " + arguments[0] +
+           ", 0; barrier.red.or.pred any, 0, any; selp.s32 " + results[0] + ", 1, 0, any; }";
+}
+
 /// LLVM writes a call as a block that stores each argument, calls, and loads any result.
 std::string expand_call(const std::string& call) {
     static const std::map<std::string, Placeholder> placeholders{
         {names::load_if, {3, 1, predicated_load}},
         {names::copy_async, {4, 0, asynchronous_copy}},
+        {names::any_thread, {1, 1, any_thread}},
         {names::wait_for_copies, {0, 0, wait_for_copies}}};
     static const std::regex callee(std::string(R"(\b()") + names::placeholder_prefix + R"(\w+))");
     static const std::regex stored(R"(st\.param\.\w+\s+\[param(\d+)(?:\+0)?\], ([^;]+);)");
@@ -123,6 +130,15 @@ void set_launch_bounds(std::string& ptx, const std::string& entry, int threads, 
     if (body == std::string::npos) surprise("the entry " + entry + " has no body");
     ptx.insert(body, ".maxntid " + std::to_string(threads) + "\n.minnctapersm " +
                          std::to_string(blocks_per_sm) + "\n");
+}
+
+void wait_for_last_launch(std::string& ptx, const std::string& entry) {
+    const size_t body = ptx.find("\n{\n", find_once(ptx, ".entry " + entry + "("));
+    if (body == std::string::npos) surprise("the entry " + entry + " has no body");
+    ptx.insert(body + 3, "\tgriddepcontrol.wait;\n");
+    if (count(ptx, "griddepcontrol.wait") > 1) return;
+    const std::string header = ".version 7.5\n.target sm_80";
+    ptx.replace(find_once(ptx, header), header.size(), ".version 7.8\n.target sm_90");
 }
 
 std::string expand_placeholders(const std::string& ptx) {

@@ -12,6 +12,10 @@ void rename_entry(std::string& source, const std::string& from, const std::strin
 /// Adds launch bounds to an entry. They cap its registers, for ptxas and the driver's JIT alike.
 void set_launch_bounds(std::string& ptx, const std::string& entry, int threads, int blocks_per_sm);
 
+/// Makes an entry first wait for the launch before it to finish. It may then be launched while that
+/// is ending, which CUDA calls programmatic dependent launch. The PTX then needs sm_90.
+void wait_for_last_launch(std::string& ptx, const std::string& entry);
+
 /// Replaces each call to a placeholder of names.hpp with its instructions.
 std::string expand_placeholders(const std::string& ptx);
 

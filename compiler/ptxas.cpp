@@ -24,12 +24,18 @@ int largest_match(const std::string& log, const char* pattern) {
 }  // namespace
 
 Resources assemble(const std::string& ptxas, const std::filesystem::path& ptx, int architecture,
-                   const std::filesystem::path& cubin, bool keep_order) {
+                   const std::filesystem::path& cubin, bool keep_order,
+                   const std::vector<std::string>& uncounted) {
     const support::Outcome outcome =
         support::run_process({ptxas, "-v", keep_order ? "-O1" : "-O3",
                               "-arch=sm_" + std::to_string(architecture), ptx, "-o", cubin});
     if (!outcome.succeeded()) throw std::runtime_error("ptxas failed: " + outcome.complaint());
-    return {largest_match(outcome.errors, R"(Used (\d+) registers)"),
+    std::string counted = outcome.errors;
+    for (const std::string& entry : uncounted) {
+        const size_t used = counted.find("Used", counted.find("entry function '" + entry + "'"));
+        if (used != std::string::npos) counted.erase(used, counted.find('\n', used) - used);
+    }
+    return {largest_match(counted, R"(Used (\d+) registers)"),
             largest_match(outcome.errors, R"((\d+) bytes stack frame)")};
 }
 

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 namespace halconv::compiler {
 
@@ -12,8 +13,10 @@ struct Resources {
     int spill_bytes = 0;  ///< The stack frame, which holds spills and arrays that missed registers.
 };
 
-/// Runs ptxas for one architecture (90 for sm_90).
+/// Runs ptxas for one architecture (90 for sm_90). The registers of `uncounted` entries are
+/// ignored.
 Resources assemble(const std::string& ptxas, const std::filesystem::path& ptx, int architecture,
-                   const std::filesystem::path& cubin, bool keep_order);
+                   const std::filesystem::path& cubin, bool keep_order,
+                   const std::vector<std::string>& uncounted = {});
 
 }  // namespace halconv::compiler

@@ -98,6 +98,12 @@ void Conv2d::define_flat_operands(bool whole_batch) {
     filter(k, o, g) = weight_at(min(k, weight.dim(0).extent() - 1));
 }
 
+void Conv2d::allow_any_order(const Func& func, int update) {
+    for (Internal::Dim& loop : func.function().update(update).schedule().dims()) {
+        if (loop.is_rvar()) loop.dim_type = Internal::DimType::PureRVar;
+    }
+}
+
 std::pair<Expr, Expr> Conv2d::divide(const Expr& dividend, const Expr& divisor) {
     const Expr quotient = cast<int>(cast<uint32_t>(dividend) / cast<uint32_t>(divisor));
     return {quotient, dividend - quotient * divisor};

@@ -45,7 +45,7 @@ Conv2dFft::Conv2dFft(const Accepts& accepts, const Factoring& factoring, Border 
         transform("filter", filter_square, {across.part, across.longest_part, {o, term, g}});
     define_product(factoring.three_products);
     define_inverse();
-    define_mended_result();
+    define_square_result();
     define_scattered_output();
 }
 
@@ -116,11 +116,16 @@ void Conv2dFft::define_product(bool three_products) {
     }
 }
 
+// Scaling first keeps the inverse from overflowing, so a NaN or Inf can only come from the
+// spectrum. A square's first output is the sum of the real parts, and the zero passes on those of
+// the others.
 void Conv2dFft::define_inverse() {
+    const float scale = 2.0F / static_cast<float>(size * size);
     const Transform first = horizontal.inverse(
         "output_horizontal", {size / 2, size / 2, {o, square, g}},
         [&](const Expr& e, const Expr& s) {
-            return Complex(output_spectrum(e, s, line, o, square, g));
+            const Complex value = output_spectrum(e, s, line, o, square, g);
+            return Complex(value.re * scale + value.im * zero, value.im * scale);
         },
         across.longest_step);
     const int strands = vertical.second > 1 ? vertical.first : 1;
@@ -136,24 +141,13 @@ void Conv2dFft::define_inverse() {
     strand_outputs = (down.longest_step + last.strands - 1) / last.strands;
 }
 
-void Conv2dFft::define_mended_result() {
-    // Halide compiles as if there were no NaN. So the test reads the bits of a sum that it can
-    // know nothing about.
-    Expr total = zero;
-    for (int i = 0; i < strand_outputs; ++i) total += unscaled(x, i, o, g, square, strand);
-    constexpr int exponent = 0x7f800000;
-    spoiled(x, o, g, square, strand) =
-        (reinterpret<int>(strict_float(total)) & exponent) == exponent;
-    const Expr mend = spoiled(x, o, g, square, strand);
-
-    const Corner corner = corner_of(square);
-    const Expr row = y * vertical.second + strand;
-    patch(x, y, kx, ky, c, g, square, strand) =
-        padded(corner.left + x + kx, corner.top + row + ky, c, g, corner.image);
+// Schedules may place `spoiled` and an update of `sum`. Neither does anything, and both compile
+// away.
+void Conv2dFft::define_square_result() {
     site = {x, y, o, g, square, strand};
-    r.where(mend);
-    const float scale = 2.0F / static_cast<float>(size * size);
-    define_sum(select(mend, zero, unscaled(site) * scale), {r.x, r.y, r.z});
+    spoiled(x, o, g, square, strand) = cast<bool>(0);
+    r.where(cast<bool>(0));
+    multiply_and_sum(sum(site), unscaled(site), {{{zero, filter(r.x, r.y, r.z, o, g)}}});
     define_result(sum(site));
 }
 
@@ -177,10 +171,7 @@ void Conv2dFft::define_scattered_output() {
     output(unsafe_promise_clamped(column, 0, image.width() - 1),
            unsafe_promise_clamped(corner.top + row, 0, image.height() - 1), places[2], places[3],
            corner.image) = result(places[0], places[1], places[2], places[3], places[4], places[5]);
-    // Halide cannot prove that, and would refuse to reorder these loops or run them in parallel.
-    for (Internal::Dim& loop : output.function().update(0).schedule().dims()) {
-        if (loop.is_rvar()) loop.dim_type = Internal::DimType::PureRVar;
-    }
+    allow_any_order(output, 0);
 }
 
 }  // namespace halconv

@@ -15,6 +15,7 @@ Expr within(Sizes range, const Expr& value) {
     return range.max == Sizes::unbounded ? at_least : Halide::min(at_least, range.max);
 }
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member.
 #define HALCONV_PARAMETER(type, name) Halide::Param<type> name{std::string(#name)};
 struct Scalars {
     HALCONV_ARGUMENTS(HALCONV_SKIP, HALCONV_PARAMETER)
@@ -22,7 +23,7 @@ struct Scalars {
 
 }  // namespace
 
-Operands::Operands(const Accepts& accepts) : arguments_{input, weight, bias} {
+Operands::Operands(const Accepts& accepts) : arguments_{input, weight, bias, survey, estimate} {
     declare_dense(input);
     declare_dense(weight);
     declare_dense(bias);
@@ -43,6 +44,9 @@ Operands::Operands(const Accepts& accepts) : arguments_{input, weight, bias} {
     output_width = given.output_width;
     has_bias = given.has_bias != 0;
     zero = given.zero;
+    square_size = given.square_size;
+    filter_part = given.filter_part;
+    floor_over_rtol = given.floor_over_rtol;
 
     group_inputs = within(accepts.group_inputs, input.dim(2).extent());
     group_outputs = weight.dim(1).extent();

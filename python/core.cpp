@@ -53,8 +53,8 @@ struct Plan {
 /// threads. Strides are those of the input, weight, bias and output; None for a dense output or no
 /// bias.
 Plan make_plan(halconv::Problem problem, const std::array<std::optional<Four>, 4>& strides,
-               int device, bool fast, const std::optional<std::string>& kernel, int threads,
-               uintptr_t start_region) {
+               int device, bool fast, const std::optional<std::string>& kernel, double rtol,
+               int threads, uintptr_t start_region) {
     problem.input = layout_of(strides[0]);
     problem.weight = layout_of(strides[1]);
     problem.bias = layout_of(strides[2]);
@@ -64,6 +64,7 @@ Plan make_plan(halconv::Problem problem, const std::array<std::optional<Four>, 4
                              fast ? HALCONV_FAST : HALCONV_ORDERED);
     options.device_index = device;
     options.kernel = kernel ? kernel->c_str() : nullptr;
+    options.rtol = rtol;
     options.threads = threads;
     options.should_stop = halconv::python::signal_raised;
     auto openmp = std::make_unique<halconv::python::OpenMp>(halconv::python::OpenMp{
@@ -128,7 +129,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
     module.def("make_problem", make_problem, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
                nb::arg(), nb::arg());
     module.def("make_plan", make_plan, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
-               nb::arg(), nb::arg(), Unlocked());
+               nb::arg(), nb::arg(), nb::arg(), Unlocked());
     module.def("cuda_context_id", halconv::runtime::cuda_context_id);
     module.def("locate", locate, nb::arg().noconvert());
     module.def("wait_for_default_stream", wait_for_default_stream, Unlocked());

@@ -13,20 +13,18 @@ target_include_directories(halconv_internal INTERFACE include src)
 # Only HalideRuntime.h, for the layout of halide_buffer_t.
 target_include_directories(halconv_internal SYSTEM INTERFACE ${HALCONV_HALIDE_INCLUDE_DIR})
 
-# Compiles one backend's kernels (cpu, cuda or opencl) into an object library, with the list
-# halconv_<backend>_kernels.
-function(halconv_builtin_kernels target backend)
+# Compiles one backend's kernels (cpu, cuda or opencl) from a catalog, with the list
+# halconv_<backend>_<kind>.
+function(halconv_add_catalog target backend kind catalog only_minimal)
     halconv_read_catalog(${catalog} ${backend} ${only_minimal} names sources)
-    halconv_write_kernel_list(${backend} halconv_${backend}_kernels "${names}" list_source)
-    if(backend STREQUAL cpu)
-        halconv_baseline_isa(isa)
-        set(repack_arguments --isa ${isa})
-    else()
-        set(repack_arguments gpu=1)
-    endif()
-    halconv_compile_kernel(repack_${backend} ${PROJECT_SOURCE_DIR}/schedules/repack.cpp ${backend}
-        repack_sources ${repack_arguments})
-    target_sources(${target} PRIVATE ${sources} ${repack_sources} ${list_source})
+    halconv_write_kernel_list(${backend} halconv_${backend}_${kind} "${names}" list_source)
+    target_sources(${target} PRIVATE ${sources} ${list_source})
+endfunction()
+
+set(helpers ${PROJECT_SOURCE_DIR}/schedules/builtin/catalog.json)  # Every build has these.
+function(halconv_builtin_kernels target backend)
+    halconv_add_catalog(${target} ${backend} kernels ${catalog} ${only_minimal})
+    halconv_add_catalog(${target} ${backend} helpers ${helpers} OFF)
 endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp src/*/*.cpp)
@@ -52,7 +50,7 @@ add_library(halconv_halconv INTERFACE)
 add_library(halconv::halconv ALIAS halconv_halconv)
 if(HALCONV_CUDA)
     get_target_property(cpu_kernels halconv_cpu SOURCES)
-    list(FILTER cpu_kernels INCLUDE REGEX "/kernels/(cpu/[^/]+|halconv_cpu_kernels.cpp)$")
+    list(FILTER cpu_kernels INCLUDE REGEX "/kernels/(cpu/[^/]+|halconv_cpu_[a-z]+.cpp)$")
     halconv_runtime_library(cuda src/devices/cuda_device.cpp ${cpu_kernels})
     halconv_builtin_kernels(halconv_cuda cuda)
     add_dependencies(halconv_cuda halconv_cpu)  # They share generated files.
@@ -65,5 +63,12 @@ if(HALCONV_CUDA AND HALCONV_TESTS)
     # The CUDA schedules once more, for the tests to run on PoCL.
     add_library(halconv_opencl_twins STATIC)
     target_link_libraries(halconv_opencl_twins PRIVATE halconv_internal)
-    halconv_builtin_kernels(halconv_opencl_twins opencl)
+    halconv_add_catalog(halconv_opencl_twins opencl kernels ${catalog} ${only_minimal})
+endif()
+
+if(HALCONV_TOOLS OR HALCONV_TESTS)
+    # What a plan needs on PoCL besides the kernel that is being checked.
+    add_library(halconv_opencl_helpers STATIC)
+    target_link_libraries(halconv_opencl_helpers PRIVATE $<BUILD_LOCAL_INTERFACE:halconv_internal>)
+    halconv_add_catalog(halconv_opencl_helpers opencl helpers ${helpers} OFF)
 endif()

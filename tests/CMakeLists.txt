@@ -23,7 +23,8 @@ function(halconv_let_run_command executable)
         HALCONV_BINARY_DIRECTORY="${PROJECT_BINARY_DIR}")
 endfunction()
 
-halconv_add_tests(halconv_tests common/testbeds.cpp kernels/kernel_test.cpp runtime/api_test.cpp
+halconv_add_tests(halconv_tests common/testbeds.cpp kernels/hard_data.cpp kernels/kernel_test.cpp
+    runtime/guard_test.cpp runtime/api_test.cpp
     runtime/caller_test.cpp runtime/choice_test.cpp runtime/layout_test.cpp runtime/problem_test.cpp
     runtime/cpu_quota_test.cpp runtime/size_test.cpp)
 if(TARGET rapidcheck)

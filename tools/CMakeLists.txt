@@ -11,7 +11,7 @@ add_library(halconv_harness STATIC
     harness/verifier.cpp
     harness/workload.cpp)
 target_include_directories(halconv_harness PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/harness>)
-target_link_libraries(halconv_harness PUBLIC halconv_halconv halconv_support
+target_link_libraries(halconv_harness PUBLIC halconv_halconv halconv_support halconv_opencl_helpers
     $<BUILD_LOCAL_INTERFACE:halconv_internal> $<BUILD_LOCAL_INTERFACE:nlohmann_json::nlohmann_json>)
 set_source_files_properties(harness/cpu_peak.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
 set_source_files_properties(harness/reference.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=off")

@@ -19,9 +19,13 @@ using Halide::Internal::Stmt;
 /// reassociates a sum that is wholly unrolled, and OpenCL does not fuse at all.
 Stmt fuse_multiply_adds(const Stmt& body, const Halide::Target& target);
 
-/// Moves a test that a loop cannot change out of the loop. Halide does so only if the test reads no
-/// memory, so a reduction `where` some value is bad would otherwise loop in vain for all good ones.
+/// Moves a test that a loop cannot change out of the loop, unrolled or not. Halide does so only if
+/// the test reads no memory, so a reduction `where` some Func says so would test it for every term.
 Stmt hoist_predicates(const Stmt& body);
+
+/// Moves a test that `for_whole_block` has marked around a thread's outermost loop, staging and
+/// all. Throws if it changes in that loop.
+Stmt skip_idle_loops(const Stmt& body);
 
 /// Shrinks each block-level `store_in(Register)` allocation to the elements that one thread owns.
 ///
@@ -35,6 +39,12 @@ Stmt privatize_registers(const Stmt& body);
 /// one copy for the next step while this step reads the other. On CUDA the copies are placeholders
 /// for cp.async. Throws unless the tiles are all copied from global memory, in one serial loop.
 Stmt prefetch_tiles(const Stmt& body, const Halide::Target& target);
+
+/// Lets a kernel fix up an FFT's output: when `fix_up_blocks` is above 0, it computes only the
+/// tiles that hold a NaN or an Inf. Halide can skip a stage, but not for what is in the output
+/// already. Throws unless blocks or tasks store the output at places that do not depend on any
+/// data.
+Stmt skip_finite_tiles(const Stmt& body, const Halide::Target& target);
 
 /// Turns the branch around a load of the padded input into a placeholder for a predicated
 /// load. LLVM would move the address's arithmetic inside the branch, and repeat it for every load.

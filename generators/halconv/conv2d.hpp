@@ -62,6 +62,10 @@ protected:
     void define_result(const Halide::Expr& total);
     void define_output(const Halide::Expr& value);
 
+    /// Promises that no two points of an update's domain write to the same place. Halide cannot
+    /// prove that of a scatter, and would refuse to reorder its loops or run them in parallel.
+    static void allow_any_order(const Halide::Func& func, int update);
+
     /// {quotient, remainder} of values that are never negative. Halide's signed division rounds
     /// down and pays for that in instructions; unsigned division does not.
     static std::pair<Halide::Expr, Halide::Expr> divide(const Halide::Expr& dividend,

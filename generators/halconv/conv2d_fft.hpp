@@ -31,9 +31,9 @@ struct FftAxes : PassAxes {
 /// and its bottom half as the imaginary part. With the vertical frequencies shifted by a quarter,
 /// that array's transform is the square's: what wraps around changes sign, and is not used anyway.
 ///
-/// A transform spreads a NaN, an Inf or an overflow over its whole square. Strands of outputs that
-/// come out non-finite are therefore computed again by the direct `sum`. For all others, that
-/// starts from the transform's answer and adds nothing.
+/// A transform spreads a NaN, an Inf or an overflow over its whole square, and always to the
+/// square's first output. The plan looks there (survey.hpp), and has a direct kernel compute those
+/// again.
 ///
 /// Stride and dilation must be 1.
 struct Conv2dFft : Conv2d, FftAxes {
@@ -78,8 +78,8 @@ struct Conv2dFft : Conv2d, FftAxes {
 
     // These, and the inherited `sum` and `result`, run over (x, y, o, g, square, strand): the
     // pixel in column x and row y * strands + strand of a square.
-    Halide::Func unscaled{"unscaled"};  ///< What the transforms give.
-    Halide::Func spoiled{"spoiled"};    ///< Without y: whether any of those is not finite.
+    Halide::Func unscaled{"unscaled"};  ///< What the transforms give. It needs no scale.
+    Halide::Func spoiled{"spoiled"};    ///< Without y. It is false, and nothing reads it.
     int strand_outputs = 0;             ///< The extent of y.
 
     /// Over the axes of `result`. The output's update writes each to its place in an image.
@@ -100,7 +100,7 @@ private:
                               const Lines& columns) const;
     void define_product(bool three_products);
     void define_inverse();
-    void define_mended_result();
+    void define_square_result();
     void define_scattered_output();
 };
 

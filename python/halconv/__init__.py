@@ -28,6 +28,7 @@ def conv2d(
     out: Array | None = None,
     numerics: Numerics = "ordered",
     kernel: str | None = None,
+    rtol: float | None = None,
 ) -> Array:
     """Cross-correlates `input` with `weight`, as `torch.nn.functional.conv2d` does.
 
@@ -46,12 +47,14 @@ def conv2d(
         numerics: "ordered" gives the same bits on every device. "fast" may reorder sums and use
             FFTs, and is at least as accurate on ordinary data.
         kernel: A kernel to force, by its name in `halconv kernels`.
+        rtol: With "fast", makes each output either within this of the exact answer, relative to
+            itself, or the same bits as "ordered" gives.
 
     Raises:
         TypeError: An argument is of the wrong kind or dtype.
         ValueError: A shape, device or option is wrong. Nothing has been written.
     """
-    options = (stride, padding, dilation, groups, numerics, kernel)
+    options = (stride, padding, dilation, groups, numerics, kernel, rtol)
     handler = _handlers.get(type(input)) or _find_handler(input)
     result: Array = handler(input, weight, bias, out, options)
     return result

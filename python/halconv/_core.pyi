@@ -25,6 +25,7 @@ def make_plan(
     device: int,
     fast: bool,
     kernel: str | None,
+    rtol: float,
     threads: int,
     start_region: int,
     /,

@@ -27,7 +27,7 @@ def _check(name: str, tensor: Any) -> None:
 _library = torch.library.Library("halconv", "DEF")
 _library.define(
     "conv2d(Tensor input, Tensor weight, Tensor? bias, SymInt[] stride, SymInt[] padding, "
-    "SymInt[] dilation, SymInt groups, str numerics, str? kernel) -> Tensor",
+    "SymInt[] dilation, SymInt groups, str numerics, str? kernel, float rtol=0.) -> Tensor",
     tags=(torch.Tag.pt2_compliant_tag,),
 )
 operator = torch.ops.halconv.conv2d.default
@@ -43,13 +43,14 @@ def _run(
     groups: int,
     numerics: str,
     kernel: str | None,
+    rtol: float = 0.0,
 ) -> Tensor:
     """The input is 4-D, and the padding is (top, bottom, left, right)."""
     for name, tensor in zip(
         NAMES, (input, weight) if bias is None else (input, weight, bias), strict=False
     ):
         _check(name, tensor)
-    options = (tuple(stride), tuple(padding), tuple(dilation), groups, numerics, kernel)
+    options = (tuple(stride), tuple(padding), tuple(dilation), groups, numerics, kernel, rtol)
     return launch(input, weight, bias, None, options)
 
 
@@ -165,7 +166,7 @@ flop_counter.flop_registry[torch.ops.halconv.conv2d] = _flops
 
 
 def _teach_flop_counters() -> None:
-    """A counter copies the formulas when it is made, which may be before this module is imported."""
+    """A counter copies the formulas when it is made, which may be before this import."""
     for mode in _python_dispatch._get_current_dispatch_mode_stack():
         formulas = getattr(getattr(mode, "counter", mode), "flop_registry", {})
         formulas.setdefault(torch.ops.halconv.conv2d, _flops)
@@ -214,6 +215,7 @@ def through_operator(input: Tensor, weight: Any, bias: Any, out: Any, spelled: S
         options.groups,
         options.numerics,
         options.kernel,
+        options.rtol,
     )
     result = result if batched else result.squeeze(0)
     if out is None:

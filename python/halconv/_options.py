@@ -9,8 +9,8 @@ Padding = int | Sequence[int] | str
 Numerics = Literal["ordered", "fast"]
 Shape = Sequence[int]
 
-# Stride, padding, dilation, groups, numerics and kernel, as the caller gave them.
-Spelled = tuple[Any, Any, Any, Any, Any, Any]
+# Stride, padding, dilation, groups, numerics, kernel and rtol, as the caller gave them.
+Spelled = tuple[Any, Any, Any, Any, Any, Any, Any]
 
 NAMES = ("input", "weight", "bias", "out")
 
@@ -22,6 +22,7 @@ class Options(NamedTuple):
     groups: int
     numerics: Numerics
     kernel: str | None
+    rtol: float  # 0 for none.
 
 
 def _integer(name: str, value: Any, least: int) -> int:
@@ -56,14 +57,22 @@ def _padding(value: Any) -> tuple[int, ...] | Literal["same"]:
     return "same" if value == "same" else (0, 0, 0, 0)
 
 
-def check_numerics(numerics: Any) -> None:
+def check_numerics(numerics: Any, rtol: Any) -> None:
     if numerics not in ("ordered", "fast"):
         raise ValueError(f"numerics is {numerics!r} but must be 'ordered' or 'fast'")
+    if rtol is None:
+        return
+    if isinstance(rtol, (bool, str)) or not (isinstance(rtol, float) or hasattr(rtol, "__float__")):
+        raise TypeError(f"rtol must be a number or None, not {type(rtol).__name__}")
+    if not 0 <= rtol < 1:
+        raise ValueError(f"rtol is {rtol} but must be above 0 and below 1, or None")
+    if rtol > 0 and numerics != "fast":
+        raise ValueError(f"rtol needs numerics='fast', not {numerics!r}")
 
 
 def read_options(spelled: Spelled) -> Options:
-    stride, padding, dilation, groups, numerics, kernel = spelled
-    check_numerics(numerics)
+    stride, padding, dilation, groups, numerics, kernel, rtol = spelled
+    check_numerics(numerics, rtol)
     if kernel is not None and not isinstance(kernel, str):
         raise TypeError(f"kernel must be a name or None, not {type(kernel).__name__}")
     return Options(
@@ -73,6 +82,7 @@ def read_options(spelled: Spelled) -> Options:
         _integer("groups", groups, 1),
         numerics,
         kernel,
+        0.0 if rtol is None else float(rtol),
     )
 
 

@@ -59,7 +59,7 @@ def _make(layouts: Layouts, threads: Threads, context: int, *spelled: object) ->
         out and _in_front(out[1], 0),
     )
     plan = _core.make_plan(
-        problem, strides, device, options.numerics == "fast", options.kernel, *threads
+        problem, strides, device, options.numerics == "fast", options.kernel, options.rtol, *threads
     )
     dense = tuple(
         math.prod(max(size, 1) for size in shape[axis + 1 :]) for axis in range(len(shape))

@@ -32,7 +32,7 @@ def set_num_threads(threads: int) -> None:
 @functools.cache
 def _openmp_of_pytorch() -> int:
     """Looking a symbol up in a library searches those that it links, too."""
-    start_region = getattr(ctypes.CDLL(sys.modules["torch"]._C.__file__), "GOMP_parallel", None)
+    start_region = getattr(ctypes.CDLL(sys.modules["torch"]._C.__file__), "GOMP_parallel", 0)
     return ctypes.cast(start_region, ctypes.c_void_p).value or 0
 
 

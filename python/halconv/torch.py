@@ -16,19 +16,24 @@ __all__ = ["Conv2d", "SwapReport", "swap_convolutions"]
 
 
 def _convolve(input: Tensor, weight: Tensor, bias: Tensor | None, options: Spelled) -> Tensor:
-    return _tensors.conv2d(input, weight, bias, None, options)
+    # A pickled torch.fx graph holds the options that its release had. Later ones are then None.
+    return _tensors.conv2d(input, weight, bias, None, options + (None,) * (7 - len(options)))
 
 
 torch.fx.wrap("_convolve")  # Symbolic tracing records the call, and does not look inside.
 
 
 class Conv2d(nn.Conv2d):
-    """`torch.nn.Conv2d`, with the same arguments and `state_dict`, and `numerics` besides."""
+    """`torch.nn.Conv2d`, with the same arguments and `state_dict`, and halconv's numerics."""
 
-    def __init__(self, *args: Any, numerics: Numerics = "ordered", **kwargs: Any) -> None:
-        check_numerics(numerics)
+    rtol: float | None = None  # Also for modules that were pickled without one.
+
+    def __init__(
+        self, *args: Any, numerics: Numerics = "ordered", rtol: float | None = None, **kwargs: Any
+    ) -> None:
+        check_numerics(numerics, rtol)
         super().__init__(*args, **kwargs)
-        self.numerics = numerics
+        self.numerics, self.rtol = numerics, rtol
 
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         padding: Any = self.padding
@@ -37,11 +42,12 @@ class Conv2d(nn.Conv2d):
                 input, self._reversed_padding_repeated_twice, self.padding_mode
             )
             padding = 0
-        options = (self.stride, padding, self.dilation, self.groups, self.numerics, None)
+        options = (self.stride, padding, self.dilation, self.groups, self.numerics, None, self.rtol)
         return _convolve(input, weight, bias, options)
 
     def extra_repr(self) -> str:
-        return f"{super().extra_repr()}, numerics={self.numerics!r}"
+        guard = f", rtol={self.rtol}" if self.rtol else ""
+        return f"{super().extra_repr()}, numerics={self.numerics!r}{guard}"
 
 
 @dataclass
@@ -70,12 +76,14 @@ def _obstacle(module: nn.modules.conv._ConvNd) -> str | None:
     return None
 
 
-def swap_convolutions(model: nn.Module, *, numerics: Numerics = "ordered") -> SwapReport:
+def swap_convolutions(
+    model: nn.Module, *, numerics: Numerics = "ordered", rtol: float | None = None
+) -> SwapReport:
     """Makes each `nn.Conv2d` in `model` a halconv `Conv2d`, in place.
 
     The modules stay the same objects, so their parameters, hooks and optimisers are untouched.
     """
-    check_numerics(numerics)
+    check_numerics(numerics, rtol)
     report = SwapReport()
     for name, module in model.named_modules():
         if not isinstance(module, nn.modules.conv._ConvNd):
@@ -84,6 +92,6 @@ def swap_convolutions(model: nn.Module, *, numerics: Numerics = "ordered") -> Sw
             report.skipped[name] = why
             continue
         module.__class__ = Conv2d
-        vars(module)["numerics"] = numerics
+        vars(module).update(numerics=numerics, rtol=rtol)
         report.swapped.append(name)
     return report

@@ -76,7 +76,7 @@ typedef struct halconv_options {
      * beside any copy of the weight that cannot be avoided. */
     size_t workspace_limit;
 
-    /* The rest is for CPU plans. `context` is passed to both functions, which may be NULL.
+    /* The next three are for CPU plans. `context` is passed to both functions, which may be NULL.
      *
      * `parallel_for` lends the caller's threads, so that halconv starts none to compete with them.
      * It must call work(job, i) for each i from 0 to count - 1, on any threads and in any order,
@@ -86,6 +86,10 @@ typedef struct halconv_options {
      * call ends with HALCONV_INTERRUPTED, and its output is partly written. */
     int (*should_stop)(void* context);
     void* context;
+
+    /* With HALCONV_FAST, a stronger promise: each output is within this of the exact answer,
+     * relative to itself, or else has the bits of HALCONV_ORDERED. It is below 1, and 0 is off. */
+    double rtol;
 } halconv_options;
 
 /* No sizes yet; stride, dilation and groups of 1; no padding, no bias; dense tensors. */

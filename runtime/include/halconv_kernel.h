@@ -36,6 +36,19 @@ typedef enum halconv_method {
     HALCONV_METHOD_FFT = 3       /* Products of Fourier transforms, tile by tile. */
 } halconv_method;
 
+/* What a kernel is for. A plan chooses among convolutions, and the others help it. */
+typedef enum halconv_role {
+    HALCONV_ROLE_CONVOLUTION = 0,
+    HALCONV_ROLE_REPACK = 1, /* Copies between layouts. */
+    HALCONV_ROLE_SURVEY = 2, /* Finds whether an FFT gave any NaN or Inf. */
+    HALCONV_ROLE_GUARD = 3   /* Finds and recomputes the outputs that an FFT cannot vouch for. */
+} halconv_role;
+
+/* With the argument `fix_up_blocks` above 0, a kernel whose trait `fixes_up` is set computes only
+ * the tiles that hold a NaN or an Inf. A GPU launches at most that many blocks, and they look only
+ * if one of this many floats of the survey is Inf. */
+#define HALCONV_SURVEY_SIZE 32
+
 typedef struct halconv_range {
     int32_t min, max;
 } halconv_range;
@@ -81,7 +94,16 @@ typedef struct halconv_range {
     TRAIT(int32_t, operation)                                                 \
     TRAIT(int32_t, method)                                                    \
     /* About how many registers a thread keeps for a window of inputs. */     \
-    TRAIT(int32_t, window_registers)
+    TRAIT(int32_t, window_registers)                                          \
+    /* A halconv_role. */                                                     \
+    TRAIT(int32_t, role)                                                      \
+    /* Whether a NaN or Inf may spread, until a fix-up kernel has run. */     \
+    TRAIT(int32_t, needs_fix_up)                                              \
+    /* Whether it can be that kernel. The catalog asks for this. */           \
+    TRAIT(int32_t, fixes_up)                                                  \
+    /* From the compiler: a bit for each entry that, in a cubin for sm_90 or  \
+     * later, may start before the last launch ends, and then waits. */       \
+    TRAIT(int32_t, early_entries)
 
 /* A pipeline's arguments, after the address of a pointer to its halconv_call. Each is the address of
  * a halide_buffer_t or of a scalar. To add one, append a row: a stored kernel reads no further than
@@ -95,7 +117,12 @@ typedef struct halconv_range {
     SCALAR(int32_t, output_height) SCALAR(int32_t, output_width) \
     SCALAR(int32_t, has_bias)                                    \
     SCALAR(float, zero)                                          \
-    BUFFER(output)
+    BUFFER(output)                                               \
+    SCALAR(int32_t, fix_up_blocks)                               \
+    BUFFER(survey)                                               \
+    BUFFER(estimate)                                             \
+    SCALAR(int32_t, square_size) SCALAR(int32_t, filter_part)    \
+    SCALAR(float, floor_over_rtol)
 // clang-format on
 
 /* For reading those tables. */
@@ -187,6 +214,10 @@ void for_each_trait(Stored& traits, Visitor visit) {
 #undef HALCONV_VISIT
 #undef HALCONV_VISIT_STORED
 #undef HALCONV_VISIT_RANGE
+}
+
+inline bool starts_early(const halconv_traits& traits, size_t entry) {
+    return entry < 31 && (traits.early_entries >> entry & 1) != 0;
 }
 
 /// Fills in what a kernel or a tuning record of version 1 left to be guessed from its other traits.

@@ -104,10 +104,11 @@ halconv_status halconv_plan_create(const halconv_problem* problem, const halconv
         if (given.numerics != HALCONV_ORDERED && given.numerics != HALCONV_FAST) {
             invalid("numerics is ", given.numerics, " but must be HALCONV_ORDERED or HALCONV_FAST");
         }
-        *plan = new halconv_plan(
-            shape, open_device(given),
-            PlanOptions{static_cast<halconv_numerics>(given.numerics),
-                        given.kernel != nullptr ? given.kernel : "", given.workspace_limit});
+        *plan =
+            new halconv_plan(shape, open_device(given),
+                             PlanOptions{static_cast<halconv_numerics>(given.numerics),
+                                         given.kernel != nullptr ? given.kernel : "",
+                                         given.workspace_limit, registered_kernels(), given.rtol});
     });
 }
 

@@ -92,7 +92,8 @@ class VectorTile : public CpuSchedule {
             .never_partition_all();
         // Around so few taps, the loops would cost as much as the arithmetic.
         conv.sum.update().specialize(conv.filter_width == 1 && conv.filter_height == 1);
-        // A large tile needs no unrolling, and LLVM would spill its sums to load three taps' weights.
+        // A large tile needs no unrolling, and LLVM would spill its sums to load three taps'
+        // weights.
         if (vectors * pixels_per_run > 20) return;
         conv.sum.update()
             .specialize(conv.filter_width == 3)

@@ -31,7 +31,7 @@ public:
     /// squares.
     void deal(Halide::Stage stage, const Loops& loops, int strands, bool lines_first) const;
 
-    /// Makes the output a kernel of these blocks, which compute the inverse FFT and its fix-up.
+    /// Makes the output a kernel of these blocks, which compute the inverse FFT.
     void finish(Conv2dFft& conv) const;
 
     const int squares;

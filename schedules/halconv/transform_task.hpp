@@ -20,7 +20,7 @@ public:
     void start(Halide::Func squares, const Conv2dFft::SquareTransform& transform,
                const Halide::LoopLevel& level) const;
 
-    /// Makes the output a loop of tasks, which compute the inverse FFT and its fix-up.
+    /// Makes the output a loop of tasks, which compute the inverse FFT.
     void finish(Conv2dFft& conv) const;
 
     Halide::RVar output_task{"output_task"};

@@ -37,7 +37,8 @@ Traits FftSchedule::defaults() const {
     return {.numerics = Numerics::fast,
             .accepts = {.stride_y = one, .stride_x = one, .dilation_y = one, .dilation_x = one},
             .operation = HALCONV_FORWARD,
-            .method = HALCONV_METHOD_FFT};
+            .method = HALCONV_METHOD_FFT,
+            .needs_fix_up = 1};
 }
 
 template <>

@@ -82,17 +82,8 @@ void TransformBlock::finish(Conv2dFft& conv) const {
 
     const LoopLevel strand_level(conv.output, round);
     transform_in_registers(conv.output_transform.last(), strand_level);
-    bound_to(conv.spoiled.compute_at(strand_level).store_in(MemoryType::Register), {});
-    unroll_in_registers(conv.sum, strand_level, y, conv.strand_outputs);
+    read_through(conv.result, conv.sum, conv.unscaled);
     unroll_in_registers(conv.result, strand_level, y, conv.strand_outputs);
-    // The marker stops LLVM from hoisting an address for each row out of this loop, which would
-    // spill.
-    const RVar tap_round(std::string("tap_") + marker::round);
-    conv.sum.update()
-        .reorder(y, conv.r.x, conv.r.y, conv.r.z)
-        .rename(conv.r.x, tap_round)
-        .unroll(y)
-        .never_partition_all();
 }
 
 }  // namespace halconv

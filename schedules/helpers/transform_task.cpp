@@ -49,22 +49,7 @@ void TransformTask::finish(Conv2dFft& conv) const {
         .vectorize(at[0], lanes_, TailStrategy::GuardWithIf);
     const LoopLevel task(conv.output, output_task);
     for (const Pass& pass : conv.output_transform.passes()) keep(pass, task);
-    conv.spoiled.compute_at(task).vectorize(x, lanes_, TailStrategy::RoundUp);
-
-    // If any strand of a square needs the direct sum, all get it: that takes whole vectors.
-    Func any_spoiled("any_spoiled"), mended("mended");
-    const RDom strands(0, conv.across.step, 0, conv.vertical.second);
-    any_spoiled(o, g, square) = cast<bool>(0);
-    any_spoiled(o, g, square) =
-        any_spoiled(o, g, square) || conv.spoiled(strands.x, o, g, square, strands.y);
-    mended(x, o, g, square, strand) = any_spoiled(o, g, square);
-    read_through(conv.sum, conv.spoiled, mended);
-    any_spoiled.compute_at(task);
-    conv.sum.compute_at(task).vectorize(x, lanes_, TailStrategy::RoundUp);
-    conv.sum.update()
-        .reorder(conv.r.x, x, y, strand, conv.r.y, conv.r.z)
-        .vectorize(x, lanes_, TailStrategy::RoundUp)
-        .never_partition_all();
+    read_through(conv.result, conv.sum, conv.unscaled);
 }
 
 }  // namespace halconv

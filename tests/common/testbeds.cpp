@@ -2,7 +2,6 @@
 
 #ifdef HALCONV_HAS_CUDA
 extern "C" const halconv_kernel* const halconv_opencl_kernels[];
-extern "C" const halconv_kernel halconv_opencl_repack_opencl;
 #endif
 
 namespace halconv::tests {
@@ -23,7 +22,7 @@ std::unique_ptr<Testbed> open_pocl() {
     for (const auto* twin = halconv_opencl_kernels; *twin != nullptr; ++twin) {
         runtime::register_kernel(**twin);
     }
-    return harness::open_pocl_testbed(&halconv_opencl_repack_opencl);
+    return harness::open_pocl_testbed();
 #else
     throw Error(HALCONV_UNSUPPORTED, "this build has no CUDA kernels");
 #endif

@@ -42,8 +42,7 @@ TEST(Lower, AppliesThePassesForCuda) {
 TEST(Lower, HoistsPredicatesAndClosesBranchesForOpenCl) {
     const Stmt guarded =
         IfThenElse::make(load("flag", 0) > 0, Block::make(barrier(), store("out", 0, 1.0F)));
-    const Stmt after =
-        apply_passes(blocks(loop("tap", 9, guarded)), opencl(), /*keep_order=*/false);
+    const Stmt after = apply_passes(blocks(loop("tap", 9, guarded)), opencl(), {});
     EXPECT_TRUE(has(text(after), {"if (flag[0]", "for (tap", "barrier", "out[0]", "barrier"}));
 }
 

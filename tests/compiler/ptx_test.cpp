@@ -76,6 +76,13 @@ TEST(RebaseSharedMemory, LeavesAModuleWithoutAnyAndRefusesOtherUses) {
                         [] { rebase_shared_memory(module_with("cvta.shared.u64 %rd1, %rd2;")); }));
 }
 
+TEST(Entries, WaitForTheLastLaunchBeforeAnythingElse) {
+    std::string ptx = expand_placeholders(module_with(call(names::any_thread, {"%r1"}, true)));
+    wait_for_last_launch(ptx, "kernel");
+    EXPECT_TRUE(has(ptx, {".target sm_90", "{\n\tgriddepcontrol.wait;", "barrier.red.or.pred"}));
+    EXPECT_TRUE(refuses("0 times", [&] { wait_for_last_launch(ptx, "other"); }));
+}
+
 TEST(Entries, AreRenamedAndBoundedOnlyWhereThereIsExactlyOne) {
     std::string ptx = module_with("ret;"), twice = ptx + ptx;
     rename_entry(ptx, "kernel", "mine_0");

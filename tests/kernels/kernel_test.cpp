@@ -1,4 +1,7 @@
 // Every kernel in the catalog against the scalar reference. Nothing here names a kernel.
+#include <cmath>
+
+#include "hard_data.hpp"
 #include "properties.hpp"
 #include "special_values.hpp"
 #include "sweep.hpp"
@@ -111,6 +114,60 @@ protected:
         }
     }
 
+    // Each kind of input meets a kind of weight that moves on with the kernel's name.
+    void keeps_the_promise_of_rtol() const {
+        const size_t seed = std::hash<std::string>()(kernel.name()) % 1000;
+        for (int kind = 0; kind < kinds_of_input; ++kind) {
+            halconv_problem problem = harness::small_padded(traits());
+            problem.width += traits().transform_size;
+            problem.height += kind % 2 == 0 ? 60 : 0;
+            problem.out_channels = 1 + kind % 5;
+            problem.has_bias = kind % 3 == 0 ? 1 : 0;
+            const Shape shape(problem);
+            Workload workload(
+                *testbed, shape,
+                hard_operands(shape, kind, (seed + kind) % kinds_of_weight, seed + kind));
+            const double rtol = std::pow(0.1, 2 + (seed + kind) % 4);
+            EXPECT_EQ(workload.check(harness::make_plan(*testbed, shape, kernel, rtol)), "")
+                << "kind " << kind;
+        }
+    }
+
+    // The output starts with a wrong number everywhere. Only the tiles with a NaN or Inf may
+    // change.
+    void fixes_up_spoiled_tiles_alone() const {
+        halconv_problem problem = harness::everything_at_once(traits());
+        problem.batch = 3;
+        const Shape shape(problem);
+        const Operands operands = Operands::random(shape);
+        const std::vector<float> right = Workload(*testbed, shape).run(plan(shape));
+        const harness::Memory input = testbed->upload(operands.input),
+                              weight = testbed->upload(operands.weight),
+                              bias = testbed->upload(operands.bias);
+        const runtime::Scratch room = scratch_needed(*testbed->device, kernel, shape);
+        const harness::Memory scratch = testbed->allocate(room.weights + room.others);
+        const runtime::LoadedKernel loaded{kernel, testbed->device->load(*kernel.descriptor)};
+        const auto floats = [](const harness::Memory& memory) {
+            return static_cast<float*>(memory.get());
+        };
+
+        const size_t image = right.size() / 3;
+        std::vector<float> values(right.size(), 1e9F), verdict(HALCONV_SURVEY_SIZE);
+        const std::array spoiled{size_t{0}, image / 2, right.size() - 1};
+        for (const size_t index : spoiled) values[index] = index == 0 ? NAN : -INFINITY;
+        verdict.back() = INFINITY;
+        const harness::Memory output = testbed->upload(values), survey = testbed->upload(verdict);
+        convolve(*testbed->device, loaded, shape,
+                 {floats(input), floats(weight), floats(bias), floats(output)},
+                 {true, true, nullptr, scratch.get(), {0, room.weights + room.others}, true},
+                 nullptr, {3, floats(survey)});
+        values = testbed->download(output.get(), values.size());
+        for (const size_t index : spoiled) EXPECT_EQ(values[index], right[index]) << index;
+        for (size_t i = 0; i < values.size(); ++i) {
+            ASSERT_TRUE(values[i] == 1e9F || (values[i] == right[i] && i / image != 1)) << i;
+        }
+    }
+
     void repeats_its_bits() const {
         const Shape shape = harness::everything_at_once(traits());
         Workload workload(*testbed, shape);
@@ -129,6 +186,8 @@ TEST_P(EveryKernel, KeepsItsPromises) {
     goes_in_slices_under_a_workspace_limit();
     takes_memory_in_proportion_to_the_job();
     if (traits().numerics == HALCONV_FAST) repeats_its_bits();
+    if (traits().method == HALCONV_METHOD_FFT) keeps_the_promise_of_rtol();
+    if (traits().fixes_up != 0) fixes_up_spoiled_tiles_alone();
 #ifdef HALCONV_HAS_RAPIDCHECK
     check_properties(*testbed, kernel);
 #else

@@ -53,7 +53,8 @@ def test_ctrl_c_stops_a_call_that_would_take_an_hour(library):
     code = f"""
 import os, signal, threading, halconv, {library} as lib
 signal.signal(signal.SIGINT, signal.default_int_handler)
-x, w = lib.ones((1, 8, 2048, 2048), dtype=lib.float32), lib.ones((256, 8, 128, 128), dtype=lib.float32)
+x = lib.ones((1, 8, 2048, 2048), dtype=lib.float32)
+w = lib.ones((256, 8, 128, 128), dtype=lib.float32)
 small = lambda: float(halconv.conv2d(x[..., :4, :4], w[..., :4, :4]).min())
 small()
 threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()

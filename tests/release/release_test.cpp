@@ -27,7 +27,7 @@ TEST_P(ReleasedSchedule, CompilesAndKeepsItsPromises) {
     std::unique_ptr<Testbed> pocl;
     if (gpu && !cuda().testbed) {
         try {
-            pocl = harness::open_pocl_testbed(nullptr);
+            pocl = harness::open_pocl_testbed();
         } catch (const Error& error) {
             GTEST_SKIP() << error.what();
         }

@@ -65,12 +65,11 @@ Result pointer_attributes(unsigned count, const int* questions, void** answers,
     return success;
 }
 
-Result launch(Handle, unsigned, unsigned grid_y, unsigned grid_z, unsigned, unsigned, unsigned,
-              unsigned, Handle stream, void**, void**) {
+Result launch(const LaunchConfiguration* configuration, Handle, void**, void**) {
     if (context_stack().empty()) return invalid_context;
-    if (grid_y > 65535 || grid_z > 65535) return invalid_value;
+    if (configuration->shape[1] > 65535 || configuration->shape[2] > 65535) return invalid_value;
     if (mock_driver().out_of_memory) return out_of_memory;
-    mock_driver().launches.push_back(stream);
+    mock_driver().launches.push_back(configuration->stream);
     return success;
 }
 
@@ -128,7 +127,7 @@ std::map<std::string, void*> symbols() {
          entry([](Handle* function, Handle kernel) { return give(function, kernel); })},
         {"cuFuncSetAttribute", entry([](Handle, int, int) { return success; })},
         {"cuPointerGetAttributes", entry(pointer_attributes)},
-        {"cuLaunchKernel", entry(launch)}};
+        {"cuLaunchKernelEx", entry(launch)}};
 }
 
 }  // namespace

@@ -143,6 +143,17 @@ TEST_F(Run, TakesAwkwardSizesInBothNumerics) {
     }
 }
 
+TEST_F(Run, KeepsAFillValueInItsWindowsWithRtol) {
+    Array image{{128, 128}, Floats(size_t{128} * 128, 1)};
+    image.values[0] = 1e20F;
+    write_npy(x, image);
+    write_npy(w, {{41, 41}, Floats(size_t{41} * 41, 1)});
+    ASSERT_TRUE(ends(run({"--numerics", "fast", "--rtol", "1e-4"}), 0, "wrote"));
+    EXPECT_NEAR(read_npy(y).values.at(1), 1681, 0.17);
+    EXPECT_TRUE(ends(run({"--rtol", "1e-4"}), 2, "needs fast"));
+    EXPECT_TRUE(ends(run({"--numerics", "fast", "--rtol", "2"}), 2, "below 1"));
+}
+
 TEST_F(Run, BadFilesNameTheCauseAndSpareTheOutput) {
     const std::string whole = support::read_file(x);
     const std::vector<std::pair<std::string, std::string>> files{

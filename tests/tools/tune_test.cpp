@@ -133,6 +133,13 @@ TEST_F(Tune, NeverReusesAnotherDevicesResultsOrAnEditedSchedules) {
     EXPECT_TRUE(ends(on_directory({"report"}), 0, "leaving out 4 results"));
 }
 
+TEST_F(Tune, ADirectoryHoldsResultsForOneRtol) {
+    const Words fast = working_search() + Words{"--numerics", "fast", "--rtol"};
+    ASSERT_TRUE(ends(halconv(fast + Words{"1e-3"}), 0, ""));
+    EXPECT_FALSE(results().empty());
+    EXPECT_TRUE(ends(halconv(fast + Words{"1e-4"}), 2, "another --rtol"));
+}
+
 TEST_F(Tune, TwoTunersShareADirectory) {
     auto other = std::async(std::launch::async, [&] { return halconv(working_search()); });
     EXPECT_TRUE(ends(halconv(working_search()), 0, "2 of 2 candidates work"));

@@ -20,15 +20,15 @@ namespace {
 /// The plan's own choice first.
 std::vector<runtime::Plan> plans_to_time(const harness::Testbed& testbed, const Shape& shape,
                                          const CommonFlags& common, bool all_kernels) {
-    std::vector plans{harness::make_plan(testbed, shape, {common.numerics, common.kernel})};
+    std::vector plans{harness::make_plan(testbed, shape, common.plan_options(common.kernel))};
     if (!all_kernels) return plans;
     for (const Verdict& verdict :
-         rank_kernels(registered_kernels(), shape, testbed.info(), common.numerics)) {
+         rank_kernels(registered_kernels(), shape, testbed.info(), common.numerics, common.rtol)) {
         if (!verdict.accepted() || verdict.kernel.descriptor == plans[0].kernel().descriptor)
             continue;
         try {
             plans.push_back(
-                harness::make_plan(testbed, shape, {common.numerics, verdict.kernel.name()}));
+                harness::make_plan(testbed, shape, common.plan_options(verdict.kernel.name())));
         } catch (const Error& error) {
             if (error.status() != HALCONV_UNSUPPORTED) throw;
             std::cerr << "halconv: " << error.what() << '\n';
@@ -71,6 +71,7 @@ Json measure(harness::Workload& workload, const runtime::Plan& plan, const Devic
                 {"numerics", harness::numerics_name(numerics)},
                 {"median_ms", nullptr},
                 {"verified", fault.empty()}};
+    if (plan.rtol() > 0) result["rtol"] = plan.rtol();
     if (!device.gpu) result["threads"] = device.processors;
     if (!fault.empty()) {
         result["error"] = fault;

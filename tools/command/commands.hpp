@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "halconv.h"
+#include "planning/decision.hpp"
 
 namespace halconv::command {
 
@@ -15,6 +15,11 @@ struct CommonFlags {
     halconv_numerics numerics = HALCONV_ORDERED;
     std::string kernel;
     bool json = false;
+    double rtol = 0;
+
+    runtime::PlanOptions plan_options(const std::string& forced) const {
+        return {.numerics = numerics, .kernel = forced, .rtol = rtol};
+    }
 };
 
 struct RunFlags {

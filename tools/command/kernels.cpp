@@ -48,7 +48,7 @@ std::vector<Json> list_all(const std::string& device) {
 
 std::vector<Json> explain(const CommonFlags& common, const Shape& shape) {
     const auto testbed = harness::open_testbed(common.device);
-    const runtime::Plan plan = harness::make_plan(*testbed, shape, {common.numerics, ""});
+    const runtime::Plan plan = harness::make_plan(*testbed, shape, common.plan_options(""));
     std::vector<Json> rows;
     for (const Verdict& verdict : plan.verdicts()) {
         const bool chosen = verdict.kernel.descriptor == plan.kernel().descriptor;
@@ -62,7 +62,7 @@ std::vector<Json> explain(const CommonFlags& common, const Shape& shape) {
             continue;
         }
         row["reason"] = chosen ? "chosen: " + plan.reason() : "loses: " + verdict.grounds();
-        row["estimated_ms"] = harness::rounded(verdict.estimate.milliseconds);
+        row["estimated_ms"] = harness::rounded(verdict.estimate.milliseconds + verdict.guard_ms);
     }
     return rows;
 }

@@ -31,6 +31,8 @@ void add_numerics(CLI::App& app, CommonFlags& common) {
     app.add_option_function<std::string>("--numerics", set,
                                          "The promise to keep (default: ordered)")
         ->check(CLI::IsMember({"ordered", "fast"}));
+    app.add_option("--rtol", common.rtol,
+                   "With fast: each output is within this of exact, or has ordered's bits");
 }
 
 void add_common(CLI::App& app, CommonFlags& common) {

@@ -76,7 +76,7 @@ int run(const CommonFlags& common, const RunFlags& flags) {
 
     const auto testbed = harness::open_testbed(common.device);
     const runtime::Plan plan =
-        harness::make_plan(*testbed, shape, {common.numerics, common.kernel});
+        harness::make_plan(*testbed, shape, common.plan_options(common.kernel));
     harness::Workload workload(
         *testbed, shape,
         {std::move(input.values), std::move(weight.values), std::move(bias.values)});

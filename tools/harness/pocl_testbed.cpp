@@ -8,6 +8,8 @@
 #include "error.hpp"
 #include "testbed.hpp"
 
+extern "C" const halconv_kernel* const halconv_opencl_helpers[];
+
 namespace halconv::harness {
 
 namespace {
@@ -57,10 +59,24 @@ Handle find_pocl_device() {
 }
 
 /// Limits like an H100's, so that the same kernels are accepted.
+/// PoCL takes a minute to compile a guard for several channels, so those run on a GPU only.
+std::vector<const halconv_kernel*> quick_helpers() {
+    std::vector<const halconv_kernel*> helpers;
+    for (const auto* each = halconv_opencl_helpers; *each != nullptr; ++each) {
+        const halconv_traits& traits = *(*each)->traits;
+        if (traits.role != HALCONV_ROLE_GUARD || traits.tile_channels == 1)
+            helpers.push_back(*each);
+    }
+    helpers.push_back(nullptr);
+    return helpers;
+}
+
 runtime::DeviceInfo pocl_info() {
+    static const std::vector<const halconv_kernel*> helpers = quick_helpers();
     runtime::DeviceInfo info;
     info.name = "PoCL";
     info.gpu = true;
+    info.helpers = helpers.data();
     info.targets = {HALCONV_TARGET_OPENCL};
     info.shared_bytes_per_sm = 228 * 1024;
     info.shared_bytes_per_block = 227 * 1024;
@@ -69,8 +85,8 @@ runtime::DeviceInfo pocl_info() {
 
 class PoclDevice : public runtime::Device {
 public:
-    explicit PoclDevice(const halconv_kernel* repacker)
-        : Device(pocl_info(), repacker),
+    PoclDevice()
+        : Device(pocl_info()),
           device_(find_pocl_device()),
           context_(create("clCreateContext", nullptr, 1U, &device_, nullptr, nullptr)),
           queue_(create("clCreateCommandQueue", context_, device_, uint64_t{0})) {}
@@ -82,17 +98,18 @@ public:
         opencl("clReleaseContext", context_);
     }
 
-    std::vector<void*> load(const halconv_kernel& kernel) const override {
-        std::vector<void*>& functions = loaded_[&kernel];
+    std::vector<runtime::DeviceFunction> load(const halconv_kernel& kernel) const override {
+        std::vector<runtime::DeviceFunction>& functions = loaded_[&kernel];
         if (!functions.empty()) return functions;
         const char* source = kernel.code->bytes;
         Handle program = create("clCreateProgramWithSource", context_, 1U, &source, nullptr);
         to_release_.emplace_back("clReleaseProgram", program);
         checked("clBuildProgram", program, 1U, &device_,
-                "-w -DMAX_CONSTANT_BUFFER_SIZE=0 -DMAX_CONSTANT_ARGS=0", nullptr, nullptr);
+                "-w -DMAX_CONSTANT_BUFFER_SIZE=0 -DMAX_CONSTANT_ARGS=0 -Dhalide_popcount=popcount",
+                nullptr, nullptr);
         for (const char* const* entry = kernel.entries; *entry != nullptr; ++entry) {
-            functions.push_back(create("clCreateKernel", program, *entry));
-            to_release_.emplace_back("clReleaseKernel", functions.back());
+            functions.push_back({create("clCreateKernel", program, *entry)});
+            to_release_.emplace_back("clReleaseKernel", functions.back().handle);
         }
         return functions;
     }
@@ -102,38 +119,39 @@ public:
         for (; launch.sizes[index] != 0; ++index) {
             void* const argument = launch.arguments[index];
             if (launch.is_buffer[index] != 0) {
-                checked("clSetKernelArgSVMPointer", launch.function, index,
+                checked("clSetKernelArgSVMPointer", launch.function.handle, index,
                         static_cast<halide_buffer_t*>(argument)->device);
             } else {
-                checked("clSetKernelArg", launch.function, index, launch.sizes[index], argument);
+                checked("clSetKernelArg", launch.function.handle, index, launch.sizes[index],
+                        argument);
             }
         }
         const int32_t* shape = launch.shape;
         const auto shared_bytes = static_cast<size_t>(std::max(shape[6], 1));
-        checked("clSetKernelArg", launch.function, index, shared_bytes, nullptr);
+        checked("clSetKernelArg", launch.function.handle, index, shared_bytes, nullptr);
 
         std::array<size_t, 3> block{}, threads{};
         for (int axis = 0; axis < 3; ++axis) {
             block.at(axis) = shape[3 + axis];
             threads.at(axis) = block.at(axis) * shape[axis];
         }
-        checked("clEnqueueNDRangeKernel", queue_, launch.function, 3U, nullptr, threads.data(),
-                block.data(), 0U, nullptr, nullptr);
+        checked("clEnqueueNDRangeKernel", queue_, launch.function.handle, 3U, nullptr,
+                threads.data(), block.data(), 0U, nullptr, nullptr);
         checked("clFinish", queue_);
     }
 
 private:
     Handle device_, context_, queue_;
-    mutable std::map<const halconv_kernel*, std::vector<void*>> loaded_;
+    mutable std::map<const halconv_kernel*, std::vector<runtime::DeviceFunction>> loaded_;
     mutable std::vector<std::pair<const char*, Handle>> to_release_;
 };
 
 }  // namespace
 
-std::unique_ptr<Testbed> open_pocl_testbed(const halconv_kernel* repacker) {
+std::unique_ptr<Testbed> open_pocl_testbed() {
     // By default PoCL tries to vectorise across threads, which takes minutes on unrolled kernels.
     setenv("POCL_WORK_GROUP_METHOD", "loops", /*replace=*/0);  // NOLINT(concurrency-mt-unsafe)
-    return std::make_unique<Testbed>(std::make_shared<PoclDevice>(repacker));
+    return std::make_unique<Testbed>(std::make_shared<PoclDevice>());
 }
 
 }  // namespace halconv::harness

@@ -46,7 +46,7 @@ std::unique_ptr<Testbed> open_cuda_testbed(int index);
 
 /// PoCL, which runs CUDA schedules compiled for OpenCL on the CPU. That checks their indexing,
 /// tails, staging and order of summation, but not alignment or launch limits.
-std::unique_ptr<Testbed> open_pocl_testbed(const halconv_kernel* repacker);
+std::unique_ptr<Testbed> open_pocl_testbed();
 
 /// Float32 operations a second, if every multiply-add unit is always busy.
 double peak_flops(const runtime::DeviceInfo& device);

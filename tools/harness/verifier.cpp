@@ -68,13 +68,25 @@ std::string Verifier::mismatch(int64_t index, float got, const char* expected) c
     return out.str();
 }
 
-std::string Verifier::check(const std::vector<float>& output, halconv_numerics numerics) const {
+std::string Verifier::check(const std::vector<float>& output, halconv_numerics numerics,
+                            double rtol) const {
     // Beyond the sample too, no output may be left unwritten.
     for (size_t index = 0; index < output.size(); ++index) {
         if (std::bit_cast<uint32_t>(output[index]) != poison_bits) continue;
         return mismatch(static_cast<int64_t>(index), output[index], "") + "; it was never written";
     }
-    return numerics == HALCONV_ORDERED ? check_ordered(output) : check_fast(output);
+    if (numerics == HALCONV_ORDERED) return check_ordered(output);
+    return rtol > 0 ? check_within(output, rtol) : check_fast(output);
+}
+
+std::string Verifier::check_within(const std::vector<float>& output, double rtol) const {
+    for (const auto& [index, reference] : references_) {
+        if (same_value(output[index], reference.ordered)) continue;
+        const double error = std::abs(output[index] - reference.exact);
+        if (std::isfinite(error) && error <= rtol * std::abs(reference.exact)) continue;
+        return mismatch(index, output[index], "within rtol of about ");
+    }
+    return {};
 }
 
 std::string Verifier::check_ordered(const std::vector<float>& output) const {

@@ -13,10 +13,12 @@ public:
     Verifier(const runtime::Shape& shape, const Operands& operands);
 
     /// Gives what is wrong, or nothing. An output that is still poisoned counts as never written.
-    std::string check(const std::vector<float>& output, halconv_numerics numerics) const;
+    std::string check(const std::vector<float>& output, halconv_numerics numerics,
+                      double rtol = 0) const;
 
 private:
     std::string check_ordered(const std::vector<float>& output) const;
+    std::string check_within(const std::vector<float>& output, double rtol) const;
     std::string check_fast(const std::vector<float>& output) const;
     std::string mismatch(int64_t index, float got, const char* expected) const;
 

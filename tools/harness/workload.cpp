@@ -13,8 +13,9 @@ runtime::Plan make_plan(const Testbed& testbed, Shape shape, const runtime::Plan
     return {shape, testbed.device, options};
 }
 
-runtime::Plan make_plan(const Testbed& testbed, const Shape& shape, const runtime::Kernel& kernel) {
-    return make_plan(testbed, shape, {HALCONV_FAST, kernel.name(), 0, {kernel}});
+runtime::Plan make_plan(const Testbed& testbed, const Shape& shape, const runtime::Kernel& kernel,
+                        double rtol) {
+    return make_plan(testbed, shape, {HALCONV_FAST, kernel.name(), 0, {kernel}, rtol});
 }
 
 Workload::Workload(const Testbed& testbed, const Shape& shape, Operands operands)
@@ -64,7 +65,8 @@ void Workload::compute_references() {
 std::string Workload::check(const runtime::Plan& plan) {
     const std::vector<float> output = run(plan);
     compute_references();
-    return verifier_->check(output, static_cast<halconv_numerics>(plan.kernel().traits.numerics));
+    return verifier_->check(output, static_cast<halconv_numerics>(plan.kernel().traits.numerics),
+                            plan.rtol());
 }
 
 Timing Workload::time(const runtime::Plan& plan, double seconds) {

@@ -52,6 +52,7 @@ private:
 /// A plan for a workload's tensors, which are dense and aligned.
 runtime::Plan make_plan(const Testbed& testbed, Shape shape, const runtime::PlanOptions& options);
 /// The same for one kernel, which need not be registered.
-runtime::Plan make_plan(const Testbed& testbed, const Shape& shape, const runtime::Kernel& kernel);
+runtime::Plan make_plan(const Testbed& testbed, const Shape& shape, const runtime::Kernel& kernel,
+                        double rtol = 0);
 
 }  // namespace halconv::harness

@@ -71,10 +71,11 @@ int adopt(const TuneFlags& flags) {
         for (const Json& winner : winners(results)) {
             check_unedited(winner, schedules);
             const std::string name =
-                catalog.adopt(entry_for(winner, file), {{"problem", key.first},
-                                                        {"device", key.second},
-                                                        {"numerics", winner["numerics"]},
-                                                        {"median_ms", winner["median_ms"]}});
+                catalog.adopt(entry_for(winner, file),
+                              {{"problem", key.first},
+                               {"device", key.second},
+                               {"numerics", winner["numerics"]},
+                               {"median_ms", winner.value("unguarded_ms", winner["median_ms"])}});
             summary += runtime::text(name, " for ", key.first, " on ", key.second, ": ",
                                      runtime::format_ms(winner["median_ms"]), "\n");
         }

@@ -66,7 +66,9 @@ size_t current_candidates(const Directory& directory) {
     });
 }
 
-Builder::Builder(const CommonFlags& common, const TuneFlags& flags) : seed_(flags.seed) {
+Builder::Builder(const CommonFlags& common, const TuneFlags& flags)
+    : seed_(flags.seed), rtol_(common.rtol) {
+    runtime::check_rtol(rtol_, common.numerics);
     for (const std::string& problem : flags.problems) {
         const runtime::Shape shape(runtime::parse_problem(problem));
         if (!shape.has_arithmetic())
@@ -133,8 +135,8 @@ void Builder::open_spaces(const CommonFlags& common, const TuneFlags& flags) {
         const runtime::Shape shape(runtime::parse_problem(problems_[problem]));
         std::string refusals;
         for (const auto& generator : generators_) {
-            Space space(*generator, {shape, device_, *architecture_, common.numerics, overrides},
-                        seed_);
+            Space space(*generator,
+                        {shape, device_, *architecture_, common.numerics, overrides, rtol_}, seed_);
             refusals += text("\n  ", generator->name, ": ", space.last_refusal());
             if (!space.seen().empty()) spaces_[problem].push_back(std::move(space));
         }
@@ -144,7 +146,7 @@ void Builder::open_spaces(const CommonFlags& common, const TuneFlags& flags) {
 }
 
 void Builder::prepare(Directory& directory) const {
-    directory.aim(architecture_->name, problems_);
+    directory.aim(architecture_->name, problems_, rtol_);
     for (const auto& generator : generators_) {
         directory.set_current(generator->name, generator->generator_hash);
     }

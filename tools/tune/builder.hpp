@@ -37,6 +37,7 @@ private:
 
     support::TemporaryDirectory scratch_;
     uint64_t seed_;
+    double rtol_;
     std::vector<std::string> problems_;
     std::optional<Architecture> architecture_;
     runtime::DeviceInfo device_;

@@ -45,7 +45,7 @@ std::string defect(const Json& record, bool is_result) {
                  "numerics", "status"},
                 &Json::is_string) &&
         any_given_are(record, {"file", "message"}, &Json::is_string) &&
-        any_given_are(record, {"tflops", "peak_tflops"}, &Json::is_number) &&
+        any_given_are(record, {"tflops", "peak_tflops", "unguarded_ms"}, &Json::is_number) &&
         all_are(record, {"parameters"}, &Json::is_object) &&
         std::ranges::all_of(record["parameters"], &Json::is_number_integer) &&
         (is_result ? all_are(record, {"problem", "device", "command"}, &Json::is_string) &&
@@ -137,6 +137,7 @@ void Directory::read_manifest() {
         invalid(file.string(), " was written by a later release of halconv");
     }
     if (!all_are(manifest_, {"architecture"}, &Json::is_string) ||
+        !any_given_are(manifest_, {"rtol"}, &Json::is_number) ||
         !all_are(manifest_, {"problems", "schedules"}, &Json::is_structured) ||
         !std::ranges::all_of(manifest_["problems"], &Json::is_string)) {
         invalid(file.string(), " is damaged; delete it and run the same tune command again");
@@ -151,17 +152,21 @@ std::vector<std::string> Directory::problems() const {
     return manifest_.value("problems", std::vector<std::string>());
 }
 
-void Directory::aim(const std::string& wanted, const std::vector<std::string>& more_problems) {
+void Directory::aim(const std::string& wanted, const std::vector<std::string>& more_problems,
+                    double wanted_rtol) {
     if (manifest_.empty()) {
         manifest_ = {{"version", format_version},
                      {"architecture", wanted},
                      {"problems", Json::array()},
                      {"schedules", Json::object()}};
+        if (wanted_rtol > 0) manifest_["rtol"] = wanted_rtol;
     }
     if (architecture() != wanted) {
         invalid(path.string(), " holds candidates for ", architecture(), ", not ", wanted,
                 "; use another --dir");
     }
+    if (rtol() != wanted_rtol)
+        invalid(path.string(), " holds results for another --rtol; use another --dir");
     for (const std::string& problem : more_problems) {
         if (std::ranges::count(problems(), problem) == 0) manifest_["problems"].push_back(problem);
     }

@@ -27,9 +27,11 @@ public:
 
     /// Empty until `aim` is first called.
     std::string architecture() const { return manifest_.value("architecture", ""); }
+    double rtol() const { return manifest_.value("rtol", 0.0); }
     std::vector<std::string> problems() const;
-    /// Adds problems. Throws if the directory is for another architecture.
-    void aim(const std::string& wanted, const std::vector<std::string>& more_problems);
+    /// Adds problems. Throws if the directory is for another architecture or rtol.
+    void aim(const std::string& wanted, const std::vector<std::string>& more_problems,
+             double wanted_rtol);
     /// Notes which version of a schedule is the current one.
     void set_current(const std::string& schedule, const std::string& generator_hash);
     /// False for a candidate or result of a schedule that has been edited since.

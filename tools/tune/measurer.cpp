@@ -104,7 +104,9 @@ size_t Measurer::measure(Directory& directory, harness::Progress& progress, size
             if (!directory.is_current(candidate) ||
                 finished.contains({problem, candidate["candidate"]}))
                 continue;
-            if (!refusal(traits_from(candidate["traits"]), shape, info_, HALCONV_FAST).empty())
+            if (!refusal(traits_from(candidate["traits"]), shape, info_, HALCONV_FAST,
+                         directory.rtol())
+                     .empty())
                 continue;
             candidates.push_back(candidate);
             ++total;
@@ -142,7 +144,11 @@ size_t Measurer::measure(Directory& directory, harness::Progress& progress, size
                 slowest_ms, estimate(traits_from(candidate["traits"]), shape, info_).milliseconds);
         }
         const double timeout = timeout_seconds_ > 0 ? timeout_seconds_ : 15 + slowest_ms / 20;
-        run_trial({.device = device_, .problem = problem, .timeout_seconds = timeout}, contestants,
+        run_trial({.device = device_,
+                   .problem = problem,
+                   .timeout_seconds = timeout,
+                   .rtol = directory.rtol()},
+                  contestants,
                   [&](size_t index, const Json& verdict) { record(*built[index], verdict); });
     }
     return done - finished.size();

@@ -114,7 +114,7 @@ void Space::look_at(std::vector<Values> candidates) {
             continue;
         }
         const std::string why =
-            refusal(*traits, setting_.shape, setting_.device, setting_.numerics);
+            refusal(*traits, setting_.shape, setting_.device, setting_.numerics, setting_.rtol);
         if (!why.empty()) {
             last_refusal_ = why;
             continue;

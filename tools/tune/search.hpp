@@ -29,6 +29,7 @@ public:
         Architecture architecture;
         halconv_numerics numerics;
         Overrides overrides;
+        double rtol = 0;
     };
 
     /// Samples the space, then lets the cost model climb from the best samples.

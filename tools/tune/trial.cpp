@@ -38,16 +38,22 @@ Json judge(const Testbed& testbed, Workload& workload, const Shape& shape,
                   : std::vector{everything_at_once(kernel.traits), fullest_tiles(kernel.traits)});
     if (fault.empty()) fault = check_special_values(testbed, kernel);
     if (!fault.empty()) return {{"status", "wrong"}, {"message", fault}};
-    const runtime::Plan plan = make_plan(testbed, shape, kernel);
+    const runtime::Plan plan = make_plan(testbed, shape, kernel, orders["rtol"]);
     if (const std::string wrong = workload.check(plan); !wrong.empty()) {
         return {{"status", "wrong"}, {"message", wrong}};
     }
     const Timing timing = workload.time(plan, orders["timing_seconds"]);
-    return {{"status", "ok"},
-            {"median_ms", rounded(timing.median_ms)},
-            {"min_ms", rounded(timing.min_ms)},
-            {"max_ms", rounded(timing.max_ms)},
-            {"runs", timing.runs}};
+    Json verdict{{"status", "ok"},
+                 {"median_ms", rounded(timing.median_ms)},
+                 {"min_ms", rounded(timing.min_ms)},
+                 {"max_ms", rounded(timing.max_ms)},
+                 {"runs", timing.runs}};
+    if (plan.rtol() > 0) {  // A catalog holds the time of the kernel alone.
+        verdict["rtol"] = plan.rtol();
+        verdict["unguarded_ms"] = rounded(
+            workload.time(make_plan(testbed, shape, kernel), orders["timing_seconds"]).median_ms);
+    }
+    return verdict;
 }
 
 }  // namespace
@@ -55,7 +61,7 @@ Json judge(const Testbed& testbed, Workload& workload, const Shape& shape,
 int serve_trial() {
     const Json orders = Json::parse(std::cin);
     const bool pocl = orders["device"] == "pocl";
-    const auto testbed = pocl ? open_pocl_testbed(nullptr) : open_testbed(orders["device"]);
+    const auto testbed = pocl ? open_pocl_testbed() : open_testbed(orders["device"]);
     const Shape shape(runtime::parse_problem(orders["problem"].get<std::string>()));
     Workload workload(*testbed, shape);
     workload.compute_references();
@@ -83,6 +89,7 @@ void run_trial(const Trial& trial, const std::vector<Contestant>& contestants,
         Json orders{{"device", trial.device},
                     {"problem", trial.problem},
                     {"full_sweep", trial.full_sweep},
+                    {"rtol", trial.rtol},
                     {"timing_seconds", trial.timing_seconds}};
         for (size_t i = next; i < contestants.size(); ++i) {
             orders["contestants"].push_back(

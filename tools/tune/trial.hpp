@@ -22,6 +22,7 @@ struct Trial {
     bool full_sweep = false;  ///< Every awkward problem first, rather than two.
     double timing_seconds = 0.05;
     double timeout_seconds = 60;  ///< For each contestant.
+    double rtol = 0;
 };
 
 /// Calls `report` once for each contestant, with its index and an object that has a "status" of

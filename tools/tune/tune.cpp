@@ -67,6 +67,7 @@ int build(const CommonFlags& common, const TuneFlags& flags) {
 
 int measure(const CommonFlags& common, const TuneFlags& flags) {
     Directory directory(flags.directory, Directory::Access::write);
+    if (common.rtol != 0) directory.aim(directory.architecture(), {}, common.rtol);
     Measurer measurer(common.device, directory.architecture(), flags.timeout_seconds);
     measurer.note_other_devices(directory);
     harness::Progress progress(every_time);

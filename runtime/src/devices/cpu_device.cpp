@@ -8,7 +8,7 @@
 #include "devices/thread_pool.hpp"
 #include "error.hpp"
 
-extern "C" const halconv_kernel halconv_kernel_repack_cpu;
+extern "C" const halconv_kernel* const halconv_cpu_helpers[];
 
 namespace halconv::runtime {
 
@@ -28,6 +28,7 @@ std::string processor_name() {
 DeviceInfo inspect_cpu() {
     DeviceInfo info;
     info.name = processor_name();
+    info.helpers = halconv_cpu_helpers;
 #if defined(__x86_64__)
     // These also check that the operating system saves the registers.
     __builtin_cpu_init();
@@ -48,8 +49,7 @@ DeviceInfo inspect_cpu() {
 
 class CpuDevice : public Device {
 public:
-    CpuDevice(DeviceInfo info, const CpuHooks& hooks)
-        : Device(std::move(info), &halconv_kernel_repack_cpu), hooks_(hooks) {}
+    CpuDevice(DeviceInfo info, const CpuHooks& hooks) : Device(std::move(info)), hooks_(hooks) {}
 
     void run_threads(int threads, const std::function<void(int)>& work) const override {
         if (hooks_.parallel_for == nullptr || threads <= 1)

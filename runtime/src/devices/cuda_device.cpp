@@ -8,7 +8,7 @@
 #include "devices/device.hpp"
 #include "error.hpp"
 
-extern "C" const halconv_kernel halconv_kernel_repack_cuda;
+extern "C" const halconv_kernel* const halconv_cuda_helpers[];
 
 namespace halconv::runtime {
 
@@ -44,6 +44,7 @@ DeviceInfo inspect(int index) {
     DeviceInfo info;
     info.name = name.data();
     info.gpu = true;
+    info.helpers = halconv_cuda_helpers;
     info.targets = {HALCONV_TARGET_CUDA};
     info.architecture = attribute(major) * 10 + attribute(minor);
     if (info.architecture < 80) {
@@ -68,12 +69,9 @@ uint64_t id_of(Handle context) {
 class CudaDevice : public Device {
 public:
     CudaDevice(DeviceInfo info, int index, Handle context)
-        : Device(std::move(info), &halconv_kernel_repack_cuda),
-          index_(index),
-          context_(context),
-          context_id_(id_of(context)) {}
+        : Device(std::move(info)), index_(index), context_(context), context_id_(id_of(context)) {}
 
-    std::vector<void*> load(const halconv_kernel& kernel) const override {
+    std::vector<DeviceFunction> load(const halconv_kernel& kernel) const override {
         const char* ptx = nullptr;
         const char* cubin = nullptr;
         for (const halconv_code* code = kernel.code; code->bytes != nullptr; ++code) {
@@ -86,13 +84,13 @@ public:
         }
         if (cubin != nullptr) {
             try {
-                return load_code(kernel, cubin);
+                return load_code(kernel, cubin, info.architecture >= 90 && kernel.version >= 2);
             } catch (const Error& error) {
                 // A driver older than ptxas refuses the cubin, but can compile the PTX itself.
                 if (error.status() == HALCONV_OUT_OF_MEMORY) throw;
             }
         }
-        return load_code(kernel, ptx);
+        return load_code(kernel, ptx, false);
     }
 
     void launch(const Launch& launch) const override {
@@ -102,9 +100,11 @@ public:
                                   ? &static_cast<halide_buffer_t*>(launch.arguments[i])->device
                                   : launch.arguments[i];
         }
-        const int32_t* shape = launch.shape;
-        driver().launch(launch.function, shape[0], shape[1], shape[2], shape[3], shape[4], shape[5],
-                        shape[6], launch.stream, arguments.data(), nullptr);
+        const cuda::LaunchAttribute early{cuda::launch_before_last_ends, 1};
+        cuda::LaunchConfiguration configuration{
+            {}, launch.stream, &early, launch.function.starts_early ? 1U : 0U};
+        std::copy_n(launch.shape, configuration.shape.size(), configuration.shape.begin());
+        driver().launch(&configuration, launch.function.handle, arguments.data(), nullptr);
     }
 
     void check_pointer(const char* name, const void* pointer, void* stream) const override {
@@ -146,13 +146,14 @@ private:
                access != 0;
     }
 
-    std::vector<void*> load_code(const halconv_kernel& kernel, const char* code) const {
+    std::vector<DeviceFunction> load_code(const halconv_kernel& kernel, const char* code,
+                                          bool may_start_early) const {
         const std::lock_guard lock(retained().mutex);
         Handle& library = retained().libraries[code];
         if (library == nullptr) {
             driver().load_library(&library, code, nullptr, nullptr, 0, nullptr, nullptr, 0);
         }
-        std::vector<void*> functions;
+        std::vector<DeviceFunction> functions;
         for (const char* const* entry = kernel.entries; *entry != nullptr; ++entry) {
             Handle portable = nullptr, function = nullptr;
             driver().library_kernel(&portable, library, *entry);
@@ -160,7 +161,9 @@ private:
             // Without this a launch may ask for 48 KB at most.
             driver().set_function_attribute(function, cuda::function_max_dynamic_shared_bytes,
                                             kernel.traits->shared_bytes);
-            functions.push_back(function);
+            functions.push_back({function, may_start_early &&
+
+                                               starts_early(*kernel.traits, functions.size())});
         }
         return functions;
     }

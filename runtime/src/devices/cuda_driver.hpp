@@ -2,6 +2,7 @@
 // nor running on the CPU needs CUDA.
 #pragma once
 
+#include <array>
 #include <cstddef>
 
 namespace halconv::runtime::cuda {
@@ -28,6 +29,22 @@ constexpr int function_max_dynamic_shared_bytes = 8;
 constexpr int pointer_memory_type = 2, pointer_is_managed = 8, pointer_device_ordinal = 9,
               pointer_access_flags = 16;
 constexpr unsigned memory_type_device = 2;
+
+/// CUlaunchAttribute, for those whose value is an int.
+struct LaunchAttribute {
+    int id;
+    alignas(8) int value;
+    std::array<char, 60> rest{};
+};
+constexpr int launch_before_last_ends = 6;  // CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+
+/// CUlaunchConfig.
+struct LaunchConfiguration {
+    std::array<unsigned, 7> shape;  ///< The grid, the block and the shared bytes.
+    Handle stream;
+    const LaunchAttribute* attributes;
+    unsigned attribute_count;
+};
 
 /// The address of a driver function. Throws if there is no driver, or it lacks the function.
 void* find_symbol(const char* name);
@@ -72,9 +89,7 @@ struct Driver {
         "cuPointerGetAttributes"};
     Function<void*, int, const void*> pointer_attribute{"cuPointerGetAttribute"};
     Function<Handle, int*> stream_is_capturing{"cuStreamIsCapturing"};
-    Function<Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle,
-             void**, void**>
-        launch{"cuLaunchKernel"};
+    Function<const LaunchConfiguration*, Handle, void**, void**> launch{"cuLaunchKernelEx"};
 };
 
 /// The initialised driver. Throws if there is none.

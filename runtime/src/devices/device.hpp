@@ -23,11 +23,18 @@ struct DeviceInfo {
     int threads_per_sm = 2048;
     int shared_bytes_per_sm = 0;
     int shared_bytes_per_block = 0;
+    /// The kernels of schedules/builtin/ for this device, ending with a null pointer; or null.
+    const halconv_kernel* const* helpers = nullptr;
+};
+
+struct DeviceFunction {
+    void* handle = nullptr;
+    bool starts_early = false;  ///< As the trait `early_entries` has it.
 };
 
 /// One kernel launch, as halconv_call::launch describes it.
 struct Launch {
-    void* function;
+    DeviceFunction function;
     const int32_t* shape;
     const size_t* sizes;
     void** arguments;
@@ -44,17 +51,15 @@ struct CpuHooks {
 
 class Device {
 public:
-    Device(DeviceInfo info, const halconv_kernel* repacker)
-        : info(std::move(info)), repacker(repacker) {}
+    explicit Device(DeviceInfo info) : info(std::move(info)) {}
     Device(const Device&) = delete;
     Device& operator=(const Device&) = delete;
     virtual ~Device() = default;
 
     const DeviceInfo info;
-    const halconv_kernel* const repacker;  ///< May be null if all tensors will be dense.
 
     /// Makes a kernel's entries ready to launch, and gives a handle for each.
-    virtual std::vector<void*> load(const halconv_kernel& /*kernel*/) const { return {}; }
+    virtual std::vector<DeviceFunction> load(const halconv_kernel& /*kernel*/) const { return {}; }
     virtual void launch(const Launch& /*launch*/) const {}
     /// Throws if work on this stream cannot use the memory.
     virtual void check_pointer(const char* /*name*/, const void* /*pointer*/,

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "planning/cost_model.hpp"
+
 namespace halconv::runtime {
 
 namespace {
@@ -61,7 +63,8 @@ struct Arguments {
     HALCONV_ARGUMENTS(HALCONV_BUFFER_MEMBER, HALCONV_MEMBER)
 };
 
-Scratch run_convolution(const Run& run, const Shape& s, const Tensors& tensors) {
+Scratch run_convolution(const Run& run, const Shape& s, const Tensors& tensors,
+                        const FixUpArguments& fix_up) {
     const auto narrow = [](int64_t size) { return static_cast<int32_t>(size); };
     const bool flat = run.kernel.traits.index_space != HALCONV_SPACE_WINDOWED;
     Arguments values{
@@ -83,7 +86,14 @@ Scratch run_convolution(const Run& run, const Shape& s, const Tensors& tensors) 
         .zero = 0,
         .output{tensors.output,
                 {flat ? s.output_width * s.output_height : s.output_width,
-                 flat ? 1 : s.output_height, s.group_outputs(), s.groups, s.batch}}};
+                 flat ? 1 : s.output_height, s.group_outputs(), s.groups, s.batch}},
+        .fix_up_blocks = fix_up.blocks,
+        .survey{fix_up.survey, {HALCONV_SURVEY_SIZE}},
+        .estimate{tensors.output,
+                  {s.output_width, s.output_height, s.group_outputs(), s.groups, s.batch}},
+        .square_size = fix_up.square_size,
+        .filter_part = fix_up.filter_part,
+        .floor_over_rtol = fix_up.floor_over_rtol};
 
 #define HALCONV_BUFFER_ADDRESS(name) values.name.argument(),
 #define HALCONV_SCALAR_ADDRESS(type, name) &values.name,
@@ -93,19 +103,32 @@ Scratch run_convolution(const Run& run, const Shape& s, const Tensors& tensors) 
 
 }  // namespace
 
-Scratch scratch_needed(const Device& device, const Kernel& kernel, const Shape& shape) {
-    return run_convolution({device, kernel}, shape, {});
+Scratch scratch_needed(const Device& device, const Kernel& kernel, const Shape& shape,
+                       const FixUpArguments& fix_up) {
+    return run_convolution({device, kernel}, shape, {}, fix_up);
 }
 
 void convolve(const Device& device, const LoadedKernel& loaded, const Shape& shape,
-              const Tensors& tensors, const Stages& stages, void* stream) {
+              const Tensors& tensors, const Stages& stages, void* stream,
+              const FixUpArguments& fix_up) {
     const int64_t elements = element_count(shape.input_extents()) +
                              element_count(shape.weight_extents()) +
                              element_count(shape.output_extents());
     const double work = shape.flops() + work_per_element * static_cast<double>(elements);
     run_convolution(
         {device, loaded.kernel, &loaded.functions, stages, stream, threads_for(device, work)},
-        shape, tensors);
+        shape, tensors, fix_up);
+}
+
+void survey(const Device& device, const LoadedKernel& surveyor, const halconv_traits& fft,
+            const Shape& shape, const float* output, float* verdict, void* stream) {
+    Buffer in(output, {shape.output_width, shape.output_height, shape.out_channels * shape.batch});
+    Buffer out(verdict, {HALCONV_SURVEY_SIZE});
+    auto step_x = static_cast<int32_t>(outputs_per_square(fft, shape.filter_width));
+    auto step_y = static_cast<int32_t>(outputs_per_square(fft, shape.filter_height));
+    void* addresses[]{nullptr, in.argument(), &step_x, &step_y, out.argument()};
+    run_pipeline({device, surveyor.kernel, &surveyor.functions, {.others = true}, stream},
+                 addresses);
 }
 
 void repack(const Device& device, const LoadedKernel& repacker, const float* source,

@@ -16,15 +16,30 @@ struct Tensors {
 /// A kernel that is ready to run on a device.
 struct LoadedKernel {
     Kernel kernel;
-    std::vector<void*> functions;
+    std::vector<DeviceFunction> functions;
+};
+
+/// The arguments that only a guard, or a kernel that fixes up, reads.
+struct FixUpArguments {
+    int32_t blocks = 0;
+    const float* survey = nullptr;
+    int32_t square_size = 0, filter_part = 0;
+    float floor_over_rtol = 0;
 };
 
 /// Found by a dry run.
-Scratch scratch_needed(const Device& device, const Kernel& kernel, const Shape& shape);
+Scratch scratch_needed(const Device& device, const Kernel& kernel, const Shape& shape,
+                       const FixUpArguments& fix_up = {});
 
 /// Convolves dense tensors. Those that the stages do not use may be null.
 void convolve(const Device& device, const LoadedKernel& loaded, const Shape& shape,
-              const Tensors& tensors, const Stages& stages, void* stream);
+              const Tensors& tensors, const Stages& stages, void* stream,
+              const FixUpArguments& fix_up = {});
+
+/// Fills the HALCONV_SURVEY_SIZE floats of `verdict` from the first output of each of an FFT's
+/// squares.
+void survey(const Device& device, const LoadedKernel& surveyor, const halconv_traits& fft,
+            const Shape& shape, const float* output, float* verdict, void* stream);
 
 /// What `repack` writes, as halconv/repack.hpp numbers it.
 enum class Repacking : int32_t { copy, add_to_zero, zero };

@@ -56,6 +56,7 @@ private:
         if (elements > static_cast<double>(max_elements)) {
             unsupported("an intermediate result would have more than ", max_elements, " elements");
         }
+        of_weights = of_weights && !run_.stages.one_room;
         size_t& used = of_weights ? used_.weights : used_.others;
         const size_t offset = used;
         used += align_up(static_cast<size_t>(elements) * sizeof(float));

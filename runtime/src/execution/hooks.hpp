@@ -15,13 +15,14 @@ struct Stages {
     void* weights_room = nullptr;
     void* others_room = nullptr;
     Scratch room;
+    bool one_room = false;  ///< Puts all results in the room of the others.
 };
 
 /// As it starts out, this is a dry run.
 struct Run {
     const Device& device;
     const Kernel& kernel;
-    const std::vector<void*>* functions = nullptr;  ///< From Device::load.
+    const std::vector<DeviceFunction>* functions = nullptr;  ///< From Device::load.
     Stages stages;
     void* stream = nullptr;
     int threads = 1;

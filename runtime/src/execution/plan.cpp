@@ -2,6 +2,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <map>
 #include <utility>
 
 #include "error.hpp"
@@ -40,7 +41,8 @@ void check_images_and_bias(ArgumentCheck& check, const Shape& shape, const Layou
 
 Plan::Plan(const halconv_problem& problem, std::shared_ptr<const Device> device,
            const PlanOptions& options)
-    : shape_(problem), layouts_(shape_), device_(std::move(device)) {
+    : shape_(problem), layouts_(shape_), device_(std::move(device)), rtol_(options.rtol) {
+    check_rtol(rtol_, options.numerics);
     if (has_outputs(shape_) && layouts_.output.may_overlap_itself()) {
         invalid("the output overlaps itself: its strides must give each element its own address");
     }
@@ -52,18 +54,39 @@ Plan::Plan(const halconv_problem& problem, std::shared_ptr<const Device> device,
                         " are supported; pass a dense copy");
         }
     }
+    choose_and_load(options);
+    log_plan(*this, device_->info);
+}
+
+void Plan::choose_and_load(const PlanOptions& options) {
+    std::map<const halconv_kernel*, FixUp> chosen;  // Slicing makes many dry runs of each kernel.
+    const auto fix_up_of = [&](const Kernel& fft) -> const FixUp& {
+        if (!chosen.contains(fft.descriptor))
+            chosen.emplace(fft.descriptor, choose_fix_up(fft.traits, shape_, device_->info, rtol_));
+        return chosen.at(fft.descriptor);
+    };
     const DryRun dry_run = [&](const Kernel& kernel, const Shape& slice) {
-        return scratch_needed(*device_, kernel, slice);
+        Scratch scratch = scratch_needed(*device_, kernel, slice);
+        if (needs_fix_up(kernel.traits, rtol_)) {
+            scratch.others =
+                std::max(scratch.others,
+                         Fixer(*device_, kernel, fix_up_of(kernel), rtol_).scratch_size(slice));
+        }
+        return scratch;
     };
     decision_ = decide({shape_, layouts_, device_->info, dry_run}, options);
 
     const Device::Scope scope(*device_);
     convolver_ = LoadedKernel{kernel(), device_->load(*kernel().descriptor)};
-    if (device_->repacker != nullptr) {
-        const Kernel repacker(*device_->repacker);
-        repacker_ = LoadedKernel{repacker, device_->load(*repacker.descriptor)};
+    const Kernel repacker = helpers_for(HALCONV_ROLE_REPACK, device_->info.helpers).front();
+    repacker_ = LoadedKernel{repacker, device_->load(*repacker.descriptor)};
+    if (shape_.has_arithmetic() && needs_fix_up(kernel().traits, rtol_)) {
+        const FixUp& fix_up = fix_up_of(kernel());
+        fixer_.emplace(*device_, kernel(), fix_up, rtol_).load();
+        decision_.reason +=
+            text("; fixed up by ", fix_up.guard ? text(fix_up.guard->name(), " and ") : "",
+                 fix_up.tiles.name());
     }
-    log_plan(*this, device_->info);
 }
 
 template <typename Visitor>
@@ -181,6 +204,10 @@ void Plan::run_slices(const Tensors& tensors, char* prepared, char* workspace, v
                     bias != nullptr ? bias + slice.first_channel : nullptr,
                     slice.output.dense ? output : output_room};
                 convolve(*device_, *convolver_, slice.shape, dense, stages, stream);
+                if (fixer_) {
+                    fixer_->run(slice.shape, dense, static_cast<char*>(stages.others_room),
+                                stages.room.others, stream);
+                }
                 stages.of_weights = false;  // The other slices of these channels use the same.
                 if (slice.output.dense) continue;
                 repack(*device_, *repacker_, output_room, slice.output.packed(), output,

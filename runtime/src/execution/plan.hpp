@@ -1,7 +1,7 @@
 // A problem bound to a device and a kernel: what halconv_plan is inside.
 #pragma once
 
-#include "execution/call.hpp"
+#include "execution/fixer.hpp"
 #include "planning/decision.hpp"
 
 namespace halconv::runtime {
@@ -20,6 +20,7 @@ public:
          const PlanOptions& options);
 
     const Shape& shape() const { return shape_; }
+    double rtol() const { return rtol_; }
     const Kernel& kernel() const { return verdicts().front().kernel; }
     const std::string& reason() const { return decision_.reason; }
     /// What was thought of each kernel, best first.
@@ -39,6 +40,7 @@ public:
 
 private:
     const Slicing& slicing() const { return decision_.slicing; }
+    void choose_and_load(const PlanOptions& options);
     /// With no input channels, each output is its bias, or zero.
     void write_empty_sums(const Tensors& tensors, void* stream) const;
     /// Gives `source` if it is dense, and else a copy in `room`.
@@ -54,6 +56,8 @@ private:
     Layouts layouts_;
     std::shared_ptr<const Device> device_;
     std::optional<LoadedKernel> convolver_, repacker_;
+    double rtol_;
+    std::optional<Fixer> fixer_;
     Decision decision_;
 };
 

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "error.hpp"
+#include "planning/fix_up.hpp"
 #include "problem/problem_string.hpp"
 
 namespace halconv::runtime {
@@ -47,16 +48,18 @@ std::string three_digits(double value) {
 std::string format_ms(double milliseconds) { return three_digits(milliseconds) + " ms"; }
 
 std::string Verdict::grounds() const {
+    const std::string guard =
+        guard_ms > 0 ? ", and about " + format_ms(guard_ms) + " for rtol" : "";
     if (measured_ms)
         return "measured at " + format_ms(*measured_ms) +
-               " on this device, which outranks estimates";
+               " on this device, which outranks estimates" + guard;
     return text("estimated at ", format_ms(estimate.milliseconds), " (tiles ",
                 three_digits(100 * estimate.tile_use), "% full, ", three_digits(estimate.waves),
-                " waves)", slices > 1 ? text(" in ", slices, " slices") : "");
+                " waves)", slices > 1 ? text(" in ", slices, " slices") : "", guard);
 }
 
 std::string refusal(const halconv_traits& traits, const Shape& shape, const DeviceInfo& device,
-                    halconv_numerics numerics) {
+                    halconv_numerics numerics, double rtol) {
     const std::array<std::tuple<const char*, halconv_range, int64_t>, 7> sizes{{
         {"a filter width", traits.filter_width, shape.filter_width},
         {"a filter height", traits.filter_height, shape.filter_height},
@@ -80,6 +83,11 @@ std::string refusal(const halconv_traits& traits, const Shape& shape, const Devi
         (traits.numerics == HALCONV_FAST || !method.can_be_ordered)) {
         return "its numerics are fast, not ordered";
     }
+    if (rtol > 0 && (traits.numerics == HALCONV_FAST || !method.can_be_ordered)) {
+        if (!method.can_be_guarded) return "it cannot tell which of its outputs are within rtol";
+        if (std::isinf(floor_over_rtol(traits, shape, rtol)))
+            return "its rounding is too coarse for this rtol";
+    }
     if (device.gpu && traits.shared_bytes > device.shared_bytes_per_block) {
         return text("it needs ", traits.shared_bytes,
                     " bytes of shared memory, and the device has ", device.shared_bytes_per_block);
@@ -88,17 +96,25 @@ std::string refusal(const halconv_traits& traits, const Shape& shape, const Devi
 }
 
 std::vector<Verdict> rank_kernels(const std::vector<Kernel>& kernels, const Shape& shape,
-                                  const DeviceInfo& device, halconv_numerics numerics) {
+                                  const DeviceInfo& device, halconv_numerics numerics,
+                                  double rtol) {
     const std::string key = timing_key(shape);
     std::vector<Verdict> verdicts;
     for (const Kernel& kernel : kernels) {
         if (device.gpu ? !runs_on(kernel, device) : kernel.on_gpu()) continue;
         Verdict& verdict = verdicts.emplace_back(Verdict{kernel, {}, {}, {}});
-        verdict.refusal = runs_on(kernel, device) ? refusal(kernel.traits, shape, device, numerics)
-                                                  : "this CPU lacks its instruction set";
+        verdict.refusal = runs_on(kernel, device)
+                              ? refusal(kernel.traits, shape, device, numerics, rtol)
+                              : "this CPU lacks its instruction set";
         if (!verdict.accepted()) continue;
         verdict.estimate = estimate(kernel.traits, shape, device);
         verdict.measured_ms = measured_ms(kernel, key, device);
+        if (rtol == 0 || !needs_fix_up(kernel.traits, rtol) || !shape.has_arithmetic()) continue;
+        if (const auto guard = choose_guard(kernel.traits, shape, device, rtol)) {
+            verdict.guard_ms = guard->milliseconds;
+        } else {
+            verdict.refusal = "the filter is too wide for rtol to be checked";
+        }
     }
 
     // A measured kernel won a search among the ordered kernels at least, so no estimate for one of

@@ -13,9 +13,10 @@ struct Verdict {
     std::string refusal;  ///< Empty if the kernel accepts the problem.
     Estimate estimate;
     std::optional<double> measured_ms;  ///< From the catalog, for this problem and device.
+    double guard_ms = 0;                ///< What `rtol` adds to an FFT.
     int64_t slices = 1;  ///< More if a plan has found that it must cut the problem up.
 
-    double milliseconds() const { return measured_ms.value_or(estimate.milliseconds); }
+    double milliseconds() const { return measured_ms.value_or(estimate.milliseconds) + guard_ms; }
     bool accepted() const { return refusal.empty(); }
     /// "measured at 1.2 ms on this device", or the estimate and what it rests on.
     std::string grounds() const;
@@ -23,12 +24,13 @@ struct Verdict {
 
 /// Why a kernel with these traits cannot run the problem on the device; empty if it can.
 std::string refusal(const halconv_traits& traits, const Shape& shape, const DeviceInfo& device,
-                    halconv_numerics numerics);
+                    halconv_numerics numerics, double rtol = 0);
 
 /// A verdict for each of the kernels that is for this kind of device: those measured on the problem
 /// by their times, then those that accept it by their estimates, then those that refuse.
 std::vector<Verdict> rank_kernels(const std::vector<Kernel>& kernels, const Shape& shape,
-                                  const DeviceInfo& device, halconv_numerics numerics);
+                                  const DeviceInfo& device, halconv_numerics numerics,
+                                  double rtol = 0);
 
 /// Three significant digits and " ms".
 std::string format_ms(double milliseconds);

@@ -40,11 +40,17 @@ Slicing slice_for(const Kernel& kernel, const Job& job, size_t limit) {
 
 }  // namespace
 
+void check_rtol(double rtol, halconv_numerics numerics) {
+    if (!(rtol >= 0 && rtol < 1)) invalid("rtol must be above 0 and below 1, or 0 for none");
+    if (rtol > 0 && numerics != HALCONV_FAST)
+        invalid("rtol needs fast numerics: ordered ones have no use for it");
+}
+
 // Slicing slows a kernel down, so the search goes on to the first kernel that needs none.
 Decision decide(const Job& job, const PlanOptions& options) {
     const Shape& shape = job.shape;
     std::vector<Verdict> verdicts =
-        rank_kernels(options.kernels, shape, job.device, options.numerics);
+        rank_kernels(options.kernels, shape, job.device, options.numerics, options.rtol);
     const bool forced = !options.kernel.empty();
     if (forced) verdicts = only_named(std::move(verdicts), options, job.device);
     if (verdicts.empty()) unsupported("this build has no kernel for ", job.device.name);

@@ -11,7 +11,11 @@ struct PlanOptions {
     std::string kernel;                                  ///< Empty to let the plan choose.
     size_t workspace_limit = 0;                          ///< As in halconv_options.
     std::vector<Kernel> kernels = registered_kernels();  ///< Those to choose from.
+    double rtol = 0;
 };
+
+/// Throws unless it is 0, or a tolerance that goes with these numerics.
+void check_rtol(double rtol, halconv_numerics numerics);
 
 struct Decision {
     std::vector<Verdict> verdicts;  ///< What was thought of each kernel, the chosen one first.

@@ -11,11 +11,6 @@ constexpr double bandwidth_reached = 0.7;
 constexpr double launch_seconds = 5e-6;
 constexpr double product_block_cycles = 500;  // The least that a GPU spends on one.
 
-/// How many outputs a tile gives along an axis where the filter has this length.
-int64_t outputs_per_tile(const halconv_traits& traits, int64_t filter) {
-    return traits.transform_size + 1 - divide_up(filter, divide_up(filter, traits.filter_part));
-}
-
 /// A problem, cut into squares and terms as Conv2dFft does.
 struct Squares {
     Squares(const halconv_traits& traits, const Shape& shape)
@@ -25,7 +20,7 @@ struct Squares {
              {std::pair(shape.filter_width, shape.output_width),
               std::pair(shape.filter_height, shape.output_height)}) {
             const int64_t parts = divide_up(filter, traits.filter_part);
-            const int64_t step = outputs_per_tile(traits, filter);
+            const int64_t step = outputs_per_square(traits, filter);
             count *= divide_up(outputs, step);
             terms *= parts;
             use *=
@@ -47,11 +42,15 @@ double bytes_of(const Extents& extents) { return 4 * static_cast<double>(element
 
 }  // namespace
 
+int64_t outputs_per_square(const halconv_traits& traits, int64_t filter) {
+    return traits.transform_size + 1 - divide_up(filter, divide_up(filter, traits.filter_part));
+}
+
 // A complex product has up to three sums for each output, and holds many more operands.
 int fft_registers(const halconv_traits& traits) { return 3 * outputs_per_thread(traits) + 76; }
 
 int64_t fft_tile_rows(const halconv_traits& traits, const Shape& shape) {
-    return outputs_per_tile(traits, shape.filter_height);
+    return outputs_per_square(traits, shape.filter_height);
 }
 
 Estimate estimate_fft(const halconv_traits& traits, const Shape& shape, const DeviceInfo& device) {

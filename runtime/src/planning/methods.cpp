@@ -17,9 +17,9 @@ int64_t tile_height(const halconv_traits& traits, const Shape& /*shape*/) {
 
 /// In the order of halconv_method.
 constexpr std::array methods{
-    Method{"direct", refuses_nothing, true, estimate_direct, direct_registers, tile_height},
-    Method{"split", refuses_nothing, false, estimate_split, direct_registers, tile_height},
-    Method{"fft", refuses_spacing, false, estimate_fft, fft_registers, fft_tile_rows}};
+    Method{"direct", refuses_nothing, true, false, estimate_direct, direct_registers, tile_height},
+    Method{"split", refuses_nothing, false, false, estimate_split, direct_registers, tile_height},
+    Method{"fft", refuses_spacing, false, true, estimate_fft, fft_registers, fft_tile_rows}};
 
 }  // namespace
 

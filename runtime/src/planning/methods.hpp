@@ -11,6 +11,8 @@ struct Method {
     const char* (*refusal)(const Shape&);
     /// Whether it can keep the promise of `ordered` numerics.
     bool can_be_ordered;
+    /// Whether the guard can tell which of its outputs are within `rtol`.
+    bool can_be_guarded;
     Estimate (*estimate)(const halconv_traits&, const Shape&, const DeviceInfo&);
     /// About the fewest registers that a GPU thread can do with.
     int (*least_registers)(const halconv_traits&);

@@ -68,6 +68,14 @@ void register_kernel(const halconv_kernel& descriptor) {
     registry().kernels.push_back(kernel);
 }
 
+std::vector<Kernel> helpers_for(halconv_role role, const halconv_kernel* const* helpers) {
+    std::vector<Kernel> found;
+    for (; helpers != nullptr && *helpers != nullptr; ++helpers) {
+        if (const Kernel helper(**helpers); helper.traits.role == role) found.push_back(helper);
+    }
+    return found;
+}
+
 std::vector<Kernel> registered_kernels() {
     const std::lock_guard lock(registry().mutex);
     return registry().kernels;

@@ -26,6 +26,9 @@ struct Kernel {
 
 void register_kernel(const halconv_kernel& descriptor);
 
+/// Those of a device's helpers that have this role.
+std::vector<Kernel> helpers_for(halconv_role role, const halconv_kernel* const* helpers);
+
 /// In order of registration.
 std::vector<Kernel> registered_kernels();
 

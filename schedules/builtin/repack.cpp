@@ -1,4 +1,4 @@
-// The copy that the runtime uses for tensors that are not dense NCHW. It is not in the catalog.
+// The copy that the runtime uses for tensors that are not dense NCHW.
 //
 // Both forms work on a few channels at once, so that a channels-last tensor is read or written in
 // whole cache lines too.
@@ -15,6 +15,8 @@ class RepackSchedule : public Recipe {
     const bool gpu = parameter("gpu", false);
 
     bool runs_on_gpu() const override { return gpu; }
+
+    void describe(Traits& traits) const override { traits.role = HALCONV_ROLE_REPACK; }
 
     Program program(const Traits& /*traits*/) const override {
         Repack repack;

@@ -1,0 +1,121 @@
+#include "planning/fix_up.hpp"
+
+#include "planning/choice.hpp"
+
+namespace halconv::runtime {
+
+namespace {
+
+double guard_milliseconds(const halconv_traits& guard, const Shape& s, const DeviceInfo& device,
+                          double doubtful_share) {
+    const auto bytes = static_cast<double>(4 * (4 * element_count(s.input_extents()) +
+                                                element_count(s.weight_extents()) +
+                                                2 * element_count(s.output_extents())));
+    const double reading = bytes / (0.6 * device.bytes_per_second);
+    if (!device.gpu) {  // With its two loads, a scalar multiply-add takes about three cycles.
+        return 1e3 * (3 * reading + 3 * doubtful_share * s.flops() / 2 / device.processors /
+                                        device.cycles_per_second);
+    }
+    // A block takes a region of a few channels. A channel uses as many slots as the longest of its
+    // 32 lists, which is some two deviations above their mean.
+    const double pitch = tiles(s.filter_width, guard.step_columns) * guard.step_columns;
+    const double bands = std::ceil(static_cast<double>(s.filter_height) /
+                                   std::floor(guard.step_columns * guard.step_rows / pitch));
+    const int64_t rows = std::min(
+        guard.tile_height + 1 - static_cast<int>(static_cast<double>(s.filter_height) / bands),
+        guard.tile_height / 32 * 32);
+    const double regions = tiles(s.output_width, guard.tile_width + 1 - s.filter_width) *
+                           tiles(s.output_height, std::max<int64_t>(rows, 32));
+    const double mean =
+        doubtful_share * static_cast<double>(s.output_width * s.output_height) / regions / 32;
+    const auto channels =
+        static_cast<double>(std::min<int64_t>(guard.tile_channels, s.group_outputs()));
+    const double slots = channels * (mean + 2 * std::sqrt(mean) + 0.5);
+    // For each tap, a slot takes a cycle of shared memory, and so does each warp's weight. A warp
+    // alone waits several for its loads and branches.
+    const double warps = guard.threads / 32.0,
+                 busy = std::min(slots, warps * channels / guard.tile_channels);
+    const double per_tap =
+        soft_max(slots + warps, (slots / busy + 1) * (6 + 80.0 / guard.step_columns));
+    // A partial chunk tests each tap.
+    const double row = pitch + (s.filter_width % guard.step_columns != 0 ? guard.step_columns : 0);
+    const double block =
+        static_cast<double>(s.group_inputs()) *
+        (per_tap * row * static_cast<double>(s.filter_height) + bands * guard.cycles_per_step);
+    const double blocks = regions * tiles(s.group_outputs(), guard.tile_channels) *
+                          static_cast<double>(s.batch * s.groups);
+    constexpr double launches = 30e-6;
+    return 1e3 * (launches + reading +
+                  std::ceil(blocks / device.processors) * block / device.cycles_per_second);
+}
+
+/// With one bad pixel, the wait is for a single block, so small tiles are best. With bad pixels
+/// everywhere, the kernel must still take less than twice the time of the best `ordered` one.
+Kernel choose_tiles(const Shape& shape, const DeviceInfo& device) {
+    std::vector<Kernel> kernels = registered_kernels();
+    const std::vector<Kernel> fallbacks = helpers_for(HALCONV_ROLE_CONVOLUTION, device.helpers);
+    kernels.insert(kernels.end(), fallbacks.begin(), fallbacks.end());
+    std::vector<Verdict> verdicts = rank_kernels(kernels, shape, device, HALCONV_ORDERED);
+    const double affordable = (device.gpu ? 1.45 : 1) * verdicts.front().milliseconds();
+    std::erase_if(verdicts, [](const Verdict& each) {
+        return !each.accepted() || each.kernel.traits.fixes_up == 0;
+    });
+    if (verdicts.empty()) return fallbacks.front();  // The FFT refuses this problem too.
+
+    Shape one_tile = shape;
+    one_tile.batch = one_tile.groups = one_tile.out_channels = 1;
+    one_tile.in_channels = shape.group_inputs();
+    one_tile.output_height = one_tile.output_width = 1;
+    one_tile.height = one_tile.width = 1;
+    return std::ranges::min(verdicts, {},
+                            [&](const Verdict& each) {
+                                return std::pair(
+                                    std::max(each.milliseconds(), affordable),
+                                    estimate(each.kernel.traits, one_tile, device).milliseconds);
+                            })
+        .kernel;
+}
+
+}  // namespace
+
+bool needs_fix_up(const halconv_traits& traits, double rtol) {
+    return traits.needs_fix_up != 0 || (rtol > 0 && method_of(traits).can_be_guarded);
+}
+
+std::optional<GuardChoice> choose_guard(const halconv_traits& fft, const Shape& shape,
+                                        const DeviceInfo& device, double rtol) {
+    // On noise, the product of the norms is the square's side times a typical output. Real images
+    // have far fewer outputs near zero, so the guess is capped, within what the lists hold.
+    const double doubtful_share = std::min(
+        0.8 * fft.transform_size * floor_over_rtol(fft, shape, rtol), device.gpu ? 0.03 : 0.004);
+    std::optional<GuardChoice> best;
+    for (const Kernel& guard : helpers_for(HALCONV_ROLE_GUARD, device.helpers)) {
+        if (!refusal(guard.traits, shape, device, HALCONV_FAST).empty()) continue;
+        const double milliseconds = guard_milliseconds(guard.traits, shape, device, doubtful_share);
+        if (!best || milliseconds < best->milliseconds) best = GuardChoice{guard, milliseconds};
+    }
+    return best;
+}
+
+FixUp choose_fix_up(const halconv_traits& fft, const Shape& shape, const DeviceInfo& device,
+                    double rtol) {
+    FixUp kernels{helpers_for(HALCONV_ROLE_SURVEY, device.helpers).at(0),
+                  choose_tiles(shape, device)};
+    if (rtol > 0) kernels.guard = choose_guard(fft, shape, device, rtol).value().kernel;
+    return kernels;
+}
+
+// In roundings of 2^-24. docs/numerics.md gives the margin that was measured.
+double floor_over_rtol(const halconv_traits& fft, const Shape& shape, double rtol) {
+    const double terms = static_cast<double>(shape.group_inputs()) *
+                         tiles(shape.filter_width, fft.filter_part) *
+                         tiles(shape.filter_height, fft.filter_part);
+    // The transforms cost a few. Each term of the product's sum is rounded to the size of the total
+    // so far, and the totals can be far larger than the result if the channels cancel.
+    const double floor = 0x1p-24 * (8 + terms / 5);
+    // If they do not, the sum may drift in proportion to itself. Adding the bias rounds once more.
+    const double left = rtol - 0x1p-24 * (4 + terms / 3) * (1 + rtol);
+    return left > rtol / 2 ? floor * (1 + rtol) / left : INFINITY;
+}
+
+}  // namespace halconv::runtime

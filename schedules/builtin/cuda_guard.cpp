@@ -1,0 +1,235 @@
+// The guard on a GPU. Nearly all of its time goes into the sums of scattered outputs.
+//
+//   for each region and few output channels:                   one block each
+//     for each input channel and band of filter rows:
+//       stage the region's input and the band's weights        all threads together
+//       for filter row, chunk of taps:                         each thread, for its own slots
+//         load the chunk's weights into registers
+//         for slot in use, tap: sum += input * weight          unrolled
+//
+// Scattered outputs share no inputs, so each multiply-add needs a load from shared memory, and that
+// limits it to a quarter of the peak. Shared memory has 32 banks, and serves a warp in one cycle
+// only if its threads read from different ones. That is why the lists give each lane the outputs of
+// its own columns modulo 32. A warp takes as long as its longest list, and large regions even those
+// out.
+#include "halconv/gpu_tiles.hpp"
+#include "halconv/guard.hpp"
+
+namespace {
+
+using namespace Halide;
+using namespace halconv;
+
+class CudaGuard : public Recipe, Axes {
+    const int min_filter_width = parameter("min_filter_width", 1),
+              max_filter_width = parameter("max_filter_width", Guard::widest_filter);
+    const int columns = parameter("columns", 256), rows = parameter("rows", 88);
+    const int band_taps = parameter("band_taps", 1024);
+    const int channels = parameter("channels", 4);
+    const int warps_per_channel = parameter("warps_per_channel", 4);
+    const int slots_per_thread = parameter("slots_per_thread", 12);
+    const int taps_per_chunk = parameter("taps_per_chunk", 8);
+    const int blocks_per_sm = parameter("blocks_per_sm", 1);
+    const bool prefetch = parameter("prefetch", true);
+
+    const Listing listing{.columns = columns,
+                          .rows = rows,
+                          .region_rows = rows / 32 * 32,
+                          .band_taps = band_taps,
+                          .tap_multiple = taps_per_chunk,
+                          .slots = warps_per_channel * slots_per_thread,
+                          .channels = channels};
+    const int threads = 32 * warps_per_channel * channels;
+    const Var block{"block"}, thread{"thread"}, inner{"inner"};
+    static constexpr TailStrategy guarded = TailStrategy::GuardWithIf;
+
+    bool runs_on_gpu() const override { return true; }
+
+    void describe(Traits& traits) const override {
+        require(columns % 32 == 0 && columns > Guard::widest_filter && columns <= 256,
+                "columns must be a multiple of 32, from 160 to 256");
+        traits.role = HALCONV_ROLE_GUARD;
+        traits.accepts.filter_width = {min_filter_width, max_filter_width};
+        traits.step = {taps_per_chunk, band_taps / taps_per_chunk, 1};
+        traits.prefetches = prefetch;
+        traits.tile = {columns, rows, channels};
+        traits.threads = threads;
+        traits.blocks_per_sm_of = {{"result", blocks_per_sm}};
+        traits.cycles_per_step = prefetch ? 800 : 6000;
+    }
+
+    Program program(const Traits& /*traits*/) const override {
+        Guard guard(listing, Border::branched);
+        find_thresholds(guard);
+        make_lists(guard);
+        sum_listed(guard);
+        scatter(guard);
+        return {guard.output, guard.arguments()};
+    }
+
+    /// A warp sums the squares of a rectangle, a row at a time.
+    void sum_squares(const Guard& guard, Guard::Energy energy) const {
+        const Var items("items");
+        Func stored = energy.total.in().compute_root();
+        stored.split(guard.item, items, inner, 4, guarded)
+            .reorder(inner, c)
+            .fuse(c, items, block)
+            .gpu_blocks(block, g)
+            .gpu_threads(inner);
+        Func shared = energy.partial.in().compute_at(stored, block);
+        bound_to(shared, {{x, 32}, {guard.item, 4}});
+        shared.gpu_threads(x, guard.item);
+        energy.partial.compute_at(shared, x)
+            .update()
+            .unroll(energy.turns.x, 16, guarded)
+            .partition(energy.turns.x, Partition::Auto);
+    }
+
+    void find_thresholds(Guard& guard) const {
+        sum_squares(guard, guard.input_energy);
+        sum_squares(guard, guard.filter_energy);
+        guard.threshold.compute_root()
+            .fuse(guard.square, o, block)
+            .gpu_tile(block, thread, 64, guarded)
+            .gpu_blocks(g);
+        guard.energy.update().unroll(guard.channels, 8, guarded);
+    }
+
+    /// Launches a Func over (x, ..., o, g, n), with a block for each channel of each region.
+    Func per_region(Func func) const {
+        return func.compute_root().reorder(o, n, g).fuse(o, n, block).gpu_blocks(block, g);
+    }
+
+    void make_lists(Guard& guard) const {
+        per_region(guard.doubts.in())
+            .split(x, x, thread, 64, guarded)
+            .reorder(x, thread, guard.word)
+            .gpu_threads(thread, guard.word);
+        guard.doubts.update().unroll(guard.bits);
+        per_region(guard.count.in()).gpu_threads(x);
+        guard.count.update().unroll(guard.words.x);
+        for (Func func : {guard.longest.in(), guard.used}) {
+            func.compute_root()
+                .reorder(o, n, g)
+                .fuse(o, n, block)
+                .gpu_tile(block, thread, 64, guarded)
+                .gpu_blocks(g);
+        }
+        guard.longest.update().unroll(guard.lanes);
+        per_region(guard.list)
+            .split(y, y, inner, warps_per_channel)
+            .reorder(y, x, inner)
+            .gpu_threads(x, inner);
+        guard.search.update().unroll(guard.words.x);
+    }
+
+    // A channel's warps take its slots in turn, so that all have about as many in use.
+    void sum_listed(Guard& guard) const {
+        const Var own_x("own_x"), own_o("own_o"), slot("slot"), lane("lane"), warp("warp"),
+            member("member");
+        const RVar chunk("chunk"), tap("tap"), step("step");
+        const auto distribute = [&](Stage stage, const Var& channel) {
+            return distribute_to_threads(stage,
+                                         {{x, lane, own_x, 32, true},
+                                          {y, warp, slot, warps_per_channel, true},
+                                          {channel, member, own_o, channels, true}},
+                                         thread)
+                .never_partition_all();
+        };
+        distribute(per_region(guard.result.split(o, o, inner, channels, TailStrategy::RoundUp)),
+                   inner);
+        for (Func func : {guard.entry, guard.sum}) {
+            bound_to(func.compute_at(guard.result, block).store_in(MemoryType::Register),
+                     {{x, 32}, {y, listing.slots}, {o, channels}});
+            distribute(func, o);
+        }
+        const RDom& r = guard.r;
+        distribute(guard.sum.update(), o)
+            .split(r.x, chunk, tap, taps_per_chunk, guarded)
+            .reorder(tap, own_x, own_o, slot, chunk, r.y, thread, r.z, r.w)
+            .fuse(r.z, r.w, step)
+            .unroll(tap)
+            .partition(chunk, Partition::Auto);
+        if (prefetch) {
+            prefetch_packed(guard, {guard.sum, step});
+        } else {
+            SharedTile{.axes = {{x, columns}, {y, rows}}}.stage(guard.window, {guard.sum, step},
+                                                                threads, 11);
+            SharedTile{.axes = {{k, listing.band_taps}, {o, channels}}}.stage(
+                guard.taps, {guard.sum, step}, threads);
+        }
+        load_to_registers(prefetch ? guard.taps.in() : guard.taps, {guard.sum, chunk},
+                          {k, taps_per_chunk}, 4);
+    }
+
+    // Many blocks stage the same window. Copying it to the workspace first, padded and aligned,
+    // lets each fetch 16 bytes at a time with no tests. They fetch only the part that the region
+    // reads.
+    void prefetch_packed(Guard& guard, const LoopLevel& level) const {
+        const Var lane("lane"), across("across"), down("down");
+        guard.window.compute_root()
+            .split(x, x, across, 128, guarded)
+            .split(y, y, down, 8, guarded)
+            .reorder(down, x, across, y, guard.band, c, n, g)
+            .unroll(down)
+            .fuse(y, guard.band, inner)
+            .fuse(c, n, block)
+            .reorder(block, inner)
+            .gpu_blocks(block, inner, g)
+            .gpu_threads(across);
+        guard.taps.compute_root()
+            .split(k, k, across, 64, guarded)
+            .split(o, o, down, channels, guarded)
+            .reorder(k, across, down, o, guard.band, c, g)
+            .fuse(guard.band, c, block)
+            .gpu_blocks(block, o, g)
+            .gpu_threads(across, down);
+
+        const auto stage = [&](Func source, const Extent& first, const Extent& second) {
+            source.align_bounds(first.axis, 4).never_partition_all();
+            Func tile =
+                source.in().compute_at(level).store_in(marker::prefetched).never_partition_all();
+            for (const Var& axis : tile.args()) {
+                if (!axis.same_as(first.axis) && !axis.same_as(second.axis))
+                    tile.bound_extent(axis, 1);
+            }
+            tile.align_bounds(first.axis, 4)
+                .bound_storage(first.axis, first.size)
+                .bound_storage(second.axis, second.size)
+                .split(first.axis, first.axis, lane, 4, TailStrategy::RoundUp)
+                .tile(first.axis, second.axis, across, down, 64, threads / 64, guarded)
+                .reorder(lane, second.axis, first.axis, across, down)
+                .vectorize(lane)
+                .fuse(across, down, thread)
+                .gpu_threads(thread);
+        };
+        stage(guard.window, {x, columns}, {y, rows});
+        stage(guard.taps, {k, listing.band_taps}, {o, channels});
+    }
+
+    void scatter(Guard& guard) const {
+        const RVar each("each"), lane("lane"), warp("warp");
+        const RDom &listed = guard.listed, &unlisted = guard.unlisted;
+        guard.output.update(0)
+            .split(listed[1], listed[1], warp, warps_per_channel)
+            .reorder(listed[1], listed[0], warp, listed[2], listed[4], listed[3])
+            .fuse(listed[2], listed[4], each)
+            .gpu_blocks(each, listed[3])
+            .gpu_threads(listed[0], warp);
+        guard.output.update(1)
+            .split(unlisted[0], unlisted[0], lane, 128, guarded)
+            .reorder(unlisted[5], unlisted[0], lane, unlisted[1], unlisted[2], unlisted[4],
+                     unlisted[3])
+            .fuse(unlisted[2], unlisted[4], each)
+            .gpu_blocks(each, unlisted[3])
+            .gpu_threads(lane, unlisted[1]);
+        guard.output.update(2)
+            .gpu_tile(guard.dense.z, each, lane, 32, guarded)
+            .reorder(lane, each, guard.dense.x, guard.dense.y)
+            .gpu_blocks(guard.dense.x, guard.dense.y);
+    }
+};
+
+}  // namespace
+
+HALCONV_SCHEDULE(CudaGuard)
