@@ -1,0 +1,84 @@
+"""What rtol costs, and what bad pixels cost, beside `ordered` and `fast` on clean data."""
+
+import argparse
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from common import BENCHMARKS
+from peers import median_ms
+from torch import Tensor
+
+import halconv
+
+GPUMODE = {f"B{i + 1}": sizes for i, sizes in enumerate(BENCHMARKS)}
+CHECKER_RTOL = 3.5e-3  # That of examples/gpumode/submission.py.
+
+Case = tuple[str, Tensor, Tensor, float]
+
+
+def normal(n: int, channels: int, size: int, k: int, device: str) -> tuple[Tensor, Tensor]:
+    return torch.randn(n, channels, size, size, device=device), torch.randn(
+        channels, channels, k, k, device=device
+    )
+
+
+def cases(device: str) -> Iterator[Case]:
+    on_gpu = device == "cuda"
+    for name in GPUMODE if on_gpu else ["B1"]:
+        yield name, *normal(*GPUMODE[name], device), CHECKER_RTOL
+    yield "2048, k=63", *normal(1, 1, 2048 if on_gpu else 1024, 63, device), CHECKER_RTOL
+    if not on_gpu:
+        return
+    sky = 1 + torch.rand(1, 1, 4096, 4096, device=device) / 10
+    sky.view(-1)[torch.randint(sky.numel(), (200,))] = 1e6
+    offsets = torch.arange(-31, 32, device=device)
+    gaussian = torch.exp(-(offsets[:, None] ** 2 + offsets**2) / 200)
+    yield "psf63, 200 stars", sky, (gaussian / gaussian.sum())[None, None], 1e-4
+
+
+def spoiled(x: Tensor, share: float) -> Tensor:
+    """With NaN in this share of the pixels, and at least in the middle one."""
+    bad = torch.rand_like(x) < share
+    bad[0, 0, x.shape[2] // 2, x.shape[3] // 2] = True
+    return x.masked_fill(bad, torch.nan)
+
+
+def refused_by_checker(name: str, seeds: int) -> int:
+    """`ordered` has the bits of the checker's reference."""
+    refused = 0
+    for seed in range(seeds):
+        torch.manual_seed(seed)
+        x, w = normal(*GPUMODE[name], "cuda")
+        got = halconv.conv2d(x, w, numerics="fast", rtol=CHECKER_RTOL)
+        refused += int((~torch.isclose(got, halconv.conv2d(x, w), rtol=1e-3, atol=1e-3)).sum())
+    return refused
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="cuda", choices=["cpu", "cuda"])
+    parser.add_argument("--seeds", type=int, default=40, help="for the GPU MODE checker")
+    flags = parser.parse_args()
+    torch.manual_seed(0)
+
+    def time(x: Tensor, w: Tensor, **options: Any) -> float:
+        out = halconv.conv2d(x, w, **options)
+        return median_ms(lambda: halconv.conv2d(x, w, out=out, **options), flags.device)
+
+    columns = "ordered", "fast", "one NaN", "all NaN", "rtol", "rtol, NaN", "rtol, zeros"
+    print(f"{'ms':18}" + "".join(f"{each:>12}" for each in columns))
+    for name, x, w, rtol in cases(flags.device):
+        times = [time(x, w)]
+        times += [time(each, w, numerics="fast") for each in (x, spoiled(x, 0), spoiled(x, 1))]
+        times += [time(each, w, numerics="fast", rtol=rtol) for each in (x, spoiled(x, 0), 0 * x)]
+        print(f"{name:18}" + "".join(f"{each:12.4g}" for each in times), flush=True)
+    if flags.device == "cuda" and flags.seeds > 0:
+        print(
+            "refused by the checker:",
+            {name: refused_by_checker(name, flags.seeds) for name in GPUMODE},
+        )
+
+
+if __name__ == "__main__":
+    main()
