@@ -65,7 +65,9 @@ def check_numerics(numerics: Any, rtol: Any) -> None:
     if isinstance(rtol, (bool, str)) or not (isinstance(rtol, float) or hasattr(rtol, "__float__")):
         raise TypeError(f"rtol must be a number or None, not {type(rtol).__name__}")
     if not 0 <= rtol < 1:
-        raise ValueError(f"rtol is {rtol} but must be above 0 and below 1, or None")
+        raise ValueError(
+            f"rtol is {rtol} but must be above 0 and below 1, or else 0 or None for off"
+        )
     if rtol > 0 and numerics != "fast":
         raise ValueError(f"rtol needs numerics='fast', not {numerics!r}")
 

@@ -151,7 +151,8 @@ TEST_F(Run, KeepsAFillValueInItsWindowsWithRtol) {
     ASSERT_TRUE(ends(run({"--numerics", "fast", "--rtol", "1e-4"}), 0, "wrote"));
     EXPECT_NEAR(read_npy(y).values.at(1), 1681, 0.17);
     EXPECT_TRUE(ends(run({"--rtol", "1e-4"}), 2, "needs fast"));
-    EXPECT_TRUE(ends(run({"--numerics", "fast", "--rtol", "2"}), 2, "below 1"));
+    EXPECT_TRUE(ends(run({"--numerics", "fast", "--rtol", "1"}), 2, "below 1"));
+    EXPECT_TRUE(ends(run({"--numerics", "fast", "--rtol", ""}), 2, "--rtol"));
 }
 
 TEST_F(Run, BadFilesNameTheCauseAndSpareTheOutput) {

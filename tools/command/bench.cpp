@@ -119,8 +119,9 @@ int bench(const CommonFlags& common, const BenchFlags& flags) {
         harness::Workload workload(*testbed, shape);
         if (i == 0 && !common.json) {
             progress.clear();
-            std::cout << testbed->info().name << ", " << harness::numerics_name(common.numerics)
-                      << '\n';
+            std::cout << testbed->info().name << ", " << harness::numerics_name(common.numerics);
+            if (common.rtol > 0) std::cout << ", rtol " << common.rtol;
+            std::cout << '\n';
         }
         for (const runtime::Plan& plan : plans) {
             progress.show(step + ": " + plan.kernel().name());

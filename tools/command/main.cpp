@@ -32,7 +32,8 @@ void add_numerics(CLI::App& app, CommonFlags& common) {
                                          "The promise to keep (default: ordered)")
         ->check(CLI::IsMember({"ordered", "fast"}));
     app.add_option("--rtol", common.rtol,
-                   "With fast: each output is within this of exact, or has ordered's bits");
+                   "With fast: each output is within this of exact, or has ordered's bits (0: off)")
+        ->check(CLI::Range(0.0, 1.0));
 }
 
 void add_common(CLI::App& app, CommonFlags& common) {

@@ -88,12 +88,14 @@ int run(const CommonFlags& common, const RunFlags& flags) {
     write_npy(flags.output, output);
 
     if (common.json) {
-        harness::print_json({{"problem", to_string(shape)},
-                             {"device", testbed->info().name},
-                             {"kernel", plan.kernel().name()},
-                             {"numerics", harness::numerics_name(common.numerics)},
-                             {"output", flags.output},
-                             {"shape", output.shape}});
+        harness::Json result({{"problem", to_string(shape)},
+                              {"device", testbed->info().name},
+                              {"kernel", plan.kernel().name()},
+                              {"numerics", harness::numerics_name(common.numerics)},
+                              {"output", flags.output},
+                              {"shape", output.shape}});
+        if (plan.rtol() > 0) result["rtol"] = plan.rtol();
+        harness::print_json(result);
     } else {
         std::cout << "wrote " << flags.output << ' ' << shape_text(output.shape) << " with "
                   << plan.kernel().name() << " on " << testbed->info().name << '\n';

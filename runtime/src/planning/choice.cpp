@@ -49,7 +49,7 @@ std::string format_ms(double milliseconds) { return three_digits(milliseconds) +
 
 std::string Verdict::grounds() const {
     const std::string guard =
-        guard_ms > 0 ? ", and about " + format_ms(guard_ms) + " for rtol" : "";
+        guard_ms > 0 ? ", plus about " + format_ms(guard_ms) + " more for rtol" : "";
     if (measured_ms)
         return "measured at " + format_ms(*measured_ms) +
                " on this device, which outranks estimates" + guard;

@@ -43,7 +43,7 @@ Slicing slice_for(const Kernel& kernel, const Job& job, size_t limit) {
 void check_rtol(double rtol, halconv_numerics numerics) {
     if (!(rtol >= 0 && rtol < 1)) invalid("rtol must be above 0 and below 1, or 0 for none");
     if (rtol > 0 && numerics != HALCONV_FAST)
-        invalid("rtol needs fast numerics: ordered ones have no use for it");
+        invalid("rtol needs fast numerics: ask for those too, or leave rtol out");
 }
 
 // Slicing slows a kernel down, so the search goes on to the first kernel that needs none.
