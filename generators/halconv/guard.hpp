@@ -22,15 +22,13 @@ struct Listing {
 
 /// Takes an FFT's outputs, `estimate`, and changes in place those that may not be within `rtol`.
 ///
-/// 1. An FFT's error is about the same all over a square, and at most a few roundings of the
-/// largest
-///    output that the square's input and the filter could give, which is the product of their L2
-///    norms. So outputs below `threshold`, that error over rtol, are doubtful, as are NaN and Inf.
+/// 1. An FFT's error is about the same all over a square: at most a few roundings of the largest
+///    output that its input and the filter could give, which is the product of their L2 norms. So
+///    outputs below `threshold`, that error over rtol, are doubtful, as are NaN and Inf.
 /// 2. The image is cut into regions, and each region lists its doubtful outputs in each channel.
 /// 3. Those are computed by the direct sum, in the order that `ordered` promises.
 /// 4. Where there are too many to list, they become NaN instead. A tiled kernel is quicker there,
-/// and
-///    the plan runs one on the tiles that hold a NaN.
+///    and the plan runs one on the tiles that hold a NaN.
 ///
 /// Here `n` numbers the regions of all images. In `list` and after, x is a lane and y its slot.
 struct Guard : Conv2d {

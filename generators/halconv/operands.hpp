@@ -42,10 +42,9 @@ public:
 
     // For fixing an FFT's outputs up. Only halconv/guard.hpp and the pass skip_finite_tiles use
     // these.
-    Halide::ImageParam estimate{Halide::Float(32), 5,
-                                "estimate"};                    ///< The output, as the FFT left it.
-    Halide::ImageParam survey{Halide::Float(32), 1, "survey"};  ///< See halconv/survey.hpp.
-    Halide::Expr square_size, filter_part;                      ///< That FFT's Factoring.
+    Halide::ImageParam estimate{Halide::Float(32), 5, "estimate"};  ///< The FFT's output.
+    Halide::ImageParam survey{Halide::Float(32), 1, "survey"};      ///< See halconv/survey.hpp.
+    Halide::Expr square_size, filter_part;                          ///< That FFT's Factoring.
     Halide::Expr floor_over_rtol;
 
     // Each is a constant where `Accepts` fixes it, and a run-time value otherwise.

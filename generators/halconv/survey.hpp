@@ -39,8 +39,8 @@ struct Survey {
         verdict.bound(share, 0, HALCONV_SURVEY_SIZE);
     }
 
-    Halide::ImageParam source{Halide::Float(32), 3,
-                              "source"};                    ///< (x, y, plane): the FFT's output.
+    /// (x, y, plane): the FFT's output.
+    Halide::ImageParam source{Halide::Float(32), 3, "source"};
     Halide::Param<int> step_x{"step_x"}, step_y{"step_y"};  ///< The outputs of a square.
     Halide::Var lane{"lane"}, share{"share"};
     Halide::RDom turn, every_lane;

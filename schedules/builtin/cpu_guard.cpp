@@ -5,7 +5,7 @@
 //       for lane: sum += input * weight                        unrolled
 //
 // Scattered outputs leave vectors nothing to share, so the sums are scalar, eight at a time to hide
-// the latency of a multiply-add. That is some sixty times slower than a tiled kernel, which
+// the latency of a multiply-add. That is far slower than a tiled kernel, which
 // therefore takes over where more than about 1% of a region is doubtful.
 #include "halconv/guard.hpp"
 #include "halconv/schedule.hpp"

@@ -21,8 +21,6 @@ using namespace Halide;
 using namespace halconv;
 
 class CudaGuard : public Recipe, Axes {
-    const int min_filter_width = parameter("min_filter_width", 1),
-              max_filter_width = parameter("max_filter_width", Guard::widest_filter);
     const int columns = parameter("columns", 256), rows = parameter("rows", 88);
     const int band_taps = parameter("band_taps", 1024);
     const int channels = parameter("channels", 4);
@@ -49,7 +47,7 @@ class CudaGuard : public Recipe, Axes {
         require(columns % 32 == 0 && columns > Guard::widest_filter && columns <= 256,
                 "columns must be a multiple of 32, from 160 to 256");
         traits.role = HALCONV_ROLE_GUARD;
-        traits.accepts.filter_width = {min_filter_width, max_filter_width};
+        traits.accepts.filter_width = Sizes::up_to(Guard::widest_filter);
         traits.step = {taps_per_chunk, band_taps / taps_per_chunk, 1};
         traits.prefetches = prefetch;
         traits.tile = {columns, rows, channels};

@@ -69,8 +69,8 @@ struct Traits {
     Tile tile;                  ///< The outputs of one block or CPU task.
     bool tiles_groups = false;  ///< Whether the tile's channels are groups.
     Step step;  ///< The terms between one barrier and the next, if tiles are staged.
-    int split_terms =
-        0;  ///< The terms per block, if blocks share one sum. It makes the method `split`.
+    /// The terms per block, if blocks share one sum. It makes the method `split`.
+    int split_terms = 0;
     int threads = 1;             ///< Per block.
     int shared_bytes = 0;        ///< Per block. An estimate: compiling replaces it.
     double cycles_per_fma = 16;  ///< Of a warp or CPU core, in the innermost loop, loads included.

@@ -58,7 +58,6 @@ Handle find_pocl_device() {
     runtime::device_error("PoCL is not installed", advice);
 }
 
-/// Limits like an H100's, so that the same kernels are accepted.
 /// PoCL takes a minute to compile a guard for several channels, so those run on a GPU only.
 std::vector<const halconv_kernel*> quick_helpers() {
     std::vector<const halconv_kernel*> helpers;
@@ -71,6 +70,7 @@ std::vector<const halconv_kernel*> quick_helpers() {
     return helpers;
 }
 
+/// Limits like an H100's, so that the same kernels are accepted.
 runtime::DeviceInfo pocl_info() {
     static const std::vector<const halconv_kernel*> helpers = quick_helpers();
     runtime::DeviceInfo info;

@@ -91,8 +91,8 @@ Shape fullest_tiles(const halconv_traits& traits) {
     sketch.height = traits.tile_height + 1;
     sketch.outputs = traits.tile_channels;
     sketch.inputs = nearest(traits.group_inputs, traits.step_channels + 1);
-    if (traits.method ==
-        HALCONV_METHOD_FFT) {  // Its tile counts squares, and each image has at least one.
+    if (traits.method == HALCONV_METHOD_FFT) {
+        // Its tile counts squares, and each image has at least one.
         sketch.batch = traits.tile_width + 1;
         sketch.width = sketch.height = 2;
     }

@@ -161,9 +161,8 @@ private:
             // Without this a launch may ask for 48 KB at most.
             driver().set_function_attribute(function, cuda::function_max_dynamic_shared_bytes,
                                             kernel.traits->shared_bytes);
-            functions.push_back({function, may_start_early &&
-
-                                               starts_early(*kernel.traits, functions.size())});
+            functions.push_back(
+                {function, may_start_early && starts_early(*kernel.traits, functions.size())});
         }
         return functions;
     }

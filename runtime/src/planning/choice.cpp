@@ -79,11 +79,9 @@ std::string refusal(const halconv_traits& traits, const Shape& shape, const Devi
     if (traits.accepts_padding == 0 && shape.padded()) return "it takes no padding";
     const Method& method = method_of(traits);
     if (const char* why = method.refusal(shape)) return why;
-    if (numerics == HALCONV_ORDERED &&
-        (traits.numerics == HALCONV_FAST || !method.can_be_ordered)) {
-        return "its numerics are fast, not ordered";
-    }
-    if (rtol > 0 && (traits.numerics == HALCONV_FAST || !method.can_be_ordered)) {
+    const bool fast = traits.numerics == HALCONV_FAST || !method.can_be_ordered;
+    if (fast && numerics == HALCONV_ORDERED) return "its numerics are fast, not ordered";
+    if (fast && rtol > 0) {
         if (!method.can_be_guarded) return "it cannot tell which of its outputs are within rtol";
         if (std::isinf(floor_over_rtol(traits, shape, rtol)))
             return "its rounding is too coarse for this rtol";
