@@ -38,20 +38,38 @@ class Convolution:
     input: torch.Tensor
     weight: torch.Tensor
     bias: torch.Tensor | None
+    grad_output: torch.Tensor | None = None  # For a gradient.
 
     @classmethod
     def random(cls, problem: str, device: str) -> "Convolution":
         fields = {"stride": "1", "padding": "0", "dilation": "1", "groups": "1", "bias": "0"}
         fields.update(dict(field.split("=") for field in problem.split(",")))
         n, c, h, w, o, groups = (int(fields[key]) for key in ("n", "c", "h", "w", "o", "groups"))
-        return cls(
+        made = cls(
             fields,
             torch.randn(n, c, h, w, device=device),
             torch.randn(o, c // groups, *numbers(fields["k"], 2), device=device),
             torch.randn(o, device=device) if fields["bias"] == "1" else None,
         )
+        if fields.get("op", "forward") != "forward":
+            made.grad_output = torch.randn_like(made.forward())
+        return made
 
     def with_pytorch(self) -> torch.Tensor:
+        if self.grad_output is None:
+            return self.forward()
+        top, bottom, left, right = numbers(self.fields["padding"], 4)
+        if top != bottom or left != right:
+            raise SystemExit("PyTorch's gradients take only the same padding on opposite sides")
+        of_weight = self.fields["op"] == "weight_gradient"
+        found: torch.Tensor = torch.ops.aten.convolution_backward(
+            self.grad_output, self.input, self.weight, None, numbers(self.fields["stride"], 2),
+            (top, left), numbers(self.fields["dilation"], 2), False, (0, 0),
+            int(self.fields["groups"]), (not of_weight, of_weight, False),
+        )[of_weight]  # fmt: skip
+        return found
+
+    def forward(self) -> torch.Tensor:
         top, bottom, left, right = numbers(self.fields["padding"], 4)
         even = top == bottom and left == right
         return F.conv2d(

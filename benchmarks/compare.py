@@ -1,7 +1,9 @@
 """Times halconv beside PyTorch's convolutions, in one run and by one method.
 
-python benchmarks/compare.py --chart docs/filters.png      the three suites, on the GPU
+python benchmarks/compare.py --chart docs/filters.png      the forward suites, on the GPU
 python benchmarks/compare.py --file benchmarks/real-shapes.tsv --numerics ordered --peers best
+python benchmarks/compare.py --suite gradients
+python benchmarks/compare.py --file benchmarks/real-shapes.tsv --op weight_gradient
 python benchmarks/compare.py --device cpu n=4,c=64,h=128,w=128,o=64,k=8
 """
 
@@ -15,7 +17,8 @@ import torch
 from common import Convolution, add_halconv_option, halconv_json
 from peers import NAMES, PEERS, peer_ms
 
-SUITES = ("gpumode", "layers", "filters")
+SUITES = ("gpumode", "layers", "filters", "gradients")
+OPERATIONS = ("forward", "input_gradient", "weight_gradient")
 NUMERICS = ("ordered", "fast")
 LABELS = {"ordered": "ordered", "fast": "fast", "prepared": "fast, prepared", **NAMES}
 
@@ -26,9 +29,13 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("problems", nargs="*", metavar="PROBLEM")
     parser.add_argument(
-        "--suite", nargs="+", choices=SUITES, help="default: all, if no problem is given"
+        "--suite",
+        nargs="+",
+        choices=SUITES,
+        help="default: the forward ones, if no problem is given",
     )
     parser.add_argument("--file", type=Path, help="problems, one at the start of each line")
+    parser.add_argument("--op", nargs="+", choices=OPERATIONS, help="for problems without op=")
     parser.add_argument("--device", choices=PEERS, default="cuda")
     parser.add_argument("--numerics", nargs="+", choices=NUMERICS, default=NUMERICS)
     parser.add_argument("--peers", nargs="+", choices=NAMES, help="default: all for the device")
@@ -40,7 +47,11 @@ def parse_arguments() -> argparse.Namespace:
     if arguments.file:
         lines = arguments.file.read_text().splitlines()
         arguments.problems += [line.split()[0] for line in lines if line.strip() and line[0] != "#"]
-    arguments.suite = arguments.suite or (() if arguments.problems else SUITES)
+    if arguments.op:
+        arguments.problems = [
+            f"{each},op={op}" for op in arguments.op for each in arguments.problems
+        ]
+    arguments.suite = arguments.suite or (() if arguments.problems else SUITES[:3])
     arguments.peers = arguments.peers or PEERS[arguments.device]
     if not set(arguments.peers) <= set(PEERS[arguments.device]):
         parser.error(f"the peers on {arguments.device} are {', '.join(PEERS[arguments.device])}")
@@ -66,8 +77,8 @@ def time_halconv(arguments: argparse.Namespace, selection: list[str]) -> list[di
             row = rows.setdefault(result["problem"], {**fields, "ms": {}, "kernels": {}})
             row["ms"][numerics] = result["median_ms"]
             row["kernels"][numerics] = result["kernel"]
-            if "prepared_ms" in result:
-                row["ms"]["prepared"] = result["prepared_ms"]
+            if numerics == "fast":
+                row["ms"]["prepared"] = result.get("prepared_ms")
     return list(rows.values())
 
 
@@ -76,7 +87,9 @@ def print_row(row: dict[str, Any], first: bool) -> None:
         print(f"{row['device']}, PyTorch {torch.__version__}; milliseconds")
         print("".join(f"{LABELS[column]:>15}" for column in row["ms"]))
     cells = ("-" if ms is None else f"{ms:.4g}" for ms in row["ms"].values())
-    print("".join(f"{cell:>15}" for cell in cells), "", row.get("name", row["problem"]), flush=True)
+    operation = row["problem"].partition(",op=")[2]
+    label = f"{row['name']} {operation}".strip() if "name" in row else row["problem"]
+    print("".join(f"{cell:>15}" for cell in cells), "", label, flush=True)
 
 
 def main() -> None:

@@ -1,12 +1,13 @@
-"""Microseconds of host time for one call on small CUDA tensors, beside PyTorch's."""
+"""Microseconds of host time for one call, or one training step, on small CUDA tensors, beside PyTorch's."""
 
+import functools
 import statistics
 import time
 from collections.abc import Callable
 
 import torch
 
-import halconv
+import halconv.torch
 
 
 def microseconds(call: Callable[[], object]) -> float:
@@ -20,6 +21,11 @@ def microseconds(call: Callable[[], object]) -> float:
     return statistics.median(times)
 
 
+def training_step(layer: torch.nn.Module, x: torch.Tensor) -> None:
+    """All three gradients."""
+    layer(x).sum().backward()
+
+
 def main() -> None:
     x, w, b = (torch.randn(shape, device="cuda") for shape in ((2, 4, 11, 13), (6, 4, 4, 2), (6,)))
     out = halconv.conv2d(x, w, b, padding=1)
@@ -28,8 +34,15 @@ def main() -> None:
         "the same with out=": lambda: halconv.conv2d(x, w, b, padding=1, out=out),
         "torch.conv2d": lambda: torch.conv2d(x, w, b, padding=1),
     }
+    leaf = x.clone().requires_grad_()
+    for name, layer in (
+        ("torch.nn.Conv2d", torch.nn.Conv2d(4, 6, 3, padding=1)),
+        ("ordered", halconv.torch.Conv2d(4, 6, 3, padding=1)),
+        ("fast", halconv.torch.Conv2d(4, 6, 3, padding=1, numerics="fast")),
+    ):
+        calls[f"training step, {name}"] = functools.partial(training_step, layer.cuda(), leaf)
     for name, call in calls.items():
-        print(f"{name:30}{microseconds(call):6.1f}")
+        print(f"{name:32}{microseconds(call):6.1f}")
 
 
 if __name__ == "__main__":

@@ -50,6 +50,8 @@ def peer_ms(peer: str, convolution: Convolution) -> float | None:
     configure_cudnn(peer if peer in ("best", "tf32") else "default")
     if peer != "fft":
         return median_ms(convolution.with_pytorch, device)
+    if convolution.grad_output is not None:
+        return None
     times = []
     expected = convolution.with_pytorch()
     for variant in fft_peer.variants(convolution):

@@ -85,6 +85,10 @@ function(halconv_generator file out)
         add_executable(${generator} ${file})
         target_link_libraries(${generator} PRIVATE halconv::schedule Halide::Halide)
         target_compile_options(${generator} PRIVATE -O0)
+        if(PROJECT_NAME STREQUAL halconv)  # Parsing Halide.h would be most of the work.
+            target_compile_options(${generator} PRIVATE -fPIC)
+            target_precompile_headers(${generator} REUSE_FROM halconv_schedule)
+        endif()
         set_target_properties(${generator} PROPERTIES
             RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/generators)
     endif()

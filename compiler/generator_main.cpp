@@ -1,7 +1,7 @@
 // The command line of a schedule's generator executable. CMake and `halconv tune` drive it.
 //
-//   parameters   Prints "cuda" or "cpu", then a line per parameter: name, default, fit or "-",
-//                and the values to search.
+//   parameters   Prints "cuda" or "cpu" and its halconv_operation, then a line per parameter:
+//                  name, default, fit or "-", and the values to search.
 //   describe     Reads a line of name=value words per candidate. Prints a line for each: "legal"
 //                and its traits in the order of HALCONV_TRAITS, or "illegal" and the reason.
 //   compile      Writes a kernel's files and prints its traits likewise. Takes name=value words,
@@ -87,7 +87,8 @@ void print_traits(const halconv_traits& traits) {
 void print_parameters(const Instance& instance) {
     constexpr std::array fit_names{"filter_height", "filter_width", "stride_y", "stride_x",
                                    "dilation_y",    "dilation_x",   "padding"};
-    std::cout << (instance.recipe->runs_on_gpu() ? "cuda\n" : "cpu\n");
+    std::cout << (instance.recipe->runs_on_gpu() ? "cuda " : "cpu ")
+              << instance.recipe->defaults().operation << '\n';
     for (const Declaration& parameter : instance.parameters) {
         std::cout << parameter.name << ' ' << parameter.value << ' '
                   << (parameter.fit ? fit_names.at(static_cast<size_t>(*parameter.fit)) : "-");

@@ -49,8 +49,9 @@ Target halide_target(halconv_target target) {
 Stmt apply_passes(const Stmt& body, const Target& target, const Traits& traits) {
     Stmt result = fuse_multiply_adds(hoist_predicates(skip_idle_loops(body)), target);
     if (target.has_gpu_feature()) result = prefetch_tiles(privatize_registers(result), target);
+    if (traits.holds_offsets != 0) result = separate_offsets(result);
     if (traits.fixes_up != 0) result = skip_finite_tiles(result, target);
-    if (!target.has_gpu_feature()) return result;
+    if (!target.has_gpu_feature()) return shorten_loops(result);
     // keep_order is for long sums, where a division costs nothing and its absence was measured
     // to cost 1%, through the registers that ptxas then chooses.
     result = prepare_launches(traits.keep_order ? result : invert_divisors(result));

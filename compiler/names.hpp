@@ -16,6 +16,9 @@ constexpr const char* innermost_block_loop = "block_id_x";  ///< The end of that
 constexpr const char* buffer_suffix = ".buffer";            ///< Names a tensor's halide_buffer_t.
 constexpr const char* entry_prefix = "_kernel_";            ///< Then the Func that is launched.
 
+/// Ends the name of the loop over steps that `prefetch_tiles` makes.
+constexpr const char* step_suffix = ".ahead";
+
 /// Part of the name of the launch that `skip_finite_tiles` adds.
 constexpr const char* fix_up = "fix_up";
 

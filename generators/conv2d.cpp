@@ -35,7 +35,9 @@ void Conv2d::define_sum(const Expr& start, const std::vector<Expr>& term) {
         return before;
     };
     const std::vector<Expr> image(site.begin() + 3, site.end());  // (g, n)
-    const FactorPair factors{patch(around_term({x, y}, image)), filter(around_term({}, {o, g}))};
+    std::vector<Expr> weight_index = around_term({}, {o, g, n});
+    weight_index.resize(filter.dimensions());  // Only a weight gradient's filter changes with n.
+    const FactorPair factors{patch(around_term({x, y}, image)), filter(weight_index)};
     multiply_and_sum(sum(site), start, {{factors}});
 }
 
@@ -63,14 +65,17 @@ void Conv2d::define_padded(bool padding, Border border) {
                         cast<uint32_t>(row) < cast<uint32_t>(input.height());
     const Expr pixel = input(unsafe_promise_clamped(column, 0, input.width() - 1),
                              unsafe_promise_clamped(row, 0, input.height() - 1), channel, g, n);
+    padded(x, y, c, g, n) = or_zero(inside, pixel, border);
+}
+
+Expr Conv2d::or_zero(const Expr& wanted, const Expr& load, Border border) const {
     // Unlike select, this evaluates only what it chooses.
     const auto only_if = [](const std::vector<Expr>& arguments) {
         return Internal::Call::make(Float(32), Internal::Call::if_then_else, arguments,
                                     Internal::Call::PureIntrinsic);
     };
-    padded(x, y, c, g, n) = border == Border::branched
-                                ? only_if({inside, pixel, zero})
-                                : select(inside, only_if({inside, pixel}), zero);
+    return border == Border::branched ? only_if({wanted, load, zero})
+                                      : select(wanted, only_if({wanted, load}), zero);
 }
 
 void Conv2d::define_windowed_filter() {
@@ -102,11 +107,6 @@ void Conv2d::allow_any_order(const Func& func, int update) {
     for (Internal::Dim& loop : func.function().update(update).schedule().dims()) {
         if (loop.is_rvar()) loop.dim_type = Internal::DimType::PureRVar;
     }
-}
-
-std::pair<Expr, Expr> Conv2d::divide(const Expr& dividend, const Expr& divisor) {
-    const Expr quotient = cast<int>(cast<uint32_t>(dividend) / cast<uint32_t>(divisor));
-    return {quotient, dividend - quotient * divisor};
 }
 
 Expr Conv2d::weight_at(const Expr& term) const {

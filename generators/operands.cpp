@@ -47,6 +47,8 @@ Operands::Operands(const Accepts& accepts) : arguments_{input, weight, bias, sur
     square_size = given.square_size;
     filter_part = given.filter_part;
     floor_over_rtol = given.floor_over_rtol;
+    segment_rows = within({}, given.segment_rows);
+    segment_columns = within({}, given.segment_columns);
 
     group_inputs = within(accepts.group_inputs, input.dim(2).extent());
     group_outputs = weight.dim(1).extent();

@@ -24,9 +24,10 @@ halconv_layout layout_of(const std::optional<Four>& strides) {
     return {1, 0, {(*strides)[0], (*strides)[1], (*strides)[2], (*strides)[3]}};
 }
 
+/// `input` and `weight` are the shapes of the forward convolution's.
 halconv::Problem make_problem(const Four& input, const Four& weight, const Pair& stride,
                               const std::optional<Four>& padding, const Pair& dilation,
-                              int64_t groups) {
+                              int64_t groups, int operation) {
     halconv::Problem p;
     std::tie(p.batch, p.in_channels, p.height, p.width) = std::tuple_cat(input);
     std::tie(p.out_channels, std::ignore, p.filter_height, p.filter_width) = std::tuple_cat(weight);
@@ -36,6 +37,7 @@ halconv::Problem make_problem(const Four& input, const Four& weight, const Pair&
         std::tuple_cat(padding.value_or(Four{}));
     p.same_padding = padding ? 0 : 1;
     p.groups = groups;
+    p.operation = operation;
     return p;
 }
 
@@ -127,7 +129,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
         .def("run", run, Unlocked());
 
     module.def("make_problem", make_problem, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
-               nb::arg(), nb::arg());
+               nb::arg(), nb::arg(), nb::arg());
     module.def("make_plan", make_plan, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
                nb::arg(), nb::arg(), nb::arg(), Unlocked());
     module.def("cuda_context_id", halconv::runtime::cuda_context_id);

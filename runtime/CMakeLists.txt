@@ -21,10 +21,10 @@ function(halconv_add_catalog target backend kind catalog only_minimal)
     target_sources(${target} PRIVATE ${sources} ${list_source})
 endfunction()
 
-set(helpers ${PROJECT_SOURCE_DIR}/schedules/builtin/catalog.json)  # Every build has these.
+set(helpers ${PROJECT_SOURCE_DIR}/schedules/builtin/catalog.json)  # Whatever the catalog.
 function(halconv_builtin_kernels target backend)
     halconv_add_catalog(${target} ${backend} kernels ${catalog} ${only_minimal})
-    halconv_add_catalog(${target} ${backend} helpers ${helpers} OFF)
+    halconv_add_catalog(${target} ${backend} helpers ${helpers} ${only_minimal})
 endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp src/*/*.cpp)
@@ -67,8 +67,9 @@ if(HALCONV_CUDA AND HALCONV_TESTS)
 endif()
 
 if(HALCONV_TOOLS OR HALCONV_TESTS)
-    # What a plan needs on PoCL besides the kernel that is being checked.
+    # What a plan needs on PoCL besides the kernel that is being checked. PoCL would take a minute
+    # to compile each of the guards that are not minimal, so those run on a GPU only.
     add_library(halconv_opencl_helpers STATIC)
     target_link_libraries(halconv_opencl_helpers PRIVATE $<BUILD_LOCAL_INTERFACE:halconv_internal>)
-    halconv_add_catalog(halconv_opencl_helpers opencl helpers ${helpers} OFF)
+    halconv_add_catalog(halconv_opencl_helpers opencl helpers ${helpers} ON)
 endif()

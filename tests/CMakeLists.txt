@@ -1,4 +1,4 @@
-# Runs an executable as two processes that each take half of its tests. A process per test would
+# Runs an executable as a few processes that each take a share of its tests. A process per test would
 # compile a kernel for PoCL several times.
 function(halconv_add_tests executable)
     add_executable(${executable} ${ARGN})
@@ -6,10 +6,10 @@ function(halconv_add_tests executable)
     target_include_directories(${executable} PRIVATE ${PROJECT_SOURCE_DIR}/tests/common)
     target_compile_definitions(${executable} PRIVATE HALCONV_SOURCE_DIRECTORY="${PROJECT_SOURCE_DIR}")
     target_compile_options(${executable} PRIVATE -O0)
-    foreach(shard 0 1)
+    foreach(shard RANGE 4)
         add_test(NAME ${executable}_${shard} COMMAND ${executable})
         set_tests_properties(${executable}_${shard} PROPERTIES
-            ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=${shard}")
+            ENVIRONMENT "GTEST_TOTAL_SHARDS=5;GTEST_SHARD_INDEX=${shard}")
     endforeach()
 endfunction()
 
@@ -24,7 +24,7 @@ function(halconv_let_run_command executable)
 endfunction()
 
 halconv_add_tests(halconv_tests common/testbeds.cpp kernels/hard_data.cpp kernels/kernel_test.cpp
-    runtime/guard_test.cpp runtime/api_test.cpp
+    runtime/gradient_test.cpp runtime/guard_test.cpp runtime/api_test.cpp
     runtime/caller_test.cpp runtime/choice_test.cpp runtime/layout_test.cpp runtime/problem_test.cpp
     runtime/cpu_quota_test.cpp runtime/size_test.cpp)
 if(TARGET rapidcheck)

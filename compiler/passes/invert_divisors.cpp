@@ -63,7 +63,9 @@ private:
         const Expr value = mutate(let->value);
         const bool fixed = is_fixed(let->value);
         const Expr expanded = fixed ? substitute(fixed_, let->value) : Expr();
-        const ScopedBinding<> natural(is_natural(let->value), natural_, let->name);
+        // prefetch_tiles has turned a loop's index into a let, which follows its own loop's.
+        const bool is_step = natural_.contains(let->name + names::step_suffix);
+        const ScopedBinding<> natural(is_step || is_natural(let->value), natural_, let->name);
         const ScopedBinding<> varies(!fixed, varying_, let->name);
         if (fixed) fixed_[let->name] = expanded;
         auto body = mutate(let->body);

@@ -23,6 +23,11 @@ Stmt fuse_multiply_adds(const Stmt& body, const Halide::Target& target);
 /// the test reads no memory, so a reduction `where` some Func says so would test it for every term.
 Stmt hoist_predicates(const Stmt& body);
 
+/// Ends a loop where the guard around its body would start to fail. A reduction's extent cannot
+/// depend on the output, so a `where` stands in for that, and LLVM keeps a guarded sum in memory.
+/// For the CPU only.
+Stmt shorten_loops(const Stmt& body);
+
 /// Moves a test that `for_whole_block` has marked around a thread's outermost loop, staging and
 /// all. Throws if it changes in that loop.
 Stmt skip_idle_loops(const Stmt& body);
@@ -39,6 +44,10 @@ Stmt privatize_registers(const Stmt& body);
 /// one copy for the next step while this step reads the other. On CUDA the copies are placeholders
 /// for cp.async. Throws unless the tiles are all copied from global memory, in one serial loop.
 Stmt prefetch_tiles(const Stmt& body, const Halide::Target& target);
+
+/// Writes the place that each of a step's copies reads as the sum of a part that changes with the
+/// step and a part that does not. It costs registers, so a schedule asks for it: `holds_offsets`.
+Stmt separate_offsets(const Stmt& body);
 
 /// Lets a kernel fix up an FFT's output: when `fix_up_blocks` is above 0, it computes only the
 /// tiles that hold a NaN or an Inf. Halide can skip a stage, but not for what is in the output

@@ -232,7 +232,7 @@ private:
     }
 
     Stmt pipeline(const For* loop) {
-        const std::string name = loop->name + ".ahead";
+        const std::string name = loop->name + names::step_suffix;
         const Expr ahead = Variable::make(Int(32), name);
         const auto part = [&](Part::Kind kind, const Expr& step) {
             Part extract(kind, layout_, (step & 1) * layout_.half, asynchronous_);

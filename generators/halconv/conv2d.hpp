@@ -1,6 +1,7 @@
 // The one definition of conv2d. It says what is computed; schedules say where and in what order.
 #pragma once
 
+#include "halconv/divide.hpp"
 #include "halconv/operands.hpp"
 
 namespace halconv {
@@ -54,10 +55,13 @@ struct Conv2d : Operands, Axes {
 protected:
     /// Defines `padded`, and the windowed `r` and `filter`, for a pipeline with pixels of its own.
     Conv2d(const Accepts& accepts, Border border);
+    /// Defines nothing, for a pipeline with terms of its own.
+    explicit Conv2d(const Accepts& accepts) : Operands(accepts) {}
 
     /// The axes of `sum` and `result`. `patch` has those of them that follow `o`, too.
     std::vector<Halide::Var> site{x, y, o, g, n};
 
+    void define_padded(bool padding, Border border);
     void define_sum(const Halide::Expr& start, const std::vector<Halide::Expr>& term);
     void define_result(const Halide::Expr& total);
     void define_output(const Halide::Expr& value);
@@ -66,13 +70,12 @@ protected:
     /// prove that of a scatter, and would refuse to reorder its loops or run them in parallel.
     static void allow_any_order(const Halide::Func& func, int update);
 
-    /// {quotient, remainder} of values that are never negative. Halide's signed division rounds
-    /// down and pays for that in instructions; unsigned division does not.
-    static std::pair<Halide::Expr, Halide::Expr> divide(const Halide::Expr& dividend,
-                                                        const Halide::Expr& divisor);
+    static constexpr auto divide = halconv::divide;  ///< For subclasses that name it so.
+
+    /// A load where `wanted` holds, and `zero` elsewhere.
+    Halide::Expr or_zero(const Halide::Expr& wanted, const Halide::Expr& load, Border border) const;
 
 private:
-    void define_padded(bool padding, Border border);
     void define_windowed_filter();
     void define_flat_operands(bool whole_batch);
     Halide::Expr weight_at(const Halide::Expr& term) const;

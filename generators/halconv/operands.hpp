@@ -47,6 +47,8 @@ public:
     Halide::Expr square_size, filter_part;                          ///< That FFT's Factoring.
     Halide::Expr floor_over_rtol;
 
+    Halide::Expr segment_rows, segment_columns;  ///< For halconv/weight_gradient.hpp.
+
     // Each is a constant where `Accepts` fixes it, and a run-time value otherwise.
     Halide::Expr filter_height, filter_width;
     Halide::Expr stride_y, stride_x;

@@ -1,19 +1,18 @@
-"""Float32 2-D convolution for NumPy, PyTorch, CuPy and JAX arrays."""
+"""Float32 2-D convolution and its gradients, for NumPy, PyTorch, CuPy and JAX arrays."""
 
-import sys
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
-from . import _arrays, _core
+from . import _core
+from ._dispatch import handler_for, transpose
+from ._operations import FORWARD, INPUT_GRADIENT, WEIGHT_GRADIENT, read_size
 from ._options import Numerics, Padding, Pair
 from ._threads import set_num_threads
 
-__all__ = ["conv2d", "set_num_threads"]
+__all__ = ["conv2d", "conv2d_input", "conv2d_weight", "conv_transpose2d", "set_num_threads"]
 __version__ = _core.version()
 
 Array = TypeVar("Array")
-
-_handlers: dict[type, Callable[..., Any]] = {}  # Saves each call an import statement.
 
 
 def conv2d(
@@ -54,18 +53,81 @@ def conv2d(
         TypeError: An argument is of the wrong kind or dtype.
         ValueError: A shape, device or option is wrong. Nothing has been written.
     """
-    options = (stride, padding, dilation, groups, numerics, kernel, rtol)
-    handler = _handlers.get(type(input)) or _find_handler(input)
-    result: Array = handler(input, weight, bias, out, options)
+    options = (stride, padding, dilation, groups, numerics, kernel, rtol, None)
+    result: Array = handler_for(input).compute(FORWARD, input, weight, bias, (), out, options)
     return result
 
 
-def _find_handler(input: Any) -> Callable[..., Any]:
-    torch = sys.modules.get("torch")
-    if torch is None or not isinstance(input, torch.Tensor):
-        return _arrays.conv2d
-    import halconv._tensors as tensors
+def conv_transpose2d(
+    input: Array,
+    weight: Any,
+    bias: Any = None,
+    stride: Pair = 1,
+    padding: Pair = 0,
+    output_padding: Pair = 0,
+    groups: int = 1,
+    dilation: Pair = 1,
+    *,
+    out: Array | None = None,
+    numerics: Numerics = "ordered",
+    kernel: str | None = None,
+    rtol: float | None = None,
+) -> Array:
+    """As `torch.nn.functional.conv_transpose2d`: `conv2d_input`, plus a bias.
 
-    if not torch.compiler.is_compiling():
-        _handlers[type(input)] = tensors.conv2d
-    return tensors.conv2d
+    `weight` is (c, o / groups, kh, kw). `output_padding` adds rows and columns at the result's
+    bottom and right, and must be less than the stride or the dilation. `conv2d` explains the rest.
+    """
+    options = (stride, padding, dilation, groups, numerics, kernel, rtol, None)
+    result: Array = transpose(input, weight, bias, output_padding, out, options)
+    return result
+
+
+def conv2d_input(
+    input_size: Sequence[int],
+    weight: Any,
+    grad_output: Array,
+    stride: Pair = 1,
+    padding: Padding = 0,
+    dilation: Pair = 1,
+    groups: int = 1,
+    *,
+    out: Array | None = None,
+    numerics: Numerics = "ordered",
+    kernel: str | None = None,
+    rtol: float | None = None,
+) -> Array:
+    """The gradient of `conv2d`'s input, as `torch.nn.grad.conv2d_input` gives it.
+
+    `input_size` is that input's shape, and `grad_output` has the output's. The options are those of
+    the convolution, and `conv2d` explains them.
+    """
+    options = (stride, padding, dilation, groups, numerics, kernel, rtol, None)
+    size, compute = read_size("input_size", input_size), handler_for(grad_output).compute
+    result: Array = compute(INPUT_GRADIENT, grad_output, weight, None, size, out, options)
+    return result
+
+
+def conv2d_weight(
+    input: Array,
+    weight_size: Sequence[int],
+    grad_output: Any,
+    stride: Pair = 1,
+    padding: Padding = 0,
+    dilation: Pair = 1,
+    groups: int = 1,
+    *,
+    out: Array | None = None,
+    numerics: Numerics = "ordered",
+    kernel: str | None = None,
+    rtol: float | None = None,
+) -> Array:
+    """The gradient of `conv2d`'s weight, as `torch.nn.grad.conv2d_weight` gives it.
+
+    `weight_size` is that weight's shape, and `grad_output` has the output's. The options are those
+    of the convolution, and `conv2d` explains them.
+    """
+    options = (stride, padding, dilation, groups, numerics, kernel, rtol, None)
+    size, compute = read_size("weight_size", weight_size), handler_for(input).compute
+    result: Array = compute(WEIGHT_GRADIENT, input, grad_output, None, size, out, options)
+    return result

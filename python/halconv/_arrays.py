@@ -1,11 +1,12 @@
-"""conv2d for NumPy, CuPy and JAX, whose arrays are read through DLPack or the buffer protocol."""
+"""Calls on NumPy, CuPy and JAX arrays, which are read through DLPack or the buffer protocol."""
 
 import contextlib
 import sys
 from typing import Any
 
 from . import _core
-from ._options import NAMES, Spelled
+from ._operations import NAMES, Size
+from ._options import Spelled
 from ._plans import plan_for
 
 
@@ -34,6 +35,9 @@ class NumPy:
 
     def empty(self, shape: tuple[int, ...], dtype: str, like: Any) -> Any:
         return self.module.empty(shape, dtype)
+
+    def pad(self, array: Any, widths: list[tuple[int, int]]) -> Any:
+        return self.module.pad(array, widths)
 
     def stream(self) -> int:
         return 0
@@ -79,6 +83,9 @@ class Jax(NumPy):
         with self.module.ensure_compile_time_eval():
             return self.module.numpy.zeros(shape, dtype, device=like.device)
 
+    def pad(self, array: Any, widths: list[tuple[int, int]]) -> Any:
+        return self.module.numpy.pad(array, widths)
+
     def finish(self, device: int) -> None:
         if device >= 0:
             _core.wait_for_default_stream(device)
@@ -87,44 +94,54 @@ class Jax(NumPy):
 _frameworks: dict[type, NumPy] = {}
 
 
-def _framework_of(input: Any) -> NumPy:
+def _framework_of(name: str, input: Any) -> NumPy:
     if type(input) not in _frameworks:
         loaded = (kind() for kind in (NumPy, CuPy, Jax) if sys.modules.get(kind.module_name))
         found = next((each for each in loaded if isinstance(input, each.type)), None)
         if found is None:
             raise TypeError(
-                f"input must be a NumPy, PyTorch, CuPy or JAX array, not {type(input).__name__}"
+                f"{name} must be a NumPy, PyTorch, CuPy or JAX array, not {type(input).__name__}"
             )
         _frameworks[type(input)] = found
     return _frameworks[type(input)]
 
 
-def conv2d(input: Any, weight: Any, bias: Any, out: Any, options: Spelled) -> Any:
-    framework = _framework_of(input)
+def with_zeros_after(input: Any, rows: int, columns: int) -> Any:
+    widths = [(0, 0)] * (input.ndim - 2) + [(0, rows), (0, columns)]
+    return _framework_of("input", input).pad(input, widths)
+
+
+def compute(
+    operation: int, first: Any, second: Any, bias: Any, size: Size, out: Any, options: Spelled
+) -> Any:
+    names = NAMES[operation]
+    framework = _framework_of(names[0], first)
     addresses, layouts = [0, 0, 0, 0], [None, None, None, None]  # type: list[int], list[Any]
-    for i, array in enumerate((input, weight, bias, out)):
+    for i, array in enumerate((first, second, bias, out)):
         if array is None and i > 1:
             continue
         if not isinstance(array, framework.type):
             raise TypeError(
-                f"{NAMES[i]} has type {type(array).__module__}.{type(array).__name__} but must "
-                f"be a {framework.module_name}.{framework.type_name}, as input is"
+                f"{names[i]} has type {type(array).__module__}.{type(array).__name__} but must "
+                f"be a {framework.module_name}.{framework.type_name}, as {names[0]} is"
             )
         if array.dtype != "float32":
             order = "" if getattr(array.dtype, "isnative", True) else " in native byte order"
-            raise TypeError(f"{NAMES[i]} has dtype {array.dtype} but must be float32{order}")
-        framework.check(NAMES[i], array)
+            raise TypeError(f"{names[i]} has dtype {array.dtype} but must be float32{order}")
+        framework.check(names[i], array)
         addresses[i], strides, device = _core.locate(framework.export(array))
         layouts[i] = (array.shape, tuple(strides), device)
 
-    with framework.on_device_of(input):
-        plan, output_shape, _, workspace_size = plan_for(tuple(layouts), options, layouts[0][2])
+    with framework.on_device_of(first):
+        plan, output_shape, _, workspace_size = plan_for(
+            operation, tuple(layouts), size, options, layouts[0][2]
+        )
         if out is None:
-            out = framework.empty(output_shape, "float32", input)
+            out = framework.empty(output_shape, "float32", first)
             addresses[3] = _core.locate(framework.export(out))[0]
         workspace_address = 0
         if workspace_size:
-            workspace = framework.empty((workspace_size,), "uint8", input)
+            workspace = framework.empty((workspace_size,), "uint8", first)
             workspace_address = _core.locate(framework.export(workspace))[0]
         plan.run(
             addresses[0],

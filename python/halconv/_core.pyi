@@ -17,6 +17,7 @@ def make_problem(
     padding: Sequence[int] | None,
     dilation: Sequence[int],
     groups: int,
+    operation: int,
     /,
 ) -> Problem: ...
 def make_plan(

@@ -1,4 +1,4 @@
-"""Reads the arguments of conv2d as PyTorch spells them, and checks the arrays' shapes."""
+"""Reads a call's options as PyTorch spells them."""
 
 import operator
 from collections.abc import Sequence
@@ -7,12 +7,10 @@ from typing import Any, Literal, NamedTuple
 Pair = int | Sequence[int]
 Padding = int | Sequence[int] | str
 Numerics = Literal["ordered", "fast"]
-Shape = Sequence[int]
+Gradients = Literal["halconv", "torch"]
 
-# Stride, padding, dilation, groups, numerics, kernel and rtol, as the caller gave them.
-Spelled = tuple[Any, Any, Any, Any, Any, Any, Any]
-
-NAMES = ("input", "weight", "bias", "out")
+# The fields of Options, as the caller gave them.
+Spelled = tuple[Any, ...]
 
 
 class Options(NamedTuple):
@@ -23,9 +21,10 @@ class Options(NamedTuple):
     numerics: Numerics
     kernel: str | None
     rtol: float  # 0 for none.
+    gradients: Gradients  # Whose kernels autograd uses.
 
 
-def _integer(name: str, value: Any, least: int) -> int:
+def integer(name: str, value: Any, least: int) -> int:
     number: int = value
     # A size that a tracer keeps symbolic must stay so, and cannot be asked much.
     if type(value) is not int and type(value).__name__ != "SymInt":
@@ -40,18 +39,18 @@ def _integer(name: str, value: Any, least: int) -> int:
     return number
 
 
-def _integers(name: str, value: Any, count: int, least: int) -> tuple[int, ...]:
+def integers(name: str, value: Any, count: int, least: int) -> tuple[int, ...]:
     """Repeats each of one, two or `count` values as often as it takes."""
     values = value if isinstance(value, (tuple, list)) else (value,)
     if len(values) not in (1, 2, count):
         forms = "an int or a pair" if count == 2 else "an int, a pair or one for each side"
         raise ValueError(f"{name} has {len(values)} values but must be {forms}")
-    return tuple(_integer(name, values[i * len(values) // count], least) for i in range(count))
+    return tuple(integer(name, values[i * len(values) // count], least) for i in range(count))
 
 
 def _padding(value: Any) -> tuple[int, ...] | Literal["same"]:
     if not isinstance(value, str):
-        return _integers("padding", value, 4, 0)
+        return integers("padding", value, 4, 0)
     if value not in ("same", "valid"):
         raise ValueError(f"padding is {value!r} but must be 'same', 'valid' or numbers")
     return "same" if value == "same" else (0, 0, 0, 0)
@@ -72,31 +71,23 @@ def check_numerics(numerics: Any, rtol: Any) -> None:
         raise ValueError(f"rtol needs numerics='fast', not {numerics!r}")
 
 
+def check_gradients(gradients: Any) -> None:
+    if gradients not in ("halconv", "torch"):
+        raise ValueError(f"gradients is {gradients!r} but must be 'halconv' or 'torch'")
+
+
 def read_options(spelled: Spelled) -> Options:
-    stride, padding, dilation, groups, numerics, kernel, rtol = spelled
+    stride, padding, dilation, groups, numerics, kernel, rtol, gradients = spelled
     check_numerics(numerics, rtol)
     if kernel is not None and not isinstance(kernel, str):
         raise TypeError(f"kernel must be a name or None, not {type(kernel).__name__}")
     return Options(
-        _integers("stride", stride, 2, 1),
+        integers("stride", stride, 2, 1),
         _padding(padding),
-        _integers("dilation", dilation, 2, 1),
-        _integer("groups", groups, 1),
+        integers("dilation", dilation, 2, 1),
+        integer("groups", groups, 1),
         numerics,
         kernel,
         0.0 if rtol is None else float(rtol),
+        gradients or "halconv",
     )
-
-
-def check_shapes(input: Shape, weight: Shape, bias: Shape | None, groups: int) -> None:
-    if len(input) not in (3, 4):
-        raise ValueError(f"input has shape {tuple(input)} but must be (n, c, h, w) or (c, h, w)")
-    if len(weight) != 4:
-        raise ValueError(f"weight has shape {tuple(weight)} but must be (o, c / groups, kh, kw)")
-    if weight[1] * groups != input[-3]:
-        raise ValueError(
-            f"weight has shape {tuple(weight)}, which with groups={groups} is for "
-            f"{weight[1] * groups} channels, but input has {input[-3]}"
-        )
-    if bias is not None and (len(bias) != 1 or bias[0] != weight[0]):
-        raise ValueError(f"bias has shape {tuple(bias)} but must be ({weight[0]},)")

@@ -1,4 +1,8 @@
-"""conv2d for PyTorch: a direct call where nothing is watching, and a custom operator elsewhere."""
+"""Calls on PyTorch tensors: direct where nothing is watching, and a custom operator elsewhere.
+
+The dispatcher would cost more host time than all the rest, so plain calls go around it, even those
+that record a gradient.
+"""
 
 from typing import Any
 
@@ -6,7 +10,9 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
+from ._derivatives import gradients
 from ._launch import launch
+from ._operations import Size
 from ._operator import through_operator
 from ._options import Spelled
 
@@ -14,7 +20,7 @@ _PLAIN = (Tensor, torch.nn.Parameter)
 
 
 def _needs_operator(tensors: tuple[Any, ...]) -> bool:
-    """Whether a tracer, a transform or autograd must see the call, or a tensor is unusual."""
+    """Whether a tracer or a transform must see the call, or a tensor is unusual."""
     if (
         torch.compiler.is_dynamo_compiling()
         or torch._C._len_torch_dispatch_stack()
@@ -27,20 +33,46 @@ def _needs_operator(tensors: tuple[Any, ...]) -> bool:
         if tensor is not None and (
             type(tensor) not in _PLAIN
             or tensor.dtype is not torch.float32
-            or tensor.layout is not torch.strided
+            or not torch._C._has_storage(tensor)
             or not (tensor.is_cuda or tensor.is_cpu)
-            or (tensor.requires_grad and torch.is_grad_enabled())
             or tensor.is_neg()
         ):
             return True
     return False
 
 
-def conv2d(input: Tensor, weight: Any, bias: Any, out: Any, options: Spelled) -> Tensor:
-    """The dispatcher would cost more host time than all the rest, so plain calls go around it."""
-    if weight is None or _needs_operator((input, weight, bias, out)):
-        return through_operator(input, weight, bias, out, options)
-    result = launch(input, weight, bias, out, options)
+class _Recorded(torch.autograd.function._SingleLevelFunction):
+    """Its base is an autograd.Function without the checks for torch.func, which is not active."""
+
+    @staticmethod
+    def forward(ctx: Any, first: Tensor, second: Tensor, bias: Any, call: Any) -> Tensor:
+        ctx.save_for_backward(first, second)
+        ctx.call = operation, size, options = call
+        return launch(operation, first, second, bias, size, None, options)
+
+    @staticmethod
+    def backward(ctx: Any, g: Tensor) -> tuple[Tensor | None, ...]:
+        first, second = ctx.saved_tensors
+        operation, _, options = ctx.call
+        plain = not (torch.is_grad_enabled() or _needs_operator((g,)))
+        run = launch if plain else compute
+        return (*gradients(run, operation, first, second, g, options, ctx.needs_input_grad), None)
+
+
+def compute(
+    operation: int, first: Tensor, second: Any, bias: Any, size: Size, out: Any, options: Spelled
+) -> Tensor:
+    if second is None or _needs_operator((first, second, bias, out)):
+        return through_operator(operation, first, second, bias, size, out, options)
+    if torch.is_grad_enabled() and torch._C._any_requires_grad(first, second, bias, out):
+        if out is not None:  # It refuses, and says why.
+            return through_operator(operation, first, second, bias, size, out, options)
+        return _Recorded.apply(first, second, bias, (operation, size, options))  # type: ignore[no-any-return, unused-ignore]
+    result = launch(operation, first, second, bias, size, out, options)
     if out is not None:
         torch.autograd.graph.increment_version(out)
     return result
+
+
+def with_zeros_after(input: Tensor, rows: int, columns: int) -> Tensor:
+    return torch.nn.functional.pad(input, (0, columns, 0, rows))

@@ -1,7 +1,4 @@
-"""halconv in PyTorch models. Importing this registers the operator `torch.ops.halconv.conv2d`.
-
-Only the forward pass is halconv's. Gradients come from PyTorch's own convolution backward.
-"""
+"""halconv in PyTorch models. Importing this registers the operators `torch.ops.halconv.*`."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,45 +6,85 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from . import _tensors
-from ._options import Numerics, Spelled, check_numerics
+from . import _dispatch, _tensors
+from ._operations import FORWARD
+from ._options import Gradients, Numerics, Spelled, check_gradients, check_numerics
 
-__all__ = ["Conv2d", "SwapReport", "swap_convolutions"]
+__all__ = ["Conv2d", "ConvTranspose2d", "SwapReport", "swap_convolutions"]
 
 
 def _convolve(input: Tensor, weight: Tensor, bias: Tensor | None, options: Spelled) -> Tensor:
     # A pickled torch.fx graph holds the options that its release had. Later ones are then None.
-    return _tensors.conv2d(input, weight, bias, None, options + (None,) * (7 - len(options)))
+    options += (None,) * (8 - len(options))
+    return _tensors.compute(FORWARD, input, weight, bias, (), None, options)
 
 
-torch.fx.wrap("_convolve")  # Symbolic tracing records the call, and does not look inside.
+def _transpose(input: Tensor, weight: Tensor, bias: Any, extra: Any, options: Spelled) -> Any:
+    return _dispatch.transpose(input, weight, bias, extra, None, options)
 
 
-class Conv2d(nn.Conv2d):
-    """`torch.nn.Conv2d`, with the same arguments and `state_dict`, and halconv's numerics."""
+# Symbolic tracing records these calls, and does not look inside.
+torch.fx.wrap("_convolve")
+torch.fx.wrap("_transpose")
 
-    rtol: float | None = None  # Also for modules that were pickled without one.
+
+class _Settings(nn.modules.conv._ConvNd):
+    """What halconv's modules have beyond PyTorch's."""
+
+    # Also for modules that were pickled without them.
+    rtol: float | None = None
+    gradients: Gradients = "halconv"
 
     def __init__(
-        self, *args: Any, numerics: Numerics = "ordered", rtol: float | None = None, **kwargs: Any
+        self,
+        *args: Any,
+        numerics: Numerics = "ordered",
+        rtol: float | None = None,
+        gradients: Gradients = "halconv",
+        **kwargs: Any,
     ) -> None:
         check_numerics(numerics, rtol)
+        check_gradients(gradients)
         super().__init__(*args, **kwargs)
-        self.numerics, self.rtol = numerics, rtol
+        self.numerics, self.rtol, self.gradients = numerics, rtol, gradients
 
-    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        padding: Any = self.padding
-        if self.padding_mode != "zeros":
-            input = nn.functional.pad(
-                input, self._reversed_padding_repeated_twice, self.padding_mode
-            )
-            padding = 0
-        options = (self.stride, padding, self.dilation, self.groups, self.numerics, None, self.rtol)
-        return _convolve(input, weight, bias, options)
+    def _options(self, padding: Any) -> Spelled:
+        geometry = self.stride, padding, self.dilation, self.groups
+        return (*geometry, self.numerics, None, self.rtol, self.gradients)
 
     def extra_repr(self) -> str:
         guard = f", rtol={self.rtol}" if self.rtol else ""
-        return f"{super().extra_repr()}, numerics={self.numerics!r}{guard}"
+        whose = f", gradients={self.gradients!r}" if self.gradients != "halconv" else ""
+        return f"{super().extra_repr()}, numerics={self.numerics!r}{guard}{whose}"
+
+
+class Conv2d(_Settings, nn.Conv2d):
+    """`torch.nn.Conv2d`, with the same arguments and `state_dict`.
+
+    It also takes `numerics` and `rtol`, as `halconv.conv2d` does. With `gradients="torch"`, the
+    backward pass is PyTorch's own.
+    """
+
+    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        if self.padding_mode == "zeros":
+            return _convolve(input, weight, bias, self._options(self.padding))
+        padded = nn.functional.pad(input, self._reversed_padding_repeated_twice, self.padding_mode)
+        return _convolve(padded, weight, bias, self._options(0))
+
+
+class ConvTranspose2d(_Settings, nn.ConvTranspose2d):
+    """`torch.nn.ConvTranspose2d`, with the same arguments and `state_dict`, and `Conv2d`'s extras."""
+
+    def forward(self, input: Tensor, output_size: list[int] | None = None) -> Tensor:
+        sizes: Any = self.stride, self.padding, self.kernel_size, 2, self.dilation
+        extra = self._output_padding(input, output_size, *sizes)
+        result: Tensor = _transpose(
+            input, self.weight, self.bias, extra, self._options(self.padding)
+        )
+        return result
+
+
+_REPLACEMENTS = {nn.Conv2d: Conv2d, nn.ConvTranspose2d: ConvTranspose2d}
 
 
 @dataclass
@@ -63,10 +100,12 @@ class SwapReport:
 
 
 def _obstacle(module: nn.modules.conv._ConvNd) -> str | None:
-    if not isinstance(module, nn.Conv2d):
+    base = next((each for each in _REPLACEMENTS if isinstance(module, each)), None)
+    if base is None:
         return f"{type(module).__name__} is not a plain 2-D convolution"
-    if type(module) not in (nn.Conv2d, Conv2d):
-        return f"{type(module).__name__} is a subclass of Conv2d, and may compute something else"
+    if type(module) not in (base, _REPLACEMENTS[base]):
+        name = type(module).__name__
+        return f"{name} is a subclass of {base.__name__}, and may compute something else"
     if "forward" in vars(module) or "_conv_forward" in vars(module):
         return "its forward has been replaced"
     if module.weight.dtype != torch.float32:
@@ -77,13 +116,18 @@ def _obstacle(module: nn.modules.conv._ConvNd) -> str | None:
 
 
 def swap_convolutions(
-    model: nn.Module, *, numerics: Numerics = "ordered", rtol: float | None = None
+    model: nn.Module,
+    *,
+    numerics: Numerics = "ordered",
+    rtol: float | None = None,
+    gradients: Gradients = "halconv",
 ) -> SwapReport:
-    """Makes each `nn.Conv2d` in `model` a halconv `Conv2d`, in place.
+    """Makes each `nn.Conv2d` and `nn.ConvTranspose2d` in `model` halconv's, in place.
 
     The modules stay the same objects, so their parameters, hooks and optimisers are untouched.
     """
     check_numerics(numerics, rtol)
+    check_gradients(gradients)
     report = SwapReport()
     for name, module in model.named_modules():
         if not isinstance(module, nn.modules.conv._ConvNd):
@@ -91,7 +135,7 @@ def swap_convolutions(
         if why := _obstacle(module):
             report.skipped[name] = why
             continue
-        module.__class__ = Conv2d
-        vars(module).update(numerics=numerics, rtol=rtol)
+        module.__class__ = ConvTranspose2d if module.transposed else Conv2d
+        vars(module).update(numerics=numerics, rtol=rtol, gradients=gradients)
         report.swapped.append(name)
     return report

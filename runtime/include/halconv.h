@@ -28,11 +28,24 @@ typedef enum halconv_status {
 
 typedef enum halconv_device { HALCONV_CPU = 0, HALCONV_CUDA = 1 } halconv_device;
 
-typedef enum halconv_operation { HALCONV_FORWARD = 0 } halconv_operation;
+/* What a plan computes. A gradient's problem has the sizes of the forward convolution, y = x * w +
+ * b. The operation decides what halconv_run's tensors are, and the layouts follow those names:
+ *
+ *                              input   weight   bias                    output
+ *     HALCONV_FORWARD          x       w        one per channel of y    y
+ *     HALCONV_INPUT_GRADIENT   dy      w        one per channel of dx   dx
+ *     HALCONV_WEIGHT_GRADIENT  x       dy       none                    dw
+ *
+ * The input gradient is also the transposed convolution, which is why it may have a bias. */
+typedef enum halconv_operation {
+    HALCONV_FORWARD = 0,
+    HALCONV_INPUT_GRADIENT = 1,
+    HALCONV_WEIGHT_GRADIENT = 2
+} halconv_operation;
 
 typedef enum halconv_numerics {
-    /* One fmaf chain over input channel, filter row and filter column, then the bias. The same bits
-     * from every kernel and device. */
+    /* One fmaf chain over input channel, filter row and filter column, then the bias. Each gradient
+     * has a fixed order too. The same bits from every kernel and device. */
     HALCONV_ORDERED = 0,
     /* Any order, or an FFT, whose error follows the largest values nearby rather than each output.
      * The same bits on every run of one kernel. */
@@ -61,6 +74,7 @@ typedef struct halconv_problem {
     int32_t same_padding;
     int32_t has_bias;
     halconv_layout input, weight, bias, output;
+    int32_t operation; /* halconv_operation */
 } halconv_problem;
 
 typedef struct halconv_options {
@@ -115,7 +129,7 @@ static inline halconv_options halconv_default_options(void) {
 /* Fills in a default problem from text such as "n=1,c=3,h=224,w=224,o=64,k=7,stride=2". */
 HALCONV_API halconv_status halconv_problem_parse(const char* text, halconv_problem* problem);
 
-/* Checks the problem and gives its output's shape, in NCHW order. */
+/* Checks the problem and gives the shape of halconv_run's output, in NCHW or OIHW order. */
 HALCONV_API halconv_status halconv_output_shape(const halconv_problem* problem, int64_t shape[4]);
 
 /* One problem, one device, one kernel. Immutable: any number of threads may run it at once, each
@@ -148,6 +162,7 @@ HALCONV_API halconv_status halconv_run(const halconv_plan* plan, const float* in
  * Fourier transform. halconv_prepare_weight fills `prepared`, which is halconv_plan_prepared_size
  * bytes on the plan's device, at any address. It then stands for the weight, which is not read
  * again. It is valid for this plan and at that address only, and any number of runs may share it.
+ * A weight gradient has no weight to prepare.
  */
 HALCONV_API size_t halconv_plan_prepared_size(const halconv_plan* plan);
 HALCONV_API halconv_status halconv_prepare_weight(const halconv_plan* plan, const float* weight,

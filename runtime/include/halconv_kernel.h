@@ -41,13 +41,20 @@ typedef enum halconv_role {
     HALCONV_ROLE_CONVOLUTION = 0,
     HALCONV_ROLE_REPACK = 1, /* Copies between layouts. */
     HALCONV_ROLE_SURVEY = 2, /* Finds whether an FFT gave any NaN or Inf. */
-    HALCONV_ROLE_GUARD = 3   /* Finds and recomputes the outputs that an FFT cannot vouch for. */
+    HALCONV_ROLE_GUARD = 3,  /* Finds and recomputes the outputs that an FFT cannot vouch for. */
+    HALCONV_ROLE_FLIP = 4,   /* Makes the filters of an input gradient. */
+    HALCONV_ROLE_INTERLEAVE = 5,  /* Puts the phases of a strided input gradient together. */
+    HALCONV_ROLE_ADD_SEGMENTS = 6 /* Adds up the partial sums of a weight gradient. */
 } halconv_role;
 
 /* With the argument `fix_up_blocks` above 0, a kernel whose trait `fixes_up` is set computes only
  * the tiles that hold a NaN or an Inf. A GPU launches at most that many blocks, and they look only
  * if one of this many floats of the survey is Inf. */
 #define HALCONV_SURVEY_SIZE 32
+
+/* A weight gradient's partial sums are added in bundles of this many, and there are at most as many
+ * bundles. It is part of what `ordered` promises. */
+#define HALCONV_BUNDLE_SIZE 32
 
 typedef struct halconv_range {
     int32_t min, max;
@@ -103,7 +110,10 @@ typedef struct halconv_range {
     TRAIT(int32_t, fixes_up)                                                  \
     /* From the compiler: a bit for each entry that, in a cubin for sm_90 or  \
      * later, may start before the last launch ends, and then waits. */       \
-    TRAIT(int32_t, early_entries)
+    TRAIT(int32_t, early_entries)                                             \
+    /* Asks the compiler to keep in a register, for each prefetched float, */ \
+    /* the part of its address that is the same at every step. */             \
+    TRAIT(int32_t, holds_offsets)
 
 /* A pipeline's arguments, after the address of a pointer to its halconv_call. Each is the address of
  * a halide_buffer_t or of a scalar. To add one, append a row: a stored kernel reads no further than
@@ -122,7 +132,15 @@ typedef struct halconv_range {
     BUFFER(survey)                                               \
     BUFFER(estimate)                                             \
     SCALAR(int32_t, square_size) SCALAR(int32_t, filter_part)    \
-    SCALAR(float, floor_over_rtol)
+    SCALAR(float, floor_over_rtol)                               \
+    SCALAR(int32_t, segment_rows) SCALAR(int32_t, segment_columns)
+
+/* What the kernel that interleaves is told about each axis. The runtime's problem/phases.hpp
+ * explains them. */
+#define HALCONV_PHASE_AXIS(FIELD)                                                        \
+    FIELD(stride) FIELD(dilation) FIELD(pad) FIELD(divisor) FIELD(period) FIELD(inverse) \
+    FIELD(first_phases) FIELD(first_length) FIELD(first_origin)                          \
+    FIELD(second_phases) FIELD(second_length) FIELD(second_origin)
 // clang-format on
 
 /* For reading those tables. */

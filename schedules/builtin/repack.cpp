@@ -25,9 +25,14 @@ class RepackSchedule : public Recipe {
         repack.copy.never_partition_all();
         if (gpu) {
             repack.copy.fuse(x, y, pixel)
-                .tile(pixel, c, inner_pixel, inner_c, 32, 8, TailStrategy::GuardWithIf)
+                .tile(pixel, c, inner_pixel, inner_c, 64, 8, TailStrategy::GuardWithIf)
+                .reorder(inner_c, inner_pixel)
+                .unroll(inner_c)
                 .gpu_blocks(pixel, c, n)
-                .gpu_threads(inner_pixel, inner_c);
+                .gpu_threads(inner_pixel);
+            // A thread starts all of its loads before it waits for any.
+            bound_to(repack.loaded.compute_at(repack.copy, inner_pixel), {{c, 8}});
+            repack.loaded.store_in(MemoryType::Register).unroll(c);
         } else {
             repack.copy.split(c, c, inner_c, 16, TailStrategy::GuardWithIf)
                 .reorder(x, inner_c, y, c)

@@ -49,6 +49,12 @@ struct ThreadShare {
 Halide::Stage distribute_to_threads(Halide::Stage stage, std::vector<ThreadShare> shares,
                                     const Halide::Var& thread, size_t fastest = 0);
 
+/// The same for two interleaved axes, each with an even number of threads, which it deals out in
+/// squares of four. A 128-bit load from shared memory takes half as long if each thread shares its
+/// address with another of its four, and this way that holds for the operands of both axes.
+Halide::Stage distribute_in_squares(Halide::Stage stage, const ThreadShare& first,
+                                    const ThreadShare& second, const Halide::Var& thread);
+
 struct TilingOptions {
     /// Consecutive threads lie along y instead of x.
     bool rows_first = false;

@@ -16,6 +16,7 @@
 
 #include "halconv/conv2d_fft.hpp"
 #include "halconv/markers.hpp"
+#include "halconv/weight_gradient.hpp"
 #include "halconv_kernel.h"
 
 namespace halconv {
@@ -135,7 +136,7 @@ protected:
     static void require(bool legal, std::string_view rule);
 };
 
-/// A schedule of one algorithm, `Conv2d` or `Conv2dFft`, whose axes it inherits.
+/// A schedule of one algorithm, `Conv2d`, `Conv2dFft` or `WeightGradient`, whose axes it inherits.
 template <typename Algorithm>
 class ScheduleOf : public Recipe, protected Algorithm::ScheduleAxes {
 public:
@@ -149,6 +150,8 @@ public:
 // clang-format off
 template <> Traits ScheduleOf<Conv2d>::defaults() const;
 template <> Traits ScheduleOf<Conv2dFft>::defaults() const;
+template <> Traits ScheduleOf<WeightGradient>::defaults() const;
+template <> Recipe::Program ScheduleOf<WeightGradient>::program(const Traits& traits) const;
 template <> Recipe::Program ScheduleOf<Conv2d>::program(const Traits& traits) const;
 template <> Recipe::Program ScheduleOf<Conv2dFft>::program(const Traits& traits) const;
 // clang-format on
@@ -199,6 +202,11 @@ using CpuSchedule = ScheduleFor<Conv2d, OnCpu>;
 using FftSchedule = ScheduleOf<Conv2dFft>;
 using CudaFftSchedule = ScheduleFor<Conv2dFft, OnCuda>;
 using CpuFftSchedule = ScheduleFor<Conv2dFft, OnCpu>;
+
+/// Schedules of the weight gradient. The input gradient needs none: forward kernels compute it.
+using WeightSchedule = ScheduleOf<WeightGradient>;
+using CudaWeightSchedule = ScheduleFor<WeightGradient, OnCuda>;
+using CpuWeightSchedule = ScheduleFor<WeightGradient, OnCpu>;
 
 /// One axis of a staged tile.
 struct Extent {

@@ -80,6 +80,21 @@ Stage distribute_to_threads(Stage stage, std::vector<ThreadShare> shares, const 
     return stage.gpu_threads(thread);
 }
 
+Stage distribute_in_squares(Stage stage, const ThreadShare& first, const ThreadShare& second,
+                            const Var& thread) {
+    const Var across("across"), down("down"), square("square"), row("row_of_squares");
+    for (const auto& [share, pair] : {std::pair(first, across), std::pair(second, down)}) {
+        stage.split(share.axis, share.own, share.threads, share.factor, TailStrategy::RoundUp)
+            .split(share.threads, share.threads, pair, 2, TailStrategy::GuardWithIf)
+            .unroll(share.own);
+    }
+    return stage.reorder(first.own, second.own, across, down, first.threads, second.threads)
+        .fuse(across, down, square)
+        .fuse(square, first.threads, row)
+        .fuse(row, second.threads, thread)
+        .gpu_threads(thread);
+}
+
 BlockTiling::BlockTiling(Tile per_thread, Tile threads, TilingOptions options)
     : per_thread_(per_thread),
       threads_(threads),

@@ -10,6 +10,14 @@ Border border_for(const Recipe& recipe) {
     return recipe.runs_on_gpu() ? Border::branched : Border::masked;
 }
 
+void never_partition(Conv2d& conv) {
+    for (Halide::Func stage :
+         {conv.padded, conv.patch, conv.filter, conv.sum, conv.result, conv.output}) {
+        stage.never_partition_all();
+    }
+    conv.sum.update().never_partition_all();
+}
+
 }  // namespace
 
 template <>
@@ -20,13 +28,22 @@ Traits DirectSchedule::defaults() const {
 template <>
 Recipe::Program DirectSchedule::program(const Traits& traits) const {
     Conv2d conv(traits.accepts, traits.index_space, border_for(*this));
-    if (runs_on_gpu()) {
-        for (Halide::Func stage :
-             {conv.padded, conv.patch, conv.filter, conv.sum, conv.result, conv.output}) {
-            stage.never_partition_all();
-        }
-        conv.sum.update().never_partition_all();
-    }
+    if (runs_on_gpu()) never_partition(conv);
+    schedule(conv);
+    return {conv.output, conv.arguments()};
+}
+
+template <>
+Traits WeightSchedule::defaults() const {
+    return {.operation = HALCONV_WEIGHT_GRADIENT, .method = HALCONV_METHOD_DIRECT};
+}
+
+template <>
+Recipe::Program WeightSchedule::program(const Traits& traits) const {
+    require(traits.index_space != IndexSpace::flat_batch,
+            "a weight gradient has no batch to fold: use IndexSpace::flat");
+    WeightGradient conv(traits.accepts, traits.index_space, border_for(*this), traits.step.columns);
+    if (runs_on_gpu()) never_partition(conv);
     schedule(conv);
     return {conv.output, conv.arguments()};
 }

@@ -37,6 +37,8 @@ protected:
 
     static const halconv_traits& traits() { return GetParam().traits; }
 
+    static bool is_forward() { return traits().operation == HALCONV_FORWARD; }
+
     runtime::Plan plan(const Shape& shape) const {
         return harness::make_plan(*testbed, shape, kernel);
     }
@@ -56,7 +58,8 @@ protected:
         problem.batch = problem.groups = 2;
         problem.in_channels *= 2;
         problem.out_channels = 2 * 19;
-        problem.has_bias = 1;
+        problem.has_bias = is_forward() ? 1 : 0;
+        if (!is_forward()) problem.width += 40;  // So that it has partial sums.
         const Shape shape(problem);
         Workload workload(*testbed, shape);
         // PoCL takes half a second over each slice of a large transform, however small it is.
@@ -76,7 +79,7 @@ protected:
             limit = sliced->workspace_size();
             slices = sliced->slices();
             for (const bool prepared : {true, false}) {
-                workload.use_prepared_weights(prepared);
+                workload.use_prepared_weights(prepared && is_forward());
                 EXPECT_EQ(workload.check(*sliced), "") << slices << " slices";
             }
             if (slices > most_slices) break;
@@ -182,7 +185,7 @@ protected:
 TEST_P(EveryKernel, KeepsItsPromises) {
     EXPECT_EQ(harness::sweep(*testbed, kernel, harness::awkward_shapes(traits())), "");
     EXPECT_EQ(harness::check_special_values(*testbed, kernel), "");
-    gives_the_same_bits_with_prepared_weights();
+    if (is_forward()) gives_the_same_bits_with_prepared_weights();
     goes_in_slices_under_a_workspace_limit();
     takes_memory_in_proportion_to_the_job();
     if (traits().numerics == HALCONV_FAST) repeats_its_bits();

@@ -1,74 +1,12 @@
 #include "properties.hpp"
 
-#include <rapidcheck.h>
-
 #include <numeric>
 
-#include "view.hpp"
+#include "random_problems.hpp"
 
 namespace halconv::tests {
 
 namespace {
-
-/// From `least` to `most`, whatever the size that RapidCheck has reached.
-int64_t pick(int64_t least, int64_t most) {
-    return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(least, most + 1));
-}
-
-bool one_in(int64_t odds) { return pick(1, odds) == odds; }
-
-/// Mostly within `usual` of the range's start, and sometimes anywhere up to `rare`.
-int64_t pick(halconv_range range, int64_t usual, int64_t rare) {
-    const int64_t most = one_in(4) ? std::max<int64_t>(rare, range.min) : range.min + usual;
-    return pick(range.min, std::min<int64_t>(most, range.max));
-}
-
-Shape random_shape(const halconv_traits& traits) {
-    halconv_problem p = halconv_default_problem();
-    p.batch = pick(1, 3);
-    p.groups = one_in(3) ? pick(2, 9) : 1;
-    p.in_channels = pick(traits.group_inputs, 3, 20) * p.groups;
-    p.out_channels = pick({1, INT32_MAX}, 4, 70) * p.groups;
-    p.has_bias = one_in(2) ? 1 : 0;
-    p.filter_height = pick(traits.filter_height, 5, 70),
-    p.filter_width = pick(traits.filter_width, 5, 70);
-    p.stride_y = pick(traits.stride_y, 1, 6), p.stride_x = pick(traits.stride_x, 1, 6);
-    p.dilation_y = pick(traits.dilation_y, 1, 4), p.dilation_x = pick(traits.dilation_x, 1, 4);
-    const auto side = [&](int64_t reach, int64_t stride, int64_t& before, int64_t& after) {
-        if (traits.accepts_padding != 0 && one_in(2))
-            before = pick(0, reach + 1), after = pick(0, reach + 1);
-        return std::max<int64_t>(reach - before - after, 1) + pick({0, INT32_MAX}, 9, 70) * stride +
-               pick(0, stride - 1);
-    };
-    p.height = side((p.filter_height - 1) * p.dilation_y + 1, p.stride_y, p.pad_top, p.pad_bottom);
-    p.width = side((p.filter_width - 1) * p.dilation_x + 1, p.stride_x, p.pad_left, p.pad_right);
-
-    // The scalar reference must stay quick, so the largest problems give up some of their counts.
-    for (int64_t* count : {&p.batch, &p.out_channels, &p.in_channels}) {
-        const int64_t least =
-            count == &p.batch ? 1
-                              : p.groups * (count == &p.in_channels ? traits.group_inputs.min : 1);
-        if (Shape(p).flops() > 1e7) *count = least;
-    }
-    return Shape(p);
-}
-
-/// The axes in any order and direction, with gaps; and for an operand, broadcast.
-Extents random_strides(const Extents& extents, bool may_broadcast) {
-    std::array axes{3, 2, 1, 0};
-    const bool dense = one_in(2);
-    for (int64_t i = dense ? 0 : pick(0, 23); i > 0; --i) std::ranges::prev_permutation(axes);
-    Extents strides{};
-    int64_t covered = 1;
-    for (const int axis : axes) {
-        const int64_t stride = covered + (dense ? 0 : pick(0, 1));
-        covered = stride * extents[axis];
-        strides[axis] = !dense && one_in(4) ? -stride : stride;
-        if (!dense && may_broadcast && one_in(8)) strides[axis] = 0;
-        if (extents[axis] == 1) strides[axis] = pick(-9, 9);
-    }
-    return strides;
-}
 
 /// Runs one problem on small integers. Their sums are exact, or in `fast` round to it.
 class IntegerTrial {
@@ -104,9 +42,7 @@ private:
 
 void matches_the_reference(const Testbed& testbed, const runtime::Kernel& kernel) {
     const Shape shape = random_shape(kernel.traits);
-    const AllStrides strides{
-        random_strides(shape.input_extents(), true), random_strides(shape.weight_extents(), true),
-        random_strides(shape.bias_extents(), true), random_strides(shape.output_extents(), false)};
+    const AllStrides strides = random_strides(shape);
     const runtime::PlanOptions options{HALCONV_FAST, kernel.name(), 0, {kernel}};
     RC_ASSERT(run_on_views(testbed, shape, strides, options, pick(1, 1 << 30)).fault == "");
 }
@@ -169,13 +105,13 @@ void answers_an_impulse_with_the_filter(const Testbed& testbed, const runtime::K
 }  // namespace
 
 void check_properties(const Testbed& testbed, const runtime::Kernel& kernel) {
-    setenv("RC_PARAMS", "seed=1 max_success=8", /*overwrite=*/0);  // NOLINT(concurrency-mt-unsafe)
-    EXPECT_TRUE(rc::check([&] {
+    EXPECT_TRUE(holds([&] {
         // Kernels that accept the same problems should still meet different ones.
         for (size_t skip = std::hash<std::string>()(kernel.name()) % 256; skip > 0; --skip)
             pick(0, 1);
         matches_the_reference(testbed, kernel);
         if (one_in(4)) is_linear(testbed, kernel);
+        if (kernel.traits.operation != HALCONV_FORWARD) return;
         if (one_in(4)) commutes_with_a_shift(testbed, kernel);
         if (one_in(4)) answers_an_impulse_with_the_filter(testbed, kernel);
     }));

@@ -56,6 +56,7 @@ void print_row(const Json& result, size_t label_width) {
 
 Json measure(harness::Workload& workload, const runtime::Plan& plan, const DeviceInfo& device,
              halconv_numerics numerics, bool prepared) {
+    prepared = prepared && !plan.shape().is_weight_gradient();
     std::string fault = workload.check(plan);
     double prepared_ms = 0;
     if (prepared && fault.empty()) {

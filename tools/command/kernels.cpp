@@ -20,6 +20,7 @@ Json describe(const Kernel& kernel) {
     Json row{{"name", kernel.name()},
              {"schedule", kernel.descriptor->schedule},
              {"target", kernel.on_gpu() ? "cuda" : "cpu"},
+             {"operation", operation_names.at(traits.operation)},
              {"method", method_of(traits).name},
              {"numerics", harness::numerics_name(traits.numerics)},
              {"parameters", harness::parameters_json(kernel.descriptor->parameters)},

@@ -4,6 +4,22 @@
 
 namespace halconv::command {
 
+namespace {
+
+std::vector<NamedProblem> gradients() {
+    std::vector<NamedProblem> forward = suite("gpumode"), layers = suite("layers");
+    forward.insert(forward.end(), layers.begin(), layers.begin() + 7);  // From stem7 to dw31.
+    forward.push_back({"dw27", "n=32,c=512,h=14,w=14,o=512,k=27,padding=13,groups=512"});
+    forward.push_back({"down3", "n=32,c=128,h=56,w=56,o=128,k=3,stride=2,padding=1"});
+    std::vector<NamedProblem> problems;
+    for (const char* operation : {",op=input_gradient", ",op=weight_gradient"}) {
+        for (const auto& [name, problem] : forward) problems.push_back({name, problem + operation});
+    }
+    return problems;
+}
+
+}  // namespace
+
 std::vector<NamedProblem> suite(const std::string& name) {
     if (name == "gpumode") {  // The benchmarks of the GPU MODE task conv2d_v2.
         return {{"B1", "n=4,c=64,h=128,w=128,o=64,k=8"},
@@ -23,8 +39,9 @@ std::vector<NamedProblem> suite(const std::string& name) {
                 {"deep32", "n=1,c=128,h=40,w=40,o=128,k=32"},
                 {"fc7", "n=1,c=512,h=7,w=7,o=4096,k=7"}};
     }
+    if (name == "gradients") return gradients();
     if (name != "filters")
-        runtime::invalid("the suite '", name, "' is not gpumode, layers or filters");
+        runtime::invalid("the suite '", name, "' is not gpumode, layers, filters or gradients");
     std::vector<NamedProblem> problems;
     for (int size = 1; size <= 33; ++size) {
         problems.push_back(

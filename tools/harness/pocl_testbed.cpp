@@ -58,25 +58,12 @@ Handle find_pocl_device() {
     runtime::device_error("PoCL is not installed", advice);
 }
 
-/// PoCL takes a minute to compile a guard for several channels, so those run on a GPU only.
-std::vector<const halconv_kernel*> quick_helpers() {
-    std::vector<const halconv_kernel*> helpers;
-    for (const auto* each = halconv_opencl_helpers; *each != nullptr; ++each) {
-        const halconv_traits& traits = *(*each)->traits;
-        if (traits.role != HALCONV_ROLE_GUARD || traits.tile_channels == 1)
-            helpers.push_back(*each);
-    }
-    helpers.push_back(nullptr);
-    return helpers;
-}
-
 /// Limits like an H100's, so that the same kernels are accepted.
 runtime::DeviceInfo pocl_info() {
-    static const std::vector<const halconv_kernel*> helpers = quick_helpers();
     runtime::DeviceInfo info;
     info.name = "PoCL";
     info.gpu = true;
-    info.helpers = helpers.data();
+    info.helpers = halconv_opencl_helpers;
     info.targets = {HALCONV_TARGET_OPENCL};
     info.shared_bytes_per_sm = 228 * 1024;
     info.shared_bytes_per_block = 227 * 1024;

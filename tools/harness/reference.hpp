@@ -1,4 +1,5 @@
-// The convolution as plain scalar loops. It shares no arithmetic with the kernels.
+// The convolution and its gradients as plain scalar loops. It shares no arithmetic with the
+// kernels.
 #pragma once
 
 #include <vector>
@@ -7,7 +8,8 @@
 
 namespace halconv::harness {
 
-/// Dense tensors on the host. `bias` is empty if the problem has none.
+/// Dense tensors on the host, named as halconv_run names them. `bias` is empty if the problem has
+/// none.
 struct Operands {
     std::vector<float> input, weight, bias;
 
@@ -19,6 +21,9 @@ struct Reference {
     float ordered;  ///< The fmaf chain that `ordered` promises.
     double exact;   ///< The same sum in float64.
 };
+
+/// The coordinates of an element of a dense tensor.
+runtime::Extents place_of(const runtime::Extents& extents, int64_t index);
 
 /// One output, by its index in the dense output tensor.
 Reference reference_output(const runtime::Shape& shape, const Operands& operands, int64_t index);

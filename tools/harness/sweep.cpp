@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "planning/choice.hpp"
 #include "problem/problem_string.hpp"
 #include "workload.hpp"
 
@@ -33,10 +34,11 @@ struct Sketch {
           stride_y(traits.stride_y.min),
           stride_x(traits.stride_x.min),
           dilation_y(traits.dilation_y.min),
-          dilation_x(traits.dilation_x.min) {}
+          dilation_x(traits.dilation_x.min),
+          operation(traits.operation) {}
 
     int batch = 1, groups = 1, outputs = 3, height = 3, width = 5;
-    int inputs, filter_height, filter_width, stride_y, stride_x, dilation_y, dilation_x;
+    int inputs, filter_height, filter_width, stride_y, stride_x, dilation_y, dilation_x, operation;
     int pad_top = 0, pad_bottom = 0, pad_left = 0, pad_right = 0, bias = 0;
 
     /// Padding comes on top, and adds to the output.
@@ -53,10 +55,92 @@ struct Sketch {
         p.dilation_y = dilation_y, p.dilation_x = dilation_x;
         p.pad_top = pad_top, p.pad_bottom = pad_bottom;
         p.pad_left = pad_left, p.pad_right = pad_right;
-        p.has_bias = bias;
+        p.operation = operation;
+        p.has_bias = operation == HALCONV_WEIGHT_GRADIENT ? 0 : bias;
         return Shape(p);
     }
 };
+
+/// A list of problems that each differ from one in a single size.
+struct Variations {
+    Sketch base;
+    std::vector<Shape> shapes{base.shape()};
+
+    void operator()(int Sketch::* size, const std::set<int>& values) {
+        for (const int value : values) {
+            Sketch sketch = base;
+            if (std::exchange(sketch.*size, value) != value) shapes.push_back(sketch.shape());
+        }
+    }
+};
+
+/// Sizes that straddle a forward kernel's tiles and steps.
+void vary_forward_sizes(Variations& vary, const halconv_traits& traits) {
+    const Sketch& base = vary.base;
+    vary(&Sketch::width, around(traits.tile_width));
+    vary(&Sketch::height, around(traits.tile_height));
+    if (traits.method == HALCONV_METHOD_FFT) {
+        vary(&Sketch::width, around(traits.transform_size + 1 - base.filter_width));
+        vary(&Sketch::height, around(traits.transform_size + 1 - base.filter_height));
+        vary(&Sketch::filter_width, within(traits.filter_width, around(traits.filter_part)));
+        vary(&Sketch::filter_height, within(traits.filter_height, around(traits.filter_part)));
+    }
+    vary(&Sketch::inputs, within(traits.group_inputs, around(traits.step_channels)));
+    // Deep enough for any schedule to take its sum in several parts.
+    const int deep =
+        std::max(traits.split_terms, 2048) * 2 / (base.filter_height * base.filter_width);
+    if (traits.method != HALCONV_METHOD_FFT)
+        vary(&Sketch::inputs, {nearest(traits.group_inputs, deep + 1)});
+
+    std::set<int> widths = around(traits.step_columns), heights = around(traits.step_rows);
+    for (int size = 1; size <= 17; ++size) widths.insert(size);
+    vary(&Sketch::filter_width, within(traits.filter_width, widths));
+    vary(&Sketch::filter_height, within(traits.filter_height, heights));
+}
+
+/// The same for a kernel whose tiles are of weights, and whose steps are of the output's pixels.
+void vary_weight_gradient_sizes(Variations& vary, const halconv_traits& traits) {
+    vary(&Sketch::filter_width, within(traits.filter_width, around(traits.tile_width)));
+    vary(&Sketch::filter_height, within(traits.filter_height, around(traits.tile_height)));
+    vary(&Sketch::inputs, within(traits.group_inputs, {1, traits.tile_height + 1}));
+    vary(&Sketch::width, around(traits.step_columns));
+    // Rows that are cut, segments that straddle images, and several bundles of them.
+    vary(&Sketch::width, {601});
+    vary(&Sketch::height, {1, 59});
+    vary(&Sketch::batch, {37, 1201});
+}
+
+/// More than one tile of weights each way, and more than one segment.
+void overhang_weight_tiles(Sketch& sketch, const halconv_traits& traits) {
+    sketch.filter_width = nearest(traits.filter_width, std::min(traits.tile_width, 32) + 1);
+    sketch.filter_height = nearest(traits.filter_height, 2);
+    sketch.inputs =
+        nearest(traits.group_inputs, std::max(traits.tile_height, traits.tile_width / 32) / 2 + 1);
+    if (traits.tiles_groups != 0) sketch.groups = std::exchange(sketch.outputs, 2);
+    sketch.width = traits.step_columns + 2;
+    sketch.height = 300 / sketch.width;
+}
+
+/// Those gradients that a forward kernel can compute by itself.
+void add_gradients(std::vector<Shape>& shapes, const halconv_traits& traits) {
+    Sketch plain(traits);
+    plain.operation = HALCONV_INPUT_GRADIENT;
+    plain.batch = plain.groups = 2;
+    plain.bias = 1;
+    std::swap(plain.inputs, plain.outputs);
+    Sketch cropped = plain, strided = plain, exchanged(traits);
+    cropped.pad_top = cropped.pad_right = std::max(plain.filter_height, plain.filter_width) + 1;
+    strided.stride_y = strided.stride_x = 2;
+    strided.filter_height *= 2, strided.filter_width *= 2;
+    exchanged.operation = HALCONV_WEIGHT_GRADIENT;
+    exchanged.batch = 2;
+    exchanged.height = traits.filter_height.min, exchanged.width = traits.filter_width.min;
+    exchanged.pad_left = 1;
+    for (const Sketch& sketch : {plain, cropped, strided, exchanged}) {
+        if (runtime::refusal(traits, sketch.shape(), {}, HALCONV_FAST).empty())
+            shapes.push_back(sketch.shape());
+    }
+}
 
 }  // namespace
 
@@ -79,6 +163,7 @@ Shape everything_at_once(const halconv_traits& traits) {
     sketch.dilation_x = nearest(traits.dilation_x, 2);
     if (traits.accepts_padding != 0) sketch.pad_top = sketch.pad_left = sketch.pad_right = 1;
     sketch.bias = 1;
+    if (traits.operation == HALCONV_WEIGHT_GRADIENT) overhang_weight_tiles(sketch, traits);
     return sketch.shape();
 }
 
@@ -101,38 +186,20 @@ Shape fullest_tiles(const halconv_traits& traits) {
     sketch.stride_y = largest(traits.stride_y, 2), sketch.stride_x = largest(traits.stride_x, 3);
     sketch.dilation_y = largest(traits.dilation_y, 3),
     sketch.dilation_x = largest(traits.dilation_x, 2);
+    if (traits.operation == HALCONV_WEIGHT_GRADIENT) overhang_weight_tiles(sketch, traits);
     return sketch.shape();
 }
 
 std::vector<Shape> awkward_shapes(const halconv_traits& traits) {
     const Sketch base(traits);
-    std::vector<Shape> shapes{base.shape()};
-    const auto vary = [&](int Sketch::* size, const std::set<int>& values) {
-        for (const int value : values) {
-            Sketch sketch = base;
-            if (std::exchange(sketch.*size, value) != value) shapes.push_back(sketch.shape());
-        }
-    };
-    vary(&Sketch::width, around(traits.tile_width));
-    vary(&Sketch::height, around(traits.tile_height));
-    if (traits.method == HALCONV_METHOD_FFT) {
-        vary(&Sketch::width, around(traits.transform_size + 1 - base.filter_width));
-        vary(&Sketch::height, around(traits.transform_size + 1 - base.filter_height));
-        vary(&Sketch::filter_width, within(traits.filter_width, around(traits.filter_part)));
-        vary(&Sketch::filter_height, within(traits.filter_height, around(traits.filter_part)));
+    Variations vary{base};
+    std::vector<Shape>& shapes = vary.shapes;
+    if (traits.operation == HALCONV_WEIGHT_GRADIENT) {
+        vary_weight_gradient_sizes(vary, traits);
+    } else {
+        vary_forward_sizes(vary, traits);
     }
     vary(&Sketch::outputs, around(traits.tile_channels));
-    vary(&Sketch::inputs, within(traits.group_inputs, around(traits.step_channels)));
-    // Deep enough for any schedule to take its sum in several parts.
-    const int deep =
-        std::max(traits.split_terms, 2048) * 2 / (base.filter_height * base.filter_width);
-    if (traits.method != HALCONV_METHOD_FFT)
-        vary(&Sketch::inputs, {nearest(traits.group_inputs, deep + 1)});
-
-    std::set<int> widths = around(traits.step_columns), heights = around(traits.step_rows);
-    for (int size = 1; size <= 17; ++size) widths.insert(size);
-    vary(&Sketch::filter_width, within(traits.filter_width, widths));
-    vary(&Sketch::filter_height, within(traits.filter_height, heights));
     vary(&Sketch::stride_x, within(traits.stride_x, {2, 3, 7}));
     vary(&Sketch::stride_y, within(traits.stride_y, {2, 3, 7}));
     vary(&Sketch::dilation_x, within(traits.dilation_x, {2, 5}));
@@ -162,6 +229,7 @@ std::vector<Shape> awkward_shapes(const halconv_traits& traits) {
     shapes.push_back(tiny.shape());
     shapes.push_back(everything_at_once(traits));
     shapes.push_back(fullest_tiles(traits));
+    if (traits.operation == HALCONV_FORWARD) add_gradients(shapes, traits);
     return shapes;
 }
 

@@ -59,12 +59,13 @@ Verifier::Verifier(const runtime::Shape& shape, const Operands& operands)
 }
 
 std::string Verifier::mismatch(int64_t index, float got, const char* expected) const {
-    const int64_t row = index / shape_.output_width, plane = row / shape_.output_height;
+    const runtime::Extents place = place_of(shape_.output_extents(), index);
+    const char* first = shape_.is_weight_gradient() ? "o=" : "n=";
+    const char* second = shape_.operation == HALCONV_FORWARD ? ", o=" : ", c=";
     std::ostringstream out;
-    out << std::setprecision(9) << "output[n=" << plane / shape_.out_channels
-        << ", o=" << plane % shape_.out_channels << ", y=" << row % shape_.output_height
-        << ", x=" << index % shape_.output_width << "] is " << got << " but should be " << expected
-        << reference_output(shape_, operands_, index).ordered;
+    out << std::setprecision(9) << "output[" << first << place[0] << second << place[1]
+        << ", y=" << place[2] << ", x=" << place[3] << "] is " << got << " but should be "
+        << expected << reference_output(shape_, operands_, index).ordered;
     return out.str();
 }
 

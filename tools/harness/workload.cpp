@@ -65,8 +65,7 @@ void Workload::compute_references() {
 std::string Workload::check(const runtime::Plan& plan) {
     const std::vector<float> output = run(plan);
     compute_references();
-    return verifier_->check(output, static_cast<halconv_numerics>(plan.kernel().traits.numerics),
-                            plan.rtol());
+    return verifier_->check(output, plan.numerics(), plan.rtol());
 }
 
 Timing Workload::time(const runtime::Plan& plan, double seconds) {

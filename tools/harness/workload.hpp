@@ -24,7 +24,7 @@ public:
     /// Runs the plan on a poisoned output and workspace, and fetches the output.
     std::vector<float> run(const runtime::Plan& plan);
 
-    /// Runs the plan and holds it to its kernel's numerics. Gives what is wrong, or nothing.
+    /// Runs the plan and holds it to its kernels' numerics. Gives what is wrong, or nothing.
     std::string check(const runtime::Plan& plan);
 
     /// The first check does this, unless it has been done ahead of time.

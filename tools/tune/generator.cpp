@@ -8,6 +8,7 @@
 
 #include "error.hpp"
 #include "files.hpp"
+#include "planning/operations.hpp"
 #include "process.hpp"
 
 namespace halconv::tune {
@@ -106,7 +107,8 @@ void Generator::read_parameters() {
     std::istringstream lines(outcome.output);
     std::string line;
     std::getline(lines, line);
-    gpu = line == "cuda";
+    gpu = line.starts_with("cuda ");
+    operation = std::stoi(line.substr(line.find(' ')));
     while (std::getline(lines, line)) {
         std::istringstream words(line);
         Parameter& parameter = parameters.emplace_back();
@@ -116,16 +118,17 @@ void Generator::read_parameters() {
     }
 }
 
-Values Generator::fitted_values(const runtime::Shape* shape) const {
+Values Generator::fitted_values(const runtime::Shape* problem) const {
     std::map<std::string, int64_t> sizes;
-    if (shape != nullptr) {
-        sizes = {{"filter_height", shape->filter_height},
-                 {"filter_width", shape->filter_width},
-                 {"stride_y", shape->stride_y},
-                 {"stride_x", shape->stride_x},
-                 {"dilation_y", shape->dilation_y},
-                 {"dilation_x", shape->dilation_x},
-                 {"padding", shape->padded()}};
+    if (problem != nullptr) {
+        const runtime::Shape shape = runtime::as_given_to(operation, *problem);
+        sizes = {{"filter_height", shape.filter_height},
+                 {"filter_width", shape.filter_width},
+                 {"stride_y", shape.stride_y},
+                 {"stride_x", shape.stride_x},
+                 {"dilation_y", shape.dilation_y},
+                 {"dilation_x", shape.dilation_x},
+                 {"padding", shape.padded()}};
     }
     Values values;
     for (const Parameter& parameter : parameters) {

@@ -45,12 +45,13 @@ public:
     std::filesystem::path file;
     bool builtin = false;
     bool gpu = false;
+    int32_t operation = HALCONV_FORWARD;
     std::string source_hash;     ///< Of the file.
     std::string generator_hash;  ///< Of the executable: it also covers headers and the definition.
     std::vector<Parameter> parameters;
 
     /// The defaults, except for the parameters that the problem sets.
-    Values fitted_values(const runtime::Shape* shape) const;
+    Values fitted_values(const runtime::Shape* problem) const;
     /// "name=value name=value"
     std::string assignments(const Values& values) const;
 

@@ -26,6 +26,12 @@ public:
         for (int axis = 3; axis >= 0; --axis) add_axis(layout.extents[axis], layout.strides[axis]);
     }
 
+    Buffer(const float* data, std::span<const int64_t> extents, std::span<const int64_t> strides)
+        : Buffer(data) {
+        for (size_t axis = 0; axis < extents.size(); ++axis)
+            add_axis(extents[axis], extents[axis] > 1 ? strides[axis] : 0);
+    }
+
     Buffer(const Buffer&) = delete;
     Buffer& operator=(const Buffer&) = delete;
     ~Buffer() = default;
@@ -47,7 +53,7 @@ private:
     }
 
     halide_buffer_t buffer_{};
-    std::array<halide_dimension_t, 5> axes_;
+    std::array<halide_dimension_t, 7> axes_;
 };
 
 // Work is counted in floating-point operations. Waking a thread takes as long as about this many.
@@ -58,6 +64,37 @@ int threads_for(const Device& device, double work) {
     return static_cast<int>(std::min<double>(device.info.processors, 1 + work / work_per_thread));
 }
 
+int32_t narrow(int64_t size) { return static_cast<int32_t>(size); }
+
+/// Runs a pipeline that needs no workspace, and whose work is moving this many elements.
+void run_helper(const Device& device, const LoadedKernel& helper, std::span<void*> addresses,
+                int64_t elements, void* stream) {
+    const int threads = threads_for(device, work_per_element * static_cast<double>(elements));
+    run_pipeline({device, helper.kernel, &helper.functions, {.others = true}, stream, threads},
+                 addresses);
+}
+
+#define HALCONV_PHASE_MEMBER(field) int32_t field;
+struct AxisArguments {
+    HALCONV_PHASE_AXIS(HALCONV_PHASE_MEMBER)
+};
+
+AxisArguments arguments_of(const PhaseAxis& axis) {
+    const auto& [first, second] = axis.runs;
+    return {.stride = narrow(axis.stride),
+            .dilation = narrow(axis.dilation),
+            .pad = narrow(axis.pad),
+            .divisor = narrow(axis.divisor),
+            .period = narrow(axis.period),
+            .inverse = narrow(axis.inverse),
+            .first_phases = narrow(first.phases),
+            .first_length = narrow(first.length),
+            .first_origin = narrow(axis.pad - first.start * axis.stride),
+            .second_phases = narrow(second.phases),
+            .second_length = narrow(second.length),
+            .second_origin = narrow(axis.pad - second.start * axis.stride)};
+}
+
 #define HALCONV_BUFFER_MEMBER(name) Buffer name;
 struct Arguments {
     HALCONV_ARGUMENTS(HALCONV_BUFFER_MEMBER, HALCONV_MEMBER)
@@ -65,11 +102,16 @@ struct Arguments {
 
 Scratch run_convolution(const Run& run, const Shape& s, const Tensors& tensors,
                         const FixUpArguments& fix_up) {
-    const auto narrow = [](int64_t size) { return static_cast<int32_t>(size); };
     const bool flat = run.kernel.traits.index_space != HALCONV_SPACE_WINDOWED;
+    // halconv/weight_gradient.hpp says how its tensors take the places of the forward ones.
+    const bool exchanged = s.is_weight_gradient();
+    const int64_t width = exchanged ? s.filter_width : s.output_width;
+    const int64_t height = exchanged ? s.filter_height * s.group_inputs() : s.output_height;
     Arguments values{
         .input{tensors.input, {s.width, s.height, s.group_inputs(), s.groups, s.batch}},
-        .weight{tensors.weight, {s.terms(), s.group_outputs(), s.groups}},
+        .weight{tensors.weight,
+                {exchanged ? s.output_width * s.output_height : s.terms(), s.group_outputs(),
+                 exchanged ? s.groups * s.batch : s.groups}},
         // A kernel may load a bias that it does not use, and the weight is at least as long.
         .bias{s.has_bias != 0 ? tensors.bias : tensors.weight, {s.group_outputs(), s.groups}},
         .filter_height = narrow(s.filter_height),
@@ -85,15 +127,17 @@ Scratch run_convolution(const Run& run, const Shape& s, const Tensors& tensors,
         .has_bias = s.has_bias,
         .zero = 0,
         .output{tensors.output,
-                {flat ? s.output_width * s.output_height : s.output_width,
-                 flat ? 1 : s.output_height, s.group_outputs(), s.groups, s.batch}},
+                {flat ? width * height : width, flat ? 1 : height, s.group_outputs(), s.groups,
+                 exchanged ? s.segments.count : s.batch}},
         .fix_up_blocks = fix_up.blocks,
         .survey{fix_up.survey, {HALCONV_SURVEY_SIZE}},
         .estimate{tensors.output,
                   {s.output_width, s.output_height, s.group_outputs(), s.groups, s.batch}},
         .square_size = fix_up.square_size,
         .filter_part = fix_up.filter_part,
-        .floor_over_rtol = fix_up.floor_over_rtol};
+        .floor_over_rtol = fix_up.floor_over_rtol,
+        .segment_rows = narrow(s.segments.rows),
+        .segment_columns = narrow(s.segments.columns)};
 
 #define HALCONV_BUFFER_ADDRESS(name) values.name.argument(),
 #define HALCONV_SCALAR_ADDRESS(type, name) &values.name,
@@ -103,6 +147,12 @@ Scratch run_convolution(const Run& run, const Shape& s, const Tensors& tensors,
 
 }  // namespace
 
+LoadedKernel load_helper(const Device& device, halconv_role role, bool last) {
+    const std::vector<Kernel> helpers = helpers_for(role, device.info.helpers);
+    const Kernel& helper = helpers.at(last ? helpers.size() - 1 : 0);
+    return {helper, device.load(*helper.descriptor)};
+}
+
 Scratch scratch_needed(const Device& device, const Kernel& kernel, const Shape& shape,
                        const FixUpArguments& fix_up) {
     return run_convolution({device, kernel}, shape, {}, fix_up);
@@ -111,10 +161,7 @@ Scratch scratch_needed(const Device& device, const Kernel& kernel, const Shape& 
 void convolve(const Device& device, const LoadedKernel& loaded, const Shape& shape,
               const Tensors& tensors, const Stages& stages, void* stream,
               const FixUpArguments& fix_up) {
-    const int64_t elements = element_count(shape.input_extents()) +
-                             element_count(shape.weight_extents()) +
-                             element_count(shape.output_extents());
-    const double work = shape.flops() + work_per_element * static_cast<double>(elements);
+    const double work = shape.flops() + work_per_element * shape.elements();
     run_convolution(
         {device, loaded.kernel, &loaded.functions, stages, stream, threads_for(device, work)},
         shape, tensors, fix_up);
@@ -127,22 +174,62 @@ void survey(const Device& device, const LoadedKernel& surveyor, const halconv_tr
     auto step_x = static_cast<int32_t>(outputs_per_square(fft, shape.filter_width));
     auto step_y = static_cast<int32_t>(outputs_per_square(fft, shape.filter_height));
     void* addresses[]{nullptr, in.argument(), &step_x, &step_y, out.argument()};
-    run_pipeline({device, surveyor.kernel, &surveyor.functions, {.others = true}, stream},
-                 addresses);
+    run_helper(device, surveyor, addresses, 0, stream);
 }
 
 void repack(const Device& device, const LoadedKernel& repacker, const float* source,
             const Layout& from, float* target, const Layout& to, void* stream, Repacking what) {
-    Buffer in(source, from), out(target, to);
-    const double work = work_per_element * static_cast<double>(element_count(to.extents));
-    void* addresses[]{nullptr, in.argument(), &what, out.argument()};
-    run_pipeline({device,
-                  repacker.kernel,
-                  &repacker.functions,
-                  {.others = true},
-                  stream,
-                  threads_for(device, work)},
-                 addresses);
+    // Each call takes as many images as its indices reach.
+    const int64_t images = to.extents[0], most = std::min(most_images(from), most_images(to));
+    for (int64_t first = 0; first < images; first += most) {
+        const int64_t count = std::min(most, images - first);
+        Buffer in(source + from.offset({first}), from.first(count));
+        Buffer out(target + to.offset({first}), to.first(count));
+        void* addresses[]{nullptr, in.argument(), &what, out.argument()};
+        run_helper(device, repacker, addresses, element_count(to.extents) / images * count, stream);
+    }
+}
+
+void flip(const Device& device, const LoadedKernel& flipper, const PhasePart& part,
+          const float* weight, float* flipped, void* stream) {
+    const Shape& s = part.shape;
+    Buffer in(weight + part.offset, part.extents, part.strides);
+    Buffer out(flipped, {s.terms(), s.group_outputs(), s.groups});
+    void* addresses[]{nullptr, in.argument(), out.argument()};
+    run_helper(device, flipper, addresses, element_count(s.weight_extents()), stream);
+}
+
+void interleave(const Device& device, const LoadedKernel& interleaver, const Phases& phases,
+                const Layout& bias, const Layout& output, const Tensors& tensors, void* stream) {
+    const Extents& extents = output.extents;
+    int32_t has_bias = tensors.bias != nullptr ? 1 : 0;
+    int32_t channels = narrow(extents[1]), planes = narrow(extents[0] * extents[1]);
+    Buffer sums(tensors.input, {extents[0] * phases.image_size});
+    // The kernel may load a bias that it does not use.
+    Buffer biases(has_bias != 0 ? tensors.bias : tensors.input, {&extents[1], 1},
+                  std::array{has_bias * bias.strides[0]});
+    Buffer out(tensors.output, output);
+    AxisArguments down = arguments_of(phases.down), across = arguments_of(phases.across);
+#define HALCONV_DOWN_ADDRESS(field) &down.field,
+#define HALCONV_ACROSS_ADDRESS(field) &across.field,
+    void* addresses[]{nullptr,
+                      sums.argument(),
+                      biases.argument(),
+                      &has_bias,
+                      &channels,
+                      &planes,
+                      HALCONV_PHASE_AXIS(HALCONV_DOWN_ADDRESS)
+                          HALCONV_PHASE_AXIS(HALCONV_ACROSS_ADDRESS) out.argument()};
+    run_helper(device, interleaver, addresses, element_count(extents), stream);
+}
+
+void add_segments(const Device& device, const LoadedKernel& adder, const Shape& shape,
+                  const float* partial_sums, float* output, void* stream) {
+    const int64_t weights = element_count(shape.w_extents());
+    Buffer in(partial_sums, {weights, shape.segments.count}), out(output, {weights});
+    float zero = 0;
+    void* addresses[]{nullptr, in.argument(), &zero, out.argument()};
+    run_helper(device, adder, addresses, weights * shape.segments.count, stream);
 }
 
 }  // namespace halconv::runtime

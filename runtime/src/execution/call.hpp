@@ -2,7 +2,7 @@
 #pragma once
 
 #include "execution/hooks.hpp"
-#include "problem/layout.hpp"
+#include "problem/phases.hpp"
 
 namespace halconv::runtime {
 
@@ -19,6 +19,9 @@ struct LoadedKernel {
     std::vector<DeviceFunction> functions;
 };
 
+/// Loads the device's first helper with this role, or its `last`. The device must be in scope.
+LoadedKernel load_helper(const Device& device, halconv_role role, bool last = false);
+
 /// The arguments that only a guard, or a kernel that fixes up, reads.
 struct FixUpArguments {
     int32_t blocks = 0;
@@ -31,7 +34,8 @@ struct FixUpArguments {
 Scratch scratch_needed(const Device& device, const Kernel& kernel, const Shape& shape,
                        const FixUpArguments& fix_up = {});
 
-/// Convolves dense tensors. Those that the stages do not use may be null.
+/// Convolves dense tensors. Those that the stages do not use may be null. The output of a weight
+/// gradient has the partial sums of one segment after another.
 void convolve(const Device& device, const LoadedKernel& loaded, const Shape& shape,
               const Tensors& tensors, const Stages& stages, void* stream,
               const FixUpArguments& fix_up = {});
@@ -48,5 +52,17 @@ enum class Repacking : int32_t { copy, add_to_zero, zero };
 void repack(const Device& device, const LoadedKernel& repacker, const float* source,
             const Layout& from, float* target, const Layout& to, void* stream,
             Repacking what = Repacking::copy);
+
+/// Makes the dense weight of one of an input gradient's convolutions.
+void flip(const Device& device, const LoadedKernel& flipper, const PhasePart& part,
+          const float* weight, float* flipped, void* stream);
+
+/// Writes the images of `output` from the outputs of their convolutions, in `tensors.input`.
+void interleave(const Device& device, const LoadedKernel& interleaver, const Phases& phases,
+                const Layout& bias, const Layout& output, const Tensors& tensors, void* stream);
+
+/// Adds up a weight gradient's partial sums.
+void add_segments(const Device& device, const LoadedKernel& adder, const Shape& shape,
+                  const float* partial_sums, float* output, void* stream);
 
 }  // namespace halconv::runtime

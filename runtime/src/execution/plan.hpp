@@ -1,8 +1,7 @@
-// A problem bound to a device and a kernel: what halconv_plan is inside.
+// A problem bound to a device and its kernels: what halconv_plan is inside.
 #pragma once
 
-#include "execution/fixer.hpp"
-#include "planning/decision.hpp"
+#include "execution/convolution.hpp"
 
 namespace halconv::runtime {
 
@@ -12,8 +11,8 @@ struct Bytes {
     size_t size = 0;
 };
 
-/// Kernels see dense tensors of fewer than 2^31 elements. The plan gets them there: it repacks
-/// other layouts through the workspace, and takes a large problem a slice at a time.
+/// Checks a caller's arguments, and runs the problem's convolutions. Only a strided input gradient
+/// has more than one.
 class Plan {
 public:
     Plan(const halconv_problem& problem, std::shared_ptr<const Device> device,
@@ -21,44 +20,48 @@ public:
 
     const Shape& shape() const { return shape_; }
     double rtol() const { return rtol_; }
-    const Kernel& kernel() const { return verdicts().front().kernel; }
-    const std::string& reason() const { return decision_.reason; }
+    /// What its kernels promise, which may be more than was asked.
+    halconv_numerics numerics() const;
+    // These three are about the convolution with the most arithmetic.
+    const Kernel& kernel() const { return parts_[main_].kernel(); }
+    const std::string& reason() const { return parts_[main_].decision().reason; }
     /// What was thought of each kernel, best first.
-    const std::vector<Verdict>& verdicts() const { return decision_.verdicts; }
-    int64_t slices() const { return slicing().slices(shape_); }
-    size_t workspace_size(bool prepared = false) const {
-        return slicing().workspace_size(prepared);
-    }
+    const std::vector<Verdict>& verdicts() const { return parts_[main_].decision().verdicts; }
+    int64_t slices() const;
+    size_t workspace_size(bool prepared = false) const;
 
     void run(const Tensors& tensors, void* workspace, size_t workspace_size, void* stream) const;
 
-    /// Prepared weights are a dense copy, then the weight-only stages of each slice of channels.
     size_t prepared_size() const;
     void prepare(const float* weight, Bytes prepared, void* stream) const;
     /// Ignores `tensors.weight`.
     void run_prepared(const Tensors& tensors, Bytes prepared, Bytes workspace, void* stream) const;
 
 private:
-    const Slicing& slicing() const { return decision_.slicing; }
-    void choose_and_load(const PlanOptions& options);
-    /// With no input channels, each output is its bias, or zero.
+    void plan_input_gradient(PlanOptions options);
+    /// Of the outputs of a strided input gradient's convolutions, before they are interleaved.
+    size_t phase_bytes() const;
+    void check_it_has_a_weight() const;
+    /// `prepared` is null, or stands for the weight.
+    void run_checked(const Tensors& tensors, char* prepared, char* workspace, void* stream) const;
+    /// A sum of no terms is its bias, or zero.
     void write_empty_sums(const Tensors& tensors, void* stream) const;
-    /// Gives `source` if it is dense, and else a copy in `room`.
-    const float* densify(const float* source, const Layout& layout, char* room, void* stream) const;
-    /// The weight is dense. `prepared` holds every slice's weight-only stages, or is null to
-    /// compute them on the way.
-    void run_slices(const Tensors& tensors, char* prepared, char* workspace, void* stream) const;
-    /// Calls `visit(start)` for the first slice of each range of output channels.
-    template <typename Visitor>
-    void for_each_channel_slice(Visitor visit) const;
 
     Shape shape_;
     Layouts layouts_;
     std::shared_ptr<const Device> device_;
-    std::optional<LoadedKernel> convolver_, repacker_;
     double rtol_;
-    std::optional<Fixer> fixer_;
-    Decision decision_;
+    std::vector<Convolution> parts_;
+    size_t main_ = 0;
+    std::optional<LoadedKernel> repacker_;
+
+    /// A strided input gradient goes a few images at a time, so that their phases fit.
+    struct Interleaving {
+        Phases phases;
+        int64_t images;
+        LoadedKernel kernel;
+    };
+    std::optional<Interleaving> interleaving_;
 };
 
 }  // namespace halconv::runtime

@@ -6,6 +6,7 @@
 
 #include "error.hpp"
 #include "planning/fix_up.hpp"
+#include "planning/operations.hpp"
 #include "problem/problem_string.hpp"
 
 namespace halconv::runtime {
@@ -28,7 +29,9 @@ std::optional<double> measured_ms(const Kernel& kernel, const std::string& key,
          entry->problem != nullptr; ++entry) {
         if (device.name != entry->device) continue;
         try {
-            if (timing_key(Shape(parse_problem(entry->problem))) == key) return entry->milliseconds;
+            Shape measured(parse_problem(entry->problem));
+            if (measured.is_input_gradient()) measured = as_given_to(HALCONV_FORWARD, measured);
+            if (timing_key(measured) == key) return entry->milliseconds;
         } catch (const Error& error) {
             invalid("the catalog has a bad measurement of ", kernel.name(), ": ", error.what());
         }
@@ -58,8 +61,11 @@ std::string Verdict::grounds() const {
                 " waves)", slices > 1 ? text(" in ", slices, " slices") : "", guard);
 }
 
-std::string refusal(const halconv_traits& traits, const Shape& shape, const DeviceInfo& device,
+std::string refusal(const halconv_traits& traits, const Shape& problem, const DeviceInfo& device,
                     halconv_numerics numerics, double rtol) {
+    if (const char* why = operation_refusal(traits, problem, rtol)) return why;
+    const Shape shape = as_given_to(traits.operation, problem);
+    if (problem.operation != HALCONV_FORWARD && !problem.has_arithmetic()) return {};
     const std::array<std::tuple<const char*, halconv_range, int64_t>, 7> sizes{{
         {"a filter width", traits.filter_width, shape.filter_width},
         {"a filter height", traits.filter_height, shape.filter_height},
@@ -93,9 +99,11 @@ std::string refusal(const halconv_traits& traits, const Shape& shape, const Devi
     return {};
 }
 
-std::vector<Verdict> rank_kernels(const std::vector<Kernel>& kernels, const Shape& shape,
+std::vector<Verdict> rank_kernels(const std::vector<Kernel>& kernels, const Shape& problem,
                                   const DeviceInfo& device, halconv_numerics numerics,
                                   double rtol) {
+    const Shape shape =
+        problem.is_input_gradient() ? as_given_to(HALCONV_FORWARD, problem) : problem;
     const std::string key = timing_key(shape);
     std::vector<Verdict> verdicts;
     for (const Kernel& kernel : kernels) {

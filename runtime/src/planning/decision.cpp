@@ -3,12 +3,11 @@
 #include <algorithm>
 
 #include "error.hpp"
+#include "planning/operations.hpp"
 
 namespace halconv::runtime {
 
 namespace {
-
-constexpr size_t default_workspace_limit = size_t{1} << 30;
 
 std::vector<Verdict> only_named(std::vector<Verdict> verdicts, const PlanOptions& options,
                                 const DeviceInfo& device) {
@@ -25,14 +24,25 @@ std::vector<Verdict> only_named(std::vector<Verdict> verdicts, const PlanOptions
     return verdicts;
 }
 
+Job as_given_to(const Kernel& kernel, const Job& job) {
+    if (kernel.traits.operation == job.shape.operation) return job;
+    const Shape shape = runtime::as_given_to(kernel.traits.operation, job.shape);
+    const Layouts layouts(shape);
+    layouts.check_spans(shape);
+    return {shape, layouts, job.device, job.dry_run};
+}
+
 /// The default limit is only an aim, and leaves room for a dense copy of the weight.
-Slicing slice_for(const Kernel& kernel, const Job& job, size_t limit) {
+Slicing slice_for(const Kernel& kernel, const Job& job, const PlanOptions& options) {
+    const size_t limit = options.workspace_limit, reserved = options.reserved_bytes;
     const Layout& weight = job.layouts.weight;
-    const size_t weight_copy = weight.dense ? 0 : weight.dense_bytes();
-    const Slicing slicing =
-        slice_within(limit != 0 ? limit : default_workspace_limit + weight_copy, kernel, job);
-    if (limit != 0 && slicing.workspace_size() > limit) {
-        unsupported("it needs a workspace of ", slicing.workspace_size(),
+    const size_t weight_copy =
+        weight.dense || job.shape.is_weight_gradient() ? 0 : weight.dense_bytes();
+    const Slicing slicing = slice_within(
+        limit != 0 ? limit - std::min(reserved, limit) : default_workspace_limit + weight_copy,
+        kernel, job);
+    if (limit != 0 && reserved + slicing.workspace_size() > limit) {
+        unsupported("it needs a workspace of ", reserved + slicing.workspace_size(),
                     " bytes, and the limit is ", limit);
     }
     return slicing;
@@ -48,9 +58,8 @@ void check_rtol(double rtol, halconv_numerics numerics) {
 
 // Slicing slows a kernel down, so the search goes on to the first kernel that needs none.
 Decision decide(const Job& job, const PlanOptions& options) {
-    const Shape& shape = job.shape;
     std::vector<Verdict> verdicts =
-        rank_kernels(options.kernels, shape, job.device, options.numerics, options.rtol);
+        rank_kernels(options.kernels, job.shape, job.device, options.numerics, options.rtol);
     const bool forced = !options.kernel.empty();
     if (forced) verdicts = only_named(std::move(verdicts), options, job.device);
     if (verdicts.empty()) unsupported("this build has no kernel for ", job.device.name);
@@ -62,11 +71,12 @@ Decision decide(const Job& job, const PlanOptions& options) {
          ++verdict) {
         Slicing slicing;
         try {
-            slicing = slice_for(verdict->kernel, job, options.workspace_limit);
+            slicing = slice_for(verdict->kernel, as_given_to(verdict->kernel, job), options);
         } catch (const Error& error) {
             verdict->refusal = error.what();
             continue;
         }
+        const Shape shape = as_given_to(verdict->kernel, job).shape;
         verdict->slices = slicing.slices(shape);
         if (verdict->slices > 1) {
             verdict->measured_ms.reset();
@@ -87,7 +97,8 @@ Decision decide(const Job& job, const PlanOptions& options) {
         forced ? "forced by name"
                : text("the best of ", accepting, " that accept the problem, ", best->grounds());
     std::rotate(verdicts.begin(), best, best + 1);
-    return {std::move(verdicts), best_slicing, std::move(reason)};
+    const Job given = as_given_to(verdicts.front().kernel, job);
+    return {std::move(verdicts), given.shape, given.layouts, best_slicing, std::move(reason)};
 }
 
 }  // namespace halconv::runtime

@@ -6,12 +6,15 @@
 
 namespace halconv::runtime {
 
+constexpr size_t default_workspace_limit = size_t{1} << 30;
+
 struct PlanOptions {
     halconv_numerics numerics = HALCONV_ORDERED;
     std::string kernel;                                  ///< Empty to let the plan choose.
     size_t workspace_limit = 0;                          ///< As in halconv_options.
     std::vector<Kernel> kernels = registered_kernels();  ///< Those to choose from.
     double rtol = 0;
+    size_t reserved_bytes = 0;  ///< Of that limit, for other uses than this kernel's.
 };
 
 /// Throws unless it is 0, or a tolerance that goes with these numerics.
@@ -19,11 +22,14 @@ void check_rtol(double rtol, halconv_numerics numerics);
 
 struct Decision {
     std::vector<Verdict> verdicts;  ///< What was thought of each kernel, the chosen one first.
+    Shape shape;                    ///< As the chosen kernel is given it,
+    Layouts layouts;                ///< and the caller's tensors in its terms.
     Slicing slicing;
     std::string reason;
 };
 
-/// Throws if no kernel can run the problem within the workspace limit.
+/// Throws if no kernel can run the problem within the workspace limit. An input gradient takes a
+/// decision for each of its convolutions.
 Decision decide(const Job& job, const PlanOptions& options);
 
 }  // namespace halconv::runtime

@@ -22,14 +22,24 @@ constexpr double bandwidth_reached = 0.61;
 constexpr double cache_bandwidth = 1.15;  // Of the L2 cache, over that of memory.
 constexpr double launch_seconds = 4.4e-6;
 
+/// A weight gradient's sums, in the forward sizes that halconv/weight_gradient.hpp maps them to.
+Shape as_tiled(const Shape& gradient) {
+    Shape s = gradient;
+    s.operation = HALCONV_FORWARD;
+    s.output_width = gradient.filter_width;
+    s.output_height = gradient.filter_height * gradient.group_inputs();
+    s.filter_width = gradient.segments.columns, s.filter_height = gradient.segments.rows;
+    s.batch = gradient.segments.count;
+    s.in_channels = s.groups;
+    return s;
+}
+
 /// A problem, cut up by one kernel's tiles.
 struct Work {
     /// Each block takes `depth` terms of its sums, and runs through them all however few are left.
     Work(const halconv_traits& traits, const Shape& shape, int64_t depth, bool adds_parts)
         : tile(static_cast<double>(traits.tile_width) * traits.tile_height * traits.tile_channels),
-          bytes(4 * static_cast<double>(element_count(shape.input_extents()) +
-                                        element_count(shape.weight_extents()) +
-                                        element_count(shape.output_extents()))) {
+          bytes(4 * shape.elements()) {
         const bool flat = traits.index_space != HALCONV_SPACE_WINDOWED;
         const int64_t folded = traits.index_space == HALCONV_SPACE_FLAT_BATCH ? shape.batch : 1;
         const int64_t pixels = shape.output_width * shape.output_height;
@@ -51,6 +61,12 @@ struct Work {
                      : tiles(shape.filter_width, traits.step_columns) *
                            tiles(shape.filter_height, traits.step_rows) *
                            tiles(shape.group_inputs(), traits.step_channels);
+        // A depthwise tile that overhangs a small image stages mostly zeros, which need no fetch.
+        if (traits.tiles_groups != 0 && traits.shared_bytes > 0 && traits.prefetches == 0) {
+            const auto staged = static_cast<double>((traits.tile_width + shape.filter_width) *
+                                                    (traits.tile_height + shape.filter_height));
+            steps *= std::min(1.0, 0.4 + static_cast<double>(shape.width * shape.height) / staged);
+        }
         // Partial sums, and a batch folded into the pixels, take a second pass.
         const bool second_pass = adds_parts || traits.index_space == HALCONV_SPACE_FLAT_BATCH;
         launches = second_pass ? 2 : 1;
@@ -142,7 +158,12 @@ int direct_registers(const halconv_traits& traits) {
 
 Estimate estimate_direct(const halconv_traits& traits, const Shape& shape,
                          const DeviceInfo& device) {
-    return estimate_work(traits, {traits, shape, shape.terms(), /*adds_parts=*/false}, device);
+    if (!shape.is_weight_gradient())
+        return estimate_work(traits, {traits, shape, shape.terms(), /*adds_parts=*/false}, device);
+    const Shape tiled = as_tiled(shape);
+    Work work(traits, tiled, tiled.terms(), /*adds_parts=*/shape.segments.count > 1);
+    work.bytes = 4 * shape.elements();
+    return estimate_work(traits, work, device);
 }
 
 Estimate estimate_split(const halconv_traits& traits, const Shape& shape,

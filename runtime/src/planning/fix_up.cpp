@@ -1,6 +1,7 @@
 #include "planning/fix_up.hpp"
 
 #include "planning/choice.hpp"
+#include "planning/operations.hpp"
 
 namespace halconv::runtime {
 
@@ -52,15 +53,14 @@ double guard_milliseconds(const halconv_traits& guard, const Shape& s, const Dev
 /// With one bad pixel, the wait is for a single block, so small tiles are best. With bad pixels
 /// everywhere, the kernel must still take less than twice the time of the best `ordered` one.
 Kernel choose_tiles(const Shape& shape, const DeviceInfo& device) {
-    std::vector<Kernel> kernels = registered_kernels();
-    const std::vector<Kernel> fallbacks = helpers_for(HALCONV_ROLE_CONVOLUTION, device.helpers);
-    kernels.insert(kernels.end(), fallbacks.begin(), fallbacks.end());
-    std::vector<Verdict> verdicts = rank_kernels(kernels, shape, device, HALCONV_ORDERED);
+    std::vector<Verdict> verdicts =
+        rank_kernels(with_fallbacks(device.helpers), shape, device, HALCONV_ORDERED);
     const double affordable = (device.gpu ? 1.45 : 1) * verdicts.front().milliseconds();
     std::erase_if(verdicts, [](const Verdict& each) {
         return !each.accepted() || each.kernel.traits.fixes_up == 0;
     });
-    if (verdicts.empty()) return fallbacks.front();  // The FFT refuses this problem too.
+    if (verdicts.empty())  // The FFT refuses this problem too.
+        return helpers_for(HALCONV_ROLE_CONVOLUTION, device.helpers).front();
 
     Shape one_tile = shape;
     one_tile.batch = one_tile.groups = one_tile.out_channels = 1;
@@ -97,8 +97,9 @@ std::optional<GuardChoice> choose_guard(const halconv_traits& fft, const Shape& 
     return best;
 }
 
-FixUp choose_fix_up(const halconv_traits& fft, const Shape& shape, const DeviceInfo& device,
+FixUp choose_fix_up(const halconv_traits& fft, const Shape& problem, const DeviceInfo& device,
                     double rtol) {
+    const Shape shape = as_given_to(fft.operation, problem);
     FixUp kernels{helpers_for(HALCONV_ROLE_SURVEY, device.helpers).at(0),
                   choose_tiles(shape, device)};
     if (rtol > 0) kernels.guard = choose_guard(fft, shape, device, rtol).value().kernel;

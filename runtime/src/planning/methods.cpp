@@ -1,5 +1,7 @@
 #include "planning/methods.hpp"
 
+#include "planning/operations.hpp"
+
 namespace halconv::runtime {
 
 namespace {
@@ -24,7 +26,8 @@ constexpr std::array methods{
 }  // namespace
 
 bool is_known(const halconv_traits& traits) {
-    return traits.operation == HALCONV_FORWARD && traits.method >= HALCONV_METHOD_DIRECT &&
+    return (traits.operation == HALCONV_FORWARD || traits.operation == HALCONV_WEIGHT_GRADIENT) &&
+           traits.method >= HALCONV_METHOD_DIRECT &&
            traits.method - HALCONV_METHOD_DIRECT < std::ssize(methods);
 }
 
@@ -33,7 +36,15 @@ const Method& method_of(const halconv_traits& traits) {
 }
 
 Estimate estimate(const halconv_traits& traits, const Shape& shape, const DeviceInfo& device) {
-    return !shape.has_arithmetic() ? Estimate() : method_of(traits).estimate(traits, shape, device);
+    if (!shape.has_arithmetic()) return {};
+    const Shape given = as_given_to(traits.operation, shape);
+    Estimate result = method_of(traits).estimate(traits, given, device);
+    if (shape.is_input_gradient()) {  // Its other convolutions are taken to be as efficient.
+        result.milliseconds *= std::max(shape.flops() / given.flops(), 1.0);
+    } else if (given.operation != shape.operation) {  // Each tensor is repacked.
+        result.milliseconds += 0.01 + 16e3 * shape.elements() / device.bytes_per_second;
+    }
+    return result;
 }
 
 bool fits_in_registers(const halconv_traits& traits) {

@@ -76,6 +76,13 @@ std::vector<Kernel> helpers_for(halconv_role role, const halconv_kernel* const* 
     return found;
 }
 
+std::vector<Kernel> with_fallbacks(const halconv_kernel* const* helpers) {
+    std::vector<Kernel> kernels = registered_kernels();
+    const std::vector<Kernel> fallbacks = helpers_for(HALCONV_ROLE_CONVOLUTION, helpers);
+    kernels.insert(kernels.end(), fallbacks.begin(), fallbacks.end());
+    return kernels;
+}
+
 std::vector<Kernel> registered_kernels() {
     const std::lock_guard lock(registry().mutex);
     return registry().kernels;

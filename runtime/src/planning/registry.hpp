@@ -32,6 +32,9 @@ std::vector<Kernel> helpers_for(halconv_role role, const halconv_kernel* const* 
 /// In order of registration.
 std::vector<Kernel> registered_kernels();
 
+/// The registered kernels, and the general ones among a device's helpers, which every build has.
+std::vector<Kernel> with_fallbacks(const halconv_kernel* const* helpers);
+
 }  // namespace halconv::runtime
 
 // Generated from the catalog. Each list ends with a null pointer.

@@ -18,9 +18,11 @@ int64_t rows_under(const Shape& shape, int64_t output_rows) {
 
 /// The problem of a box away from the edges, which no other of its size outgrows.
 Shape largest_slice(Shape shape, const Box& size) {
-    shape.in_channels = shape.group_inputs() * size.groups;
+    const bool sums_images = shape.is_weight_gradient();
+    shape.in_channels = (sums_images ? size.images : shape.group_inputs()) * size.groups;
     shape.out_channels = size.outputs * size.groups;
     shape.groups = size.groups;
+    if (sums_images) return shape;
     shape.batch = size.images;
     if (size.rows < shape.output_height)
         shape.height = std::min(shape.height, rows_under(shape, size.rows));
@@ -35,21 +37,31 @@ Slicing measure(const Kernel& kernel, const Job& job, const Box& size) {
         return layout.dense ? 0 : align_up(layout.dense_bytes());
     };
     const Layout input = layouts.input.part(slice.input_extents());
+    const Layout output = layouts.output.part(slice.output_extents());
+    // A forward slice takes its weights from one dense copy of them all.
+    const Layout weight =
+        shape.is_weight_gradient() ? layouts.weight.part(slice.weight_extents()) : layouts.weight;
+    if (std::max(element_count(input.extents), element_count(weight.extents)) > max_elements)
+        unsupported("a slice would have more than ", max_elements, " elements");
     // One band may read all of the input's rows, and the next only some.
     const bool gaps = size.rows < shape.output_height && slice.batch * slice.in_channels > 1;
     return {size,
             gaps ? align_up(input.dense_bytes()) : copy_size(input),
-            copy_size(layouts.weight),
+            copy_size(weight),
             copy_size(layouts.bias),
-            copy_size(layouts.output.part(slice.output_extents())),
-            dry_run(kernel, slice)};
+            copy_size(output),
+            dry_run(kernel, slice),
+            shape.segments.count > 1 ? align_up(shape.segments.count * output.dense_bytes()) : 0};
 }
 
 /// The sizes that have one axis halved. Bands of rows stay whole tiles for as long as they can.
-std::vector<Box> halvings(const Box& size, int64_t tile_rows) {
+std::vector<Box> halvings(const Shape& shape, const Box& size, int64_t tile_rows) {
     std::vector<Box> smaller;
     for (const auto axis : axes) {
-        if (size.*axis == 1 || (axis == &Box::outputs && size.groups > 1)) continue;
+        const bool channels =
+            axis == &Box::outputs || (axis == &Box::images && shape.is_weight_gradient());
+        if (size.*axis == 1 || (channels && size.groups > 1)) continue;
+        if (axis == &Box::rows && shape.is_weight_gradient()) continue;
         const int64_t unit = axis == &Box::rows && size.rows > tile_rows ? tile_rows : 1;
         smaller.emplace_back(size).*axis = divide_up(size.*axis, 2 * unit) * unit;
     }
@@ -58,9 +70,14 @@ std::vector<Box> halvings(const Box& size, int64_t tile_rows) {
 
 }  // namespace
 
+Box whole_box(const Shape& shape) {
+    return {shape.is_weight_gradient() ? shape.group_inputs() : shape.batch, shape.groups,
+            shape.group_outputs(), shape.output_height};
+}
+
 Slice::Slice(const Shape& whole, const Layouts& layouts, const Box& start, Box size)
-    : shape(whole), input(layouts.input), output(layouts.output) {
-    const Box end{whole.batch, whole.groups, whole.group_outputs(), whole.output_height};
+    : shape(whole), input(layouts.input), weight(layouts.weight), output(layouts.output) {
+    const Box end = whole_box(whole);
     for (const auto axis : axes) size.*axis = std::min(size.*axis, end.*axis - start.*axis);
     shape = largest_slice(whole, size);
 
@@ -76,13 +93,21 @@ Slice::Slice(const Shape& whole, const Layouts& layouts, const Box& start, Box s
     input = input.part(shape.input_extents());
     output = output.part(shape.output_extents());
     first_channel = start.groups * whole.group_outputs() + start.outputs;
-    input_offset =
-        layouts.input.offset({start.images, start.groups * whole.group_inputs(), first_row, 0});
-    output_offset = layouts.output.offset({start.images, first_channel, start.rows, 0});
+    const int64_t first_input = start.groups * whole.group_inputs();
+    if (whole.is_weight_gradient()) {
+        weight = weight.part(shape.weight_extents());
+        input_offset = layouts.input.offset({0, first_input + start.images});
+        weight_offset = layouts.weight.offset({0, first_channel});
+        output_offset = layouts.output.offset({first_channel, start.images});
+    } else {
+        input_offset = layouts.input.offset({start.images, first_input, first_row});
+        weight_offset = first_channel * whole.terms();  // In its dense copy.
+        output_offset = layouts.output.offset({start.images, first_channel, start.rows});
+    }
 }
 
 size_t Slicing::workspace_size(bool prepared) const {
-    return with_slack(input + bias + output + scratch.others +
+    return with_slack(input + bias + output + partial_sums + scratch.others +
                       (prepared ? 0 : weight + scratch.weights));
 }
 
@@ -93,7 +118,7 @@ int64_t Slicing::channel_slices(const Shape& shape) const {
 
 int64_t Slicing::slices(const Shape& shape) const {
     if (size.images == 0) return 0;
-    return channel_slices(shape) * divide_up(shape.batch, size.images) *
+    return channel_slices(shape) * divide_up(whole_box(shape).images, size.images) *
            divide_up(shape.output_height, size.rows);
 }
 
@@ -122,15 +147,19 @@ Slicing slice_within(size_t limit, const Kernel& kernel, const Job& job) {
     };
 
     const int64_t tile_rows = method_of(kernel.traits).tile_rows(kernel.traits, shape);
-    Box size{std::min(most_images(job.layouts.input), most_images(job.layouts.output)),
-             shape.groups, shape.group_outputs(), shape.output_height};
+    Box size = whole_box(shape);
+    if (!shape.is_weight_gradient())
+        size.images = std::min(most_images(job.layouts.input), most_images(job.layouts.output));
     std::optional<Slicing> current = attempt(size), smallest = current;
     while (!current || current->workspace_size() > limit) {
-        const std::vector<Box> options = halvings(size, tile_rows);
+        const std::vector<Box> options = halvings(shape, size, tile_rows);
         if (options.empty()) break;
         const double bytes = current ? static_cast<double>(current->workspace_size()) : 1e18;
         const double before = current ? time(*current) : 0;
-        size = options.front();
+        // Until a slice fits its indices, any axis may be the one that is too long.
+        size = current ? options.front() : std::ranges::min(options, {}, [&](const Box& option) {
+            return largest_slice(shape, option).elements();
+        });
         double best_rate = 0;
         for (const Box& option : options) {
             const std::optional<Slicing> slicing = attempt(option);

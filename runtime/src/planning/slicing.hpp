@@ -15,18 +15,24 @@ using DryRun = std::function<Scratch(const Kernel&, const Shape&)>;
 
 /// What is being planned.
 struct Job {
-    const Shape& shape;
-    const Layouts& layouts;
+    Shape shape;
+    Layouts layouts;
     const DeviceInfo& device;
     const DryRun& dry_run;
 };
 
 /// A place in the output, or the size of a box of it.
 struct Box {
-    int64_t images = 0, groups = 0;
+    /// A weight gradient's sums run over all images. There, this counts input channels within a
+    /// group, and `rows` is never cut.
+    int64_t images = 0;
+    int64_t groups = 0;
     int64_t outputs = 0;  ///< Channels within a group. A box with only some of them has one group.
     int64_t rows = 0;
 };
+
+/// The size of the whole output.
+Box whole_box(const Shape& shape);
 
 /// A box of the output as a problem of its own.
 struct Slice {
@@ -34,9 +40,9 @@ struct Slice {
     Slice(const Shape& whole, const Layouts& layouts, const Box& start, Box size);
 
     Shape shape;
-    Layout input, output;
+    Layout input, weight, output;
     /// In elements, from the start of the caller's tensors.
-    int64_t input_offset = 0, output_offset = 0;
+    int64_t input_offset = 0, weight_offset = 0, output_offset = 0;
     int64_t first_channel = 0;  ///< Of the output.
 };
 
@@ -45,6 +51,7 @@ struct Slicing {
     Box size;
     size_t input = 0, weight = 0, bias = 0, output = 0;  ///< Dense copies of other layouts.
     Scratch scratch;
+    size_t partial_sums = 0;  ///< Of a weight gradient's segments.
 
     /// With prepared weights, there is no need of room for them.
     size_t workspace_size(bool prepared = false) const;

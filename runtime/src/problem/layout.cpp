@@ -78,10 +78,24 @@ int64_t most_images(const Layout& layout) {
 }
 
 Layouts::Layouts(const Shape& shape)
-    : input("input", shape.input_extents(), shape.input),
-      weight("weight", shape.weight_extents(), shape.weight),
+    : input(shape.is_input_gradient() ? "output gradient" : "input", shape.input_extents(),
+            shape.input),
+      weight(shape.is_weight_gradient() ? "output gradient" : "weight", shape.weight_extents(),
+             shape.weight),
       bias("bias", shape.bias_extents(), shape.has_bias != 0 ? shape.bias : halconv_layout{}),
       output("output", shape.output_extents(), shape.output) {}
+
+void Layouts::check_spans(const Shape& shape) const {
+    for (const Layout& layout :
+         {input.first(1), shape.is_weight_gradient() ? weight.first(1) : weight, bias,
+          output.first(1)}) {
+        if (layout.span() > max_elements) {
+            unsupported("the ", layout.name, "'s strides span ", layout.span(),
+                        " elements within one image or filter bank, and at most ", max_elements,
+                        " are supported; pass a dense copy");
+        }
+    }
+}
 
 // Modulo a period, the axes that step by multiples of it vanish, and each tensor is one short run.
 bool interleave(const Layout& a, const float* a_origin, const Layout& b, const float* b_origin) {

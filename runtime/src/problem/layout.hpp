@@ -44,6 +44,9 @@ int64_t most_images(const Layout& layout);
 struct Layouts {
     explicit Layouts(const Shape& shape);
 
+    /// Throws unless 32-bit indices reach all of the weight, and of one image of each other tensor.
+    void check_spans(const Shape& shape) const;
+
     Layout input, weight, bias, output;
 };
 

@@ -92,6 +92,11 @@ void parse_problem_field(std::string_view key_text, std::string_view value_text,
     if (key == "bias") {
         if (value != "0" && value != "1") invalid("bias=", excerpt(value), " should be 0 or 1");
         p.has_bias = value == "1";
+    } else if (key == "op") {
+        const auto* const name = std::ranges::find(operation_names, value);
+        if (name == operation_names.end())
+            invalid("op=", excerpt(value), " should be forward, input_gradient or weight_gradient");
+        p.operation = static_cast<int32_t>(name - operation_names.begin());
     } else if (key == "padding") {
         p.same_padding = value == "same";
         parse_numbers(key, value == "same" || value == "valid" ? "0" : value,
@@ -99,7 +104,7 @@ void parse_problem_field(std::string_view key_text, std::string_view value_text,
                       "1, 1x2 (height x width), 0x1x0x1 (top, bottom, left, right), same or valid");
     } else {
         invalid("'", excerpt(key),
-                "' is not one of n, c, h, w, o, k, stride, padding, dilation, groups and bias");
+                "' is not one of n, c, h, w, o, k, stride, padding, dilation, groups, bias and op");
     }
 }
 
@@ -136,6 +141,7 @@ std::string to_string(const Shape& s) {
     if (s.dilation_y * s.dilation_x != 1) out += ",dilation=" + pair(s.dilation_y, s.dilation_x);
     if (s.groups != 1) out += text(",groups=", s.groups);
     if (s.has_bias != 0) out += ",bias=1";
+    if (s.operation != HALCONV_FORWARD) out += text(",op=", operation_names.at(s.operation));
     return out;
 }
 

@@ -1,8 +1,10 @@
 #include "problem/shape.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "error.hpp"
+#include "halconv_kernel.h"
 
 namespace halconv::runtime {
 
@@ -55,9 +57,28 @@ int64_t resolve_output_size(const Axis& axis, bool same_padding) {
     return (padded - reach) / axis.stride + 1;
 }
 
+// This decides the bits of every `ordered` weight gradient, so it must never change.
+// docs/numerics.md gives the reasons for the constants.
+Segments cut_into_segments(const Shape& s) {
+    constexpr int64_t most_segments = int64_t{HALCONV_BUNDLE_SIZE} * HALCONV_BUNDLE_SIZE;
+    constexpr int64_t partial_sums = int64_t{1} << 22, least_terms = 256;
+    const int64_t rows = s.batch * s.output_height, width = s.output_width;
+    const int64_t wanted =
+        std::clamp<int64_t>(partial_sums / element_count(s.w_extents()), 1, most_segments);
+    const int64_t terms = std::max(divide_up(rows * width, wanted), least_terms);
+    const int64_t segment_rows = std::min(divide_up(terms, width), rows);
+    const int64_t columns = divide_up(width, std::max<int64_t>(width / terms, 1));
+    return {segment_rows, columns, divide_up(rows, segment_rows) * divide_up(width, columns)};
+}
+
 }  // namespace
 
 Shape::Shape(const halconv_problem& problem) : halconv_problem(problem) {
+    if (operation < HALCONV_FORWARD || operation > HALCONV_WEIGHT_GRADIENT) {
+        invalid("operation is ", operation, " but must be HALCONV_FORWARD, ",
+                "HALCONV_INPUT_GRADIENT or HALCONV_WEIGHT_GRADIENT");
+    }
+    if (is_weight_gradient() && has_bias != 0) invalid("a weight gradient has no bias");
     check_range("the batch size (n)", batch, 0, max_elements);
     check_range("the number of input channels (c)", in_channels, 0, max_elements);
     check_range("the number of output channels (o)", out_channels, 0, max_elements);
@@ -89,14 +110,31 @@ Shape::Shape(const halconv_problem& problem) : halconv_problem(problem) {
     check_count("one filter", group_inputs(), filter_height, filter_width);
     check_count("the weight", out_channels, group_inputs(), filter_height * filter_width);
     constexpr int64_t addressable = int64_t{1} << 46;
-    if (std::max(element_count(input_extents()), element_count(output_extents())) > addressable) {
+    if (std::max(element_count(x_extents()), element_count(y_extents())) > addressable) {
         unsupported("a batch of ", batch, " such images is too large to address");
+    }
+    if (is_weight_gradient() && has_arithmetic()) {
+        check_count("one input channel of the whole batch", batch, height, width);
+        check_count("one output channel of the whole batch", batch, output_height, output_width);
+        segments = cut_into_segments(*this);
     }
 }
 
+int64_t Shape::terms() const {
+    if (is_weight_gradient()) return batch * output_height * output_width;
+    if (!is_input_gradient()) return group_inputs() * filter_height * filter_width;
+    return group_outputs() * divide_up(filter_height, stride_y / std::gcd(stride_y, dilation_y)) *
+           divide_up(filter_width, stride_x / std::gcd(stride_x, dilation_x));
+}
+
+double Shape::elements() const {
+    return static_cast<double>(element_count(x_extents()) + element_count(w_extents()) +
+                               element_count(y_extents()));
+}
+
 double Shape::flops() const {
-    return 2.0 * static_cast<double>(element_count(output_extents())) *
-           static_cast<double>(terms());
+    return 2.0 * static_cast<double>(element_count(y_extents())) *
+           static_cast<double>(group_inputs() * filter_height * filter_width);
 }
 
 }  // namespace halconv::runtime

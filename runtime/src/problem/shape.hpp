@@ -13,28 +13,53 @@ using Extents = std::array<int64_t, 4>;
 /// Kernels index with 32 bits, and compute indices a little past a tensor's end before they clamp.
 constexpr int64_t max_elements = (int64_t{1} << 31) - (int64_t{1} << 24);
 
+/// How a weight gradient's sums are cut up. With the images stacked on top of each other, each
+/// segment is a box of the output gradient's pixels.
+struct Segments {
+    int64_t rows = 1, columns = 1, count = 1;
+};
+
+/// The sizes are those of the forward convolution, whatever the operation.
 struct Shape : halconv_problem {
     /// Throws an Error that names what is wrong. Afterwards `same_padding` is 0.
     explicit Shape(const halconv_problem& problem);
 
     int64_t output_height = 0, output_width = 0;
+    Segments segments;  ///< A slice keeps those of the whole problem.
+
+    bool is_input_gradient() const { return operation == HALCONV_INPUT_GRADIENT; }
+    bool is_weight_gradient() const { return operation == HALCONV_WEIGHT_GRADIENT; }
 
     int64_t group_inputs() const { return in_channels / groups; }
     int64_t group_outputs() const { return out_channels / groups; }
-    /// Of one output's sum.
-    int64_t terms() const { return group_inputs() * filter_height * filter_width; }
-    /// False if there are no outputs, or no input channels: then no kernel runs.
+    /// Of one output's sum. In a strided input gradient, that of the longest.
+    int64_t terms() const;
+    /// False if there are no outputs, or their sums have no terms: then no kernel runs.
     bool has_arithmetic() const { return batch > 0 && in_channels > 0 && out_channels > 0; }
-    bool padded() const { return pad_top + pad_bottom + pad_left + pad_right > 0; }
-    /// Of the direct sum.
+    /// The convolutions of an input gradient may have a negative padding, which crops.
+    bool padded() const { return pad_top != 0 || pad_left != 0 || pad_bottom > 0 || pad_right > 0; }
+    /// Of the direct sum. Either gradient takes as many as the forward convolution.
     double flops() const;
+    /// Of the two operands and the result.
+    double elements() const;
 
-    Extents input_extents() const { return {batch, in_channels, height, width}; }
-    Extents weight_extents() const {
+    // Those of the forward convolution's tensors, and so of their gradients.
+    Extents x_extents() const { return {batch, in_channels, height, width}; }
+    Extents w_extents() const {
         return {out_channels, group_inputs(), filter_height, filter_width};
     }
-    Extents bias_extents() const { return {out_channels, 1, 1, 1}; }
-    Extents output_extents() const { return {batch, out_channels, output_height, output_width}; }
+    Extents y_extents() const { return {batch, out_channels, output_height, output_width}; }
+
+    // Those of the tensors that a run takes, as halconv_operation lists them.
+    Extents input_extents() const { return is_input_gradient() ? y_extents() : x_extents(); }
+    Extents weight_extents() const { return is_weight_gradient() ? y_extents() : w_extents(); }
+    Extents bias_extents() const {
+        return {is_input_gradient() ? in_channels : out_channels, 1, 1, 1};
+    }
+    Extents output_extents() const {
+        if (is_weight_gradient()) return w_extents();
+        return is_input_gradient() ? x_extents() : y_extents();
+    }
 };
 
 inline int64_t element_count(const Extents& extents) {
