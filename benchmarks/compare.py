@@ -8,7 +8,9 @@ python benchmarks/compare.py --device cpu n=4,c=64,h=128,w=128,o=64,k=8
 """
 
 import argparse
+import itertools
 import json
+import statistics
 import sys
 from pathlib import Path
 from typing import Any
@@ -19,8 +21,14 @@ from peers import NAMES, PEERS, peer_ms
 
 SUITES = ("gpumode", "layers", "filters", "gradients")
 OPERATIONS = ("forward", "input_gradient", "weight_gradient")
-NUMERICS = ("ordered", "fast")
-LABELS = {"ordered": "ordered", "fast": "fast", "prepared": "fast, prepared", **NAMES}
+NUMERICS = ("ordered", "fast", "tf32")
+LABELS = {
+    "ordered": "ordered",
+    "fast": "fast",
+    "halconv tf32": "tf32",
+    "prepared": "fast, prepared",
+    **NAMES,
+}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -37,16 +45,19 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--file", type=Path, help="problems, one at the start of each line")
     parser.add_argument("--op", nargs="+", choices=OPERATIONS, help="for problems without op=")
     parser.add_argument("--device", choices=PEERS, default="cuda")
-    parser.add_argument("--numerics", nargs="+", choices=NUMERICS, default=NUMERICS)
+    parser.add_argument("--numerics", nargs="+", choices=NUMERICS, default=NUMERICS[:2])
     parser.add_argument("--peers", nargs="+", choices=NAMES, help="default: all for the device")
     parser.add_argument("--json", type=Path, help="also write the times here, one object a line")
     parser.add_argument("--chart", type=Path, help="draw the suite `filters` in this image")
     add_halconv_option(parser)
     arguments = parser.parse_args()
 
-    if arguments.file:
-        lines = arguments.file.read_text().splitlines()
-        arguments.problems += [line.split()[0] for line in lines if line.strip() and line[0] != "#"]
+    arguments.counts = {}
+    for line in arguments.file.read_text().splitlines() if arguments.file else []:
+        if line.strip() and line[0] != "#":
+            problem, *notes = line.split()
+            arguments.problems.append(problem)
+            arguments.counts[problem] = int(notes[0]) if notes and notes[0].isdigit() else 1
     if arguments.op:
         arguments.problems = [
             f"{each},op={op}" for op in arguments.op for each in arguments.problems
@@ -75,7 +86,8 @@ def time_halconv(arguments: argparse.Namespace, selection: list[str]) -> list[di
                 if key in result
             }
             row = rows.setdefault(result["problem"], {**fields, "ms": {}, "kernels": {}})
-            row["ms"][numerics] = result["median_ms"]
+            # The peer cuDNN TF32 has the plain name.
+            row["ms"]["halconv tf32" if numerics == "tf32" else numerics] = result["median_ms"]
             row["kernels"][numerics] = result["kernel"]
             if numerics == "fast":
                 row["ms"]["prepared"] = result.get("prepared_ms")
@@ -90,6 +102,27 @@ def print_row(row: dict[str, Any], first: bool) -> None:
     operation = row["problem"].partition(",op=")[2]
     label = f"{row['name']} {operation}".strip() if "name" in row else row["problem"]
     print("".join(f"{cell:>15}" for cell in cells), "", label, flush=True)
+
+
+def print_means(rows: list[dict[str, Any]], arguments: argparse.Namespace) -> None:
+    """Each numerics over the peer that promises the same. A file may weight its problems."""
+    pairs = [
+        ("ordered", "default"),
+        ("fast", "best"),
+        ("halconv tf32", "tf32"),
+        ("ordered", "onednn"),
+    ]
+    for operation, (ours, theirs) in itertools.product(OPERATIONS, pairs):
+        ratios = []
+        for row in rows:
+            problem, _, own = row["problem"].partition(",op=")
+            if (own or "forward") == operation and {ours, theirs} <= row["ms"].keys():
+                ratios += [row["ms"][theirs] / row["ms"][ours]] * arguments.counts.get(problem, 1)
+        if len(ratios) > 1:
+            print(
+                f"{operation}, {LABELS[ours]} over {LABELS[theirs]}: "
+                f"geometric mean {statistics.geometric_mean(ratios):.2f}, least {min(ratios):.2f}"
+            )
 
 
 def main() -> None:
@@ -110,6 +143,7 @@ def main() -> None:
             print_row(row, first=not rows)
             rows.append(row)
 
+    print_means(rows, arguments)
     if arguments.json:
         arguments.json.write_text("".join(json.dumps(row) + "\n" for row in rows))
     if arguments.chart:

@@ -1,4 +1,4 @@
-"""Microseconds of host time for one call, or one training step, on small CUDA tensors, beside PyTorch's."""
+"""Microseconds of host time for a call and a training step on small CUDA tensors."""
 
 import functools
 import statistics

@@ -48,8 +48,8 @@ std::string name_entries(std::string source, const std::vector<Entry>& entries,
         const std::string name = descriptor.name + "_" + std::to_string(descriptor.entries.size());
         // Starting early saves a microsecond or so, which matters in a chain of short launches.
         const bool chained = traits.method == HALCONV_METHOD_FFT ||
-                             traits.role == HALCONV_ROLE_SURVEY ||
-                             traits.role == HALCONV_ROLE_GUARD ||
+                             traits.role > HALCONV_ROLE_REPACK ||
+                             traits.index_space == HALCONV_SPACE_FOLDED ||
                              entry.name.find(names::fix_up) != std::string::npos;
         if (chained && descriptor.entries.size() < 31)
             traits.early_entries |= 1 << descriptor.entries.size();
@@ -80,6 +80,7 @@ void add_cubins(const Request& request, bool keep_order, Descriptor& descriptor)
         const fs::path cubin =
             request.directory / (request.name + ".sm_" + std::to_string(architecture) + ".cubin");
         std::string code = descriptor.code[0];
+        if (architecture >= 90) retarget_to_sm_90(code);
         for (size_t i = 0; architecture >= 90 && i < descriptor.entries.size(); ++i) {
             if (starts_early(descriptor.traits, i))
                 wait_for_last_launch(code, descriptor.entries[i]);
@@ -139,6 +140,11 @@ halconv_traits compile(const Instance& instance, const Request& request) {
     support::write_file(file(".stmt"), statement.str());
 
     if (target.has_gpu_feature()) {
+        descriptor.traits.uses_tensor_cores =
+            statement.str().find(opencl ? marker::tensor_terms : names::multiply_tf32) !=
+                    std::string::npos
+                ? 1
+                : 0;
         descriptor.code[0] = name_entries(device_source(module), entries, traits, descriptor);
         if (!opencl)
             descriptor.code[0] = rebase_shared_memory(expand_placeholders(descriptor.code[0]));

@@ -50,13 +50,16 @@ Stmt apply_passes(const Stmt& body, const Target& target, const Traits& traits) 
     Stmt result = fuse_multiply_adds(hoist_predicates(skip_idle_loops(body)), target);
     if (target.has_gpu_feature()) result = prefetch_tiles(privatize_registers(result), target);
     if (traits.holds_offsets != 0) result = separate_offsets(result);
+    if (traits.unguards_stores != 0) result = unguard_stores(result);
+    result = multiply_on_tensor_cores(result, target, static_cast<int>(traits.numerics));
     if (traits.fixes_up != 0) result = skip_finite_tiles(result, target);
     if (!target.has_gpu_feature()) return shorten_loops(result);
     // keep_order is for long sums, where a division costs nothing and its absence was measured
     // to cost 1%, through the registers that ptxas then chooses.
     result = prepare_launches(traits.keep_order ? result : invert_divisors(result));
     if (target.has_feature(Target::CUDA)) result = confine_to_rounds(predicate_loads(result));
-    return target.has_feature(Target::OpenCL) ? close_barrier_branches(result) : result;
+    return target.has_feature(Target::OpenCL) ? close_barrier_branches(unvectorize_branches(result))
+                                              : result;
 }
 
 Lowered lower(const Recipe::Program& program, const std::string& name, const Target& target,

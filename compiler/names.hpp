@@ -10,6 +10,7 @@ constexpr const char* weight = "weight";
 constexpr const char* zero = "zero";  ///< A float that is 0, unknown to the optimisers.
 constexpr const char* fix_up_blocks = "fix_up_blocks";
 constexpr const char* survey = "survey";
+constexpr const char* sum = "sum";  ///< From Conv2d.
 
 // From Halide.
 constexpr const char* innermost_block_loop = "block_id_x";  ///< The end of that loop's name.
@@ -35,5 +36,17 @@ constexpr const char* copy_async = "halconv_copy_async";
 constexpr const char* wait_for_copies = "halconv_wait_for_copies";
 /// A barrier. Gives whether any thread of the block passed it something other than 0.
 constexpr const char* any_thread = "halconv_any_thread";
+
+/// Takes a float, and gives the bits of its nearest TF32 value.
+constexpr const char* to_tf32 = "halconv_to_tf32";
+/// Takes two floats, and gives them as bfloat16 values in the low and the high half of a word.
+constexpr const char* to_bfloat_pair = "halconv_to_bfloat_pair";
+/// A tensor-core instruction has four results and a call has one, so they stay in four registers of
+/// their own. These set all four, multiply and add to them, and get one by its number. A product
+/// takes a thread's four words of the rows' operand and its two of the columns'.
+constexpr const char* set_tile = "halconv_set_tile";
+constexpr const char* multiply_tf32 = "halconv_multiply_tf32";
+constexpr const char* multiply_bfloat = "halconv_multiply_bfloat";
+constexpr const char* get_tile = "halconv_get_tile";
 
 }  // namespace halconv::compiler::names

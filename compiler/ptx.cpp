@@ -55,10 +55,9 @@ std::string predicated_load(const Registers& arguments, const Registers& results
 }
 
 std::string asynchronous_copy(const Registers& arguments, const Registers& /*results*/) {
-    // Only a copy of 16 bytes can bypass the L1 cache.
-    const std::string copy = std::string("cp.async.") + (arguments[3] == "16" ? "cg" : "ca") +
-                             ".shared.global [" + arguments[0] + "], [" + arguments[1] + "], " +
-                             arguments[3];
+    // A copy of 16 bytes could bypass the L1 cache (.cg), but tensor_tile is then a tenth slower.
+    const std::string copy =
+        "cp.async.ca.shared.global [" + arguments[0] + "], [" + arguments[1] + "], " + arguments[3];
     if (arguments[2] == "1") return copy + ";";
     return "{ .reg .pred zero; setp.eq.s32 zero, " + arguments[2] + ", 0; " + copy + ", zero; }";
 }
@@ -72,12 +71,48 @@ std::string any_thread(const Registers& arguments, const Registers& results) {
            ", 0; barrier.red.or.pred any, 0, any; selp.s32 " + results[0] + ", 1, 0, any; }";
 }
 
+std::string to_tf32(const Registers& arguments, const Registers& results) {
+    return "cvt.rna.tf32.f32 " + results[0] + ", " + arguments[0] + ";";
+}
+
+std::string to_bfloat_pair(const Registers& arguments, const Registers& results) {
+    return "cvt.rn.bf16x2.f32 " + results[0] + ", " + arguments[1] + ", " + arguments[0] + ";";
+}
+
+constexpr const char* tile_registers = "\t.reg .b32 %tile<4>;\n";
+
+std::string set_tile(const Registers& arguments, const Registers& /*results*/) {
+    std::string moves;
+    for (size_t i = 0; i < 4; ++i)
+        moves += "mov.b32 %tile" + std::to_string(i) + ", " + arguments[i] + "; ";
+    return moves;
+}
+
+std::string get_tile(const Registers& arguments, const Registers& results) {
+    return "mov.b32 " + results[0] + ", %tile" + arguments[0] + ";";
+}
+
+template <bool Tf32>
+std::string multiply(const Registers& a, const Registers& /*results*/) {
+    const std::string tile = "{%tile0, %tile1, %tile2, %tile3}";
+    return std::string("mma.sync.aligned.") +
+           (Tf32 ? "m16n8k8.row.col.f32.tf32.tf32.f32 " : "m16n8k16.row.col.f32.bf16.bf16.f32 ") +
+           tile + ", {" + a[0] + ", " + a[1] + ", " + a[2] + ", " + a[3] + "}, {" + a[4] + ", " +
+           a[5] + "}, " + tile + ";";
+}
+
 /// LLVM writes a call as a block that stores each argument, calls, and loads any result.
 std::string expand_call(const std::string& call) {
     static const std::map<std::string, Placeholder> placeholders{
         {names::load_if, {3, 1, predicated_load}},
         {names::copy_async, {4, 0, asynchronous_copy}},
         {names::any_thread, {1, 1, any_thread}},
+        {names::to_tf32, {1, 1, to_tf32}},
+        {names::to_bfloat_pair, {2, 1, to_bfloat_pair}},
+        {names::set_tile, {4, 0, set_tile}},
+        {names::get_tile, {1, 1, get_tile}},
+        {names::multiply_tf32, {6, 0, multiply<true>}},
+        {names::multiply_bfloat, {6, 0, multiply<false>}},
         {names::wait_for_copies, {0, 0, wait_for_copies}}};
     static const std::regex callee(std::string(R"(\b()") + names::placeholder_prefix + R"(\w+))");
     static const std::regex stored(R"(st\.param\.\w+\s+\[param(\d+)(?:\+0)?\], ([^;]+);)");
@@ -136,7 +171,12 @@ void wait_for_last_launch(std::string& ptx, const std::string& entry) {
     const size_t body = ptx.find("\n{\n", find_once(ptx, ".entry " + entry + "("));
     if (body == std::string::npos) surprise("the entry " + entry + " has no body");
     ptx.insert(body + 3, "\tgriddepcontrol.wait;\n");
-    if (count(ptx, "griddepcontrol.wait") > 1) return;
+}
+
+void retarget_to_sm_90(std::string& ptx) {
+    const std::string slow = "cvt.rna.tf32", quick = "cvt.rn.tf32";
+    for (size_t at = 0; (at = ptx.find(slow, at)) != std::string::npos;)
+        ptx.replace(at, slow.size(), quick);
     const std::string header = ".version 7.5\n.target sm_80";
     ptx.replace(find_once(ptx, header), header.size(), ".version 7.8\n.target sm_90");
 }
@@ -156,6 +196,10 @@ std::string expand_placeholders(const std::string& ptx) {
                                    names::placeholder_prefix + R"(\w+))");
     if (const auto left = captures(expanded, missed); !left.empty()) {
         surprise("a call to " + left.front() + " is not in the form that LLVM has used so far");
+    }
+    if (expanded.find("%tile") != std::string::npos) {
+        for (size_t at = 0; (at = expanded.find("\n{\n", at)) != std::string::npos;)
+            expanded.insert(at += 3, tile_registers);
     }
     // The copy that writes zeros came with PTX 7.5.
     const std::string old_version = ".version 7.0";

@@ -13,7 +13,7 @@ void rename_entry(std::string& source, const std::string& from, const std::strin
 void set_launch_bounds(std::string& ptx, const std::string& entry, int threads, int blocks_per_sm);
 
 /// Makes an entry first wait for the launch before it to finish. It may then be launched while that
-/// is ending, which CUDA calls programmatic dependent launch. The PTX then needs sm_90.
+/// is ending, which CUDA calls programmatic dependent launch. The PTX must be for sm_90.
 void wait_for_last_launch(std::string& ptx, const std::string& entry);
 
 /// Replaces each call to a placeholder of names.hpp with its instructions.
@@ -22,5 +22,8 @@ std::string expand_placeholders(const std::string& ptx);
 /// Makes each access to shared memory relative to the start of the block's own. Halide addresses it
 /// from 0, but from sm_80 on the first 1,024 bytes belong to the system.
 std::string rebase_shared_memory(const std::string& ptx);
+
+/// Lets the code use what came with sm_90, and rounds to TF32 in one instruction instead of two.
+void retarget_to_sm_90(std::string& ptx);
 
 }  // namespace halconv::compiler

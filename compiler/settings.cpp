@@ -124,7 +124,7 @@ Traits checked_traits(const Recipe& recipe) {
                                 " to " + std::to_string(sizes.max) +
                                 ": a range must start at 1 or more, and not be empty");
     }
-    if (const auto [size, part, radix, term_multiple, three_products] = traits.factoring;
+    if (const auto [size, part, radix, term_multiple, three_products, four_sums] = traits.factoring;
         size != 0) {
         const auto is_power = [](int value) { return value >= 4 && (value & (value - 1)) == 0; };
         if (!is_power(size) || !is_power(radix) || radix * radix < size) {
@@ -146,7 +146,9 @@ Traits checked_traits(const Recipe& recipe) {
 }
 
 halconv_traits to_descriptor(const Traits& traits) {
-    static_assert(static_cast<int>(Numerics::fast) == HALCONV_FAST &&
+    static_assert(static_cast<int>(Numerics::tf32) == HALCONV_TF32 &&
+                  static_cast<int>(IndexSpace::folded) == HALCONV_SPACE_FOLDED &&
+                  static_cast<int>(Numerics::fast) == HALCONV_FAST &&
                   static_cast<int>(IndexSpace::flat) == HALCONV_SPACE_FLAT &&
                   static_cast<int>(IndexSpace::flat_batch) == HALCONV_SPACE_FLAT_BATCH);
     halconv_traits stored{};

@@ -6,10 +6,15 @@ namespace halconv {
 
 using namespace Halide;
 
-Conv2d::Conv2d(const Accepts& accepts, IndexSpace space, Border border) : Operands(accepts) {
-    define_padded(accepts.padding, border);
+Conv2d::Conv2d(const Accepts& accepts, IndexSpace space, Border border, int channel_multiple)
+    : Operands(accepts) {
+    if (space == IndexSpace::folded) {
+        define_folded(border, std::max(channel_multiple, 1));
+        return;
+    }
+    define_padded(accepts.padding || channel_multiple > 0, border, channel_multiple > 0);
     if (space == IndexSpace::windowed) {
-        define_windowed_filter();
+        define_windowed_filter(channel_multiple);
         patch(x, y, kx, ky, c, g, n) =
             padded(x * stride_x + kx * dilation_x, y * stride_y + ky * dilation_y, c, g, n);
         define_sum(zero, {r.x, r.y, r.z});
@@ -52,8 +57,9 @@ void Conv2d::define_output(const Expr& value) {
     declare_dense(output.output_buffer());
 }
 
-void Conv2d::define_padded(bool padding, Border border) {
-    const Expr channel = clamp(c, 0, group_inputs - 1);
+void Conv2d::define_padded(bool padding, Border border, bool zeroes_channels) {
+    const Expr channel = zeroes_channels ? unsafe_promise_clamped(c, 0, group_inputs - 1)
+                                         : clamp(c, 0, group_inputs - 1);
     if (!padding) {
         padded(x, y, c, g, n) = input(clamp(likely(x), 0, input.width() - 1),
                                       clamp(likely(y), 0, input.height() - 1), channel, g, n);
@@ -65,7 +71,8 @@ void Conv2d::define_padded(bool padding, Border border) {
                         cast<uint32_t>(row) < cast<uint32_t>(input.height());
     const Expr pixel = input(unsafe_promise_clamped(column, 0, input.width() - 1),
                              unsafe_promise_clamped(row, 0, input.height() - 1), channel, g, n);
-    padded(x, y, c, g, n) = or_zero(inside, pixel, border);
+    padded(x, y, c, g, n) =
+        or_zero(zeroes_channels ? inside && c < group_inputs : inside, pixel, border);
 }
 
 Expr Conv2d::or_zero(const Expr& wanted, const Expr& load, Border border) const {
@@ -78,10 +85,14 @@ Expr Conv2d::or_zero(const Expr& wanted, const Expr& load, Border border) const 
                                       : select(wanted, only_if({wanted, load}), zero);
 }
 
-void Conv2d::define_windowed_filter() {
-    r = RDom(0, filter_width, 0, filter_height, 0, group_inputs, "r");
+// A term past the last channel is zero times zero. One zero would not do: the other may be an Inf.
+void Conv2d::define_windowed_filter(int channel_multiple) {
+    const bool rounds = channel_multiple > 0;
+    r = RDom(0, filter_width, 0, filter_height, 0,
+             rounds ? round_up(group_inputs, channel_multiple) : group_inputs, "r");
     const Expr row = min(ky, filter_height - 1) + filter_height * min(c, group_inputs - 1);
-    filter(kx, ky, c, o, g) = weight_at(min(kx, filter_width - 1) + filter_width * row);
+    const Expr value = weight_at(min(kx, filter_width - 1) + filter_width * row);
+    filter(kx, ky, c, o, g) = rounds ? select(c < group_inputs, value, zero) : value;
 }
 
 void Conv2d::define_flat_operands(bool whole_batch) {
@@ -101,6 +112,37 @@ void Conv2d::define_flat_operands(bool whole_batch) {
     patch(x, y, k, g, n) =
         padded(column * stride_x + tap(k)[0], row * stride_y + tap(k)[1], input_channel, g, image);
     filter(k, o, g) = weight_at(min(k, weight.dim(0).extent() - 1));
+}
+
+void Conv2d::define_folded(Border border, int channel_multiple) {
+    define_padded(/*padding=*/true, border, /*zeroes_channels=*/true);
+    r = RDom(0, filter_width * filter_height, 0, round_up(group_inputs, channel_multiple), "r");
+    const Expr term = k + filter_width * filter_height * c;
+    filter(k, c, o, g) =
+        or_zero(c < group_inputs,
+                weight_at(unsafe_promise_clamped(term, 0, weight.dim(0).extent() - 1)), border);
+
+    // Bounds inference does not see that a remainder is below its divisor.
+    const auto below = [](const Expr& index, const Expr& size) {
+        return unsafe_promise_clamped(index, 0, size - 1);
+    };
+    const Expr pixels = output_width * output_height;
+    const auto [image, pixel] = divide(x, pixels);
+    const auto [row, column] = divide(pixel, output_width);
+    const auto [filter_row, filter_column] = divide(k, filter_width);
+    patch(x, y, k, c, g, n) = padded(
+        below(column, output_width) * stride_x + below(filter_column, filter_width) * dilation_x,
+        below(row, output_height) * stride_y + below(filter_row, filter_height) * dilation_y, c, g,
+        below(min(image, batch - 1), batch));
+    define_sum(zero, {r.x, r.y});
+    define_result(sum(site));
+
+    places = RDom(0, pixels * batch, 0, group_outputs, 0, groups, "places");
+    const auto [its_image, its_pixel] = divide(places.x, pixels);
+    define_output(undef<float>());
+    output(below(its_pixel, pixels), 0, places.y, places.z, below(its_image, batch)) =
+        result(places.x, 0, places.y, places.z, 0);
+    allow_any_order(output, 0);
 }
 
 void Conv2d::allow_any_order(const Func& func, int update) {

@@ -43,7 +43,12 @@ Conv2dFft::Conv2dFft(const Accepts& accepts, const Factoring& factoring, Border 
     input_transform = transform("input", input_square, {size, size, {term, square, g}});
     filter_transform =
         transform("filter", filter_square, {across.part, across.longest_part, {o, term, g}});
-    define_product(factoring.three_products);
+    terms = RDom(0, term_count, "terms");
+    if (factoring.four_sums) {
+        define_four_sums();
+    } else {
+        define_product(factoring.three_products);
+    }
     define_inverse();
     define_square_result();
     define_scattered_output();
@@ -98,7 +103,6 @@ Conv2dFft::SquareTransform Conv2dFft::transform(const std::string& name, const F
 
 // Correlation multiplies by the filter's conjugate.
 void Conv2dFft::define_product(bool three_products) {
-    terms = RDom(0, term_count, "terms");
     const Complex a = input_transform.last().result(element, strand, line, terms, square, g);
     const Complex b = filter_transform.last().result(element, strand, line, o, terms, g);
     const std::vector<Var> axes{element, strand, line, o, square, g};
@@ -114,6 +118,21 @@ void Conv2dFft::define_product(bool three_products) {
         multiply_and_sum(sums, 0.0F, {real, imaginary});
         output_spectrum(axes) = {sums[0], sums[1]};
     }
+}
+
+void Conv2dFft::define_four_sums() {
+    const Complex a = input_transform.last().result(element, strand, line, term, square / 2, g);
+    const Complex b = filter_transform.last().result(element, strand, line, o / 2, term, g);
+    input_parts(element, strand, line, term, square, g) = select(square % 2 == 0, a.re, a.im);
+    filter_parts(element, strand, line, o, term, g) = select(o % 2 == 0, b.re, b.im);
+    multiply_and_sum(product(element, strand, line, o, square, g), 0.0F,
+                     {{{input_parts(element, strand, line, terms, square, g),
+                        filter_parts(element, strand, line, o, terms, g)}}});
+    const auto sum_of = [&](int input_part, int filter_part) -> Expr {
+        return product(element, strand, line, 2 * o + filter_part, 2 * square + input_part, g);
+    };
+    output_spectrum(element, strand, line, o, square, g) = {sum_of(0, 0) + sum_of(1, 1),
+                                                            sum_of(1, 0) - sum_of(0, 1)};
 }
 
 // Scaling first keeps the inverse from overflowing, so a NaN or Inf can only come from the

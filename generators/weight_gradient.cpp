@@ -4,12 +4,6 @@ namespace halconv {
 
 using namespace Halide;
 
-namespace {
-
-Expr rounded_up(const Expr& count, int multiple) { return ((count - 1) / multiple + 1) * multiple; }
-
-}  // namespace
-
 WeightGradient::WeightGradient(const Accepts& accepts, IndexSpace space, Border border,
                                int term_multiple)
     : Conv2d(accepts) {
@@ -44,7 +38,7 @@ Expr WeightGradient::gradient_at(const Place& place, const Expr& wanted, Border 
 // A line runs on past its segment's last term, and may hold a NaN there. So the terms that overhang
 // are left out of the sum.
 void WeightGradient::define_windowed(Border border, int term_multiple) {
-    r = RDom(0, rounded_up(segment_columns, term_multiple), 0, segment_rows, "r");
+    r = RDom(0, round_up(segment_columns, term_multiple), 0, segment_rows, "r");
     const Place row = place_of(0, r.y);
     r.where(row.in_batch);
     r.where(r.x < min(segment_columns, output_width - row.column));
@@ -63,7 +57,7 @@ void WeightGradient::define_windowed(Border border, int term_multiple) {
 // Here a term that overhangs is zero times zero, which changes no sum. So a schedule needs no
 // guard.
 void WeightGradient::define_flat(Border border, int term_multiple) {
-    r = RDom(0, rounded_up(segment_columns * segment_rows, term_multiple), "r");
+    r = RDom(0, round_up(segment_columns * segment_rows, term_multiple), "r");
     const auto [row, column] = divide(k, segment_columns);
     const Place place = place_of(column, row);
     const Expr exists = row < segment_rows && place.in_batch && place.in_row;

@@ -55,7 +55,7 @@ struct Plan {
 /// threads. Strides are those of the input, weight, bias and output; None for a dense output or no
 /// bias.
 Plan make_plan(halconv::Problem problem, const std::array<std::optional<Four>, 4>& strides,
-               int device, bool fast, const std::optional<std::string>& kernel, double rtol,
+               int device, int numerics, const std::optional<std::string>& kernel, double rtol,
                int threads, uintptr_t start_region) {
     problem.input = layout_of(strides[0]);
     problem.weight = layout_of(strides[1]);
@@ -63,7 +63,7 @@ Plan make_plan(halconv::Problem problem, const std::array<std::optional<Four>, 4
     problem.output = layout_of(strides[3]);
     problem.has_bias = strides[2] ? 1 : 0;
     halconv::Options options(device < 0 ? HALCONV_CPU : HALCONV_CUDA,
-                             fast ? HALCONV_FAST : HALCONV_ORDERED);
+                             static_cast<halconv_numerics>(numerics));
     options.device_index = device;
     options.kernel = kernel ? kernel->c_str() : nullptr;
     options.rtol = rtol;

@@ -49,6 +49,16 @@ Stmt prefetch_tiles(const Stmt& body, const Halide::Target& target);
 /// step and a part that does not. It costs registers, so a schedule asks for it: `holds_offsets`.
 Stmt separate_offsets(const Stmt& body);
 
+/// Gives the threads whose outputs all exist a second copy of their stores, with no guards.
+/// Halide's loop partitioning cannot, because the loops over blocks are fused. For
+/// `unguards_stores`.
+Stmt unguard_stores(const Stmt& body);
+
+/// Turns each loop that `use_tensor_cores` has marked into placeholders for mma.sync. Halide knows
+/// nothing of threads that share their operands. Throws unless the loop is as the directive says.
+/// For OpenCL, it only checks.
+Stmt multiply_on_tensor_cores(const Stmt& body, const Halide::Target& target, int numerics);
+
 /// Lets a kernel fix up an FFT's output: when `fix_up_blocks` is above 0, it computes only the
 /// tiles that hold a NaN or an Inf. Halide can skip a stage, but not for what is in the output
 /// already. Throws unless blocks or tasks store the output at places that do not depend on any
@@ -79,6 +89,10 @@ Stmt prepare_launches(const Stmt& body);
 /// Ends each branch that holds a barrier with another. Without that, PoCL 3 lets all threads follow
 /// the first one through the guards after the last barrier. For OpenCL only.
 Stmt close_barrier_branches(const Stmt& body);
+
+/// Stores a vector of padded inputs a lane at a time. Halide's OpenCL backend cannot write a vector
+/// `if_then_else`. For OpenCL only.
+Stmt unvectorize_branches(const Stmt& body);
 
 /// Names the root stages that depend on no tensor but the weight, and their buffers. A caller may
 /// have those computed once, as prepared weights.

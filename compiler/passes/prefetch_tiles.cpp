@@ -113,6 +113,17 @@ protected:
                            moved(store->alignment));
     }
 
+    // An intermediate result is aligned, but a caller's tensor may start anywhere. So a tile that
+    // is copied from one in 16 bytes needs a second form.
+    Stmt visit(const ProducerConsumer* stage) override {
+        if (!stage->is_producer || kind_ != staging) return IRMutator::visit(stage);
+        const ScopedValue<Expr> outer(assumed_, const_true());
+        Stmt wide = IRMutator::visit(stage);
+        if (is_const_one(assumed_)) return wide;
+        const ScopedValue<bool> unaligned(tensors_aligned_, false);
+        return IfThenElse::make(assumed_, wide, IRMutator::visit(stage));
+    }
+
     Stmt visit(const Evaluate* evaluate) override {
         return Call::as_intrinsic(evaluate->value, {Call::gpu_thread_barrier}) != nullptr
                    ? Evaluate::make(0)
@@ -152,15 +163,17 @@ private:
         const auto* load = value.as<Load>();
         if (load == nullptr || !is_const_one(load->predicate)) return {};
 
-        // A caller's tensor may start anywhere, but an intermediate result is aligned.
-        if (!load->param.defined() && is_const_one(simplify(wanted)) &&
+        const Expr all_wanted = simplify(wanted);
+        if ((!load->param.defined() || tensors_aligned_) && all_wanted.as<Broadcast>() != nullptr &&
             is_aligned_run(index, alignment) && is_aligned_run(load->index, load->alignment)) {
-            return extern_call(names::copy_async,
-                               {index.as<Ramp>()->base * 4,
-                                address_in(load->name, load->index.as<Ramp>()->base), 1, 16});
+            if (load->param.defined()) assumed_ = assumed_ && address_in(load->name, 0) % 16 == 0;
+            return extern_call(
+                names::copy_async,
+                {index.as<Ramp>()->base * 4, address_in(load->name, load->index.as<Ramp>()->base),
+                 simplify(cast<int>(all_wanted.as<Broadcast>()->value)), 16});
         }
         std::vector<Stmt> copies;
-        for (int lane = 0; lane < value.type().lanes(); ++lane) {
+        for (int lane = 0; lane < load->type.lanes(); ++lane) {
             const auto of_lane = [&](const Expr& e) {
                 return e.type().is_scalar() ? e : extract_lane(e, lane);
             };
@@ -179,6 +192,8 @@ private:
     const Layout& layout_;
     Expr base_;
     bool asynchronous_;
+    bool tensors_aligned_ = true;
+    Expr assumed_ = const_true();  ///< What this tile's copies need of the tensors' addresses.
 };
 
 class PipelineSteps : public IRMutator {

@@ -14,6 +14,9 @@ enum class IndexSpace {
     flat,
     /// As `flat`, but up to `result` x runs over the pixels of all images, and n is 0.
     flat_batch,
+    /// Pixels as in `flat_batch`, and terms are (k, c), where k counts one channel's taps. The
+    /// output is an update over `places`, which writes each pixel straight to its image.
+    folded,
 };
 
 /// Two spellings of the same zero padding. Neither loads outside the image.
@@ -38,12 +41,18 @@ struct Axes {
 struct Conv2d : Operands, Axes {
     using ScheduleAxes = Axes;
 
-    Conv2d(const Accepts& accepts, IndexSpace space, Border border);
+    /// If `channel_multiple` is above 0, terms of zero bring the input channels to a multiple of
+    /// it.
+    Conv2d(const Accepts& accepts, IndexSpace space, Border border, int channel_multiple = 0);
 
-    /// The terms of one output's sum: (r.x, r.y, r.z) over (kx, ky, c), or r.x alone over k.
+    /// The terms of one output's sum: (r.x, r.y, r.z) over (kx, ky, c), r.x alone over k,
+    /// or in the folded space (r.x, r.y) over (k, c).
     Halide::RDom r;
 
-    // Below, `term` stands for (kx, ky, c) or k.
+    /// If the output is scattered by an update, its domain. In the folded space that is (x, o, g).
+    Halide::RDom places;
+
+    // Below, `term` stands for (kx, ky, c), k or (k, c).
     Halide::Func padded{"padded"};  ///< (x, y, c, g, n): the input with its border of zeros.
     Halide::Func tap{"tap"};        ///< (k): where a flat term reads, as {dx, dy, c}.
     Halide::Func patch{"patch"};    ///< (x, y, term, g, n): the input value under a term.
@@ -51,6 +60,10 @@ struct Conv2d : Operands, Axes {
     Halide::Func sum{"sum"};        ///< (x, y, o, g, n): patch times filter, summed over r.
     Halide::Func result{"result"};  ///< (x, y, o, g, n): the sum plus the bias.
     Halide::Func output{"output"};  ///< (x, y, o, g, n): the result, in the caller's memory.
+
+    /// A load where `wanted` holds, and `zero` elsewhere.
+    Halide::Expr or_zero(const Halide::Expr& wanted, const Halide::Expr& load,
+                         Border border = Border::branched) const;
 
 protected:
     /// Defines `padded`, and the windowed `r` and `filter`, for a pipeline with pixels of its own.
@@ -61,7 +74,8 @@ protected:
     /// The axes of `sum` and `result`. `patch` has those of them that follow `o`, too.
     std::vector<Halide::Var> site{x, y, o, g, n};
 
-    void define_padded(bool padding, Border border);
+    /// Beyond the last channel, it repeats that one unless it `zeroes_channels`.
+    void define_padded(bool padding, Border border, bool zeroes_channels = false);
     void define_sum(const Halide::Expr& start, const std::vector<Halide::Expr>& term);
     void define_result(const Halide::Expr& total);
     void define_output(const Halide::Expr& value);
@@ -72,12 +86,10 @@ protected:
 
     static constexpr auto divide = halconv::divide;  ///< For subclasses that name it so.
 
-    /// A load where `wanted` holds, and `zero` elsewhere.
-    Halide::Expr or_zero(const Halide::Expr& wanted, const Halide::Expr& load, Border border) const;
-
 private:
-    void define_windowed_filter();
+    void define_windowed_filter(int channel_multiple = 0);
     void define_flat_operands(bool whole_batch);
+    void define_folded(Border border, int channel_multiple);
     Halide::Expr weight_at(const Halide::Expr& term) const;
 };
 

@@ -15,6 +15,8 @@ struct Factoring {
     int term_multiple = 1;
     /// Takes a complex product in three multiplications, with three sums, instead of four with two.
     bool three_products = false;
+    /// Or keeps all four apart, which makes them one real matrix product, as tensor cores want.
+    bool four_sums = false;
 };
 
 struct FftAxes : PassAxes {
@@ -73,6 +75,9 @@ struct Conv2dFft : Conv2d, FftAxes {
 
     Halide::RDom terms;
     Halide::Func product{"product"};  ///< (element, strand, line, o, square, g), over `terms`.
+    /// With `four_sums`, the product's o and square are doubled, and these are its operands: along
+    /// each, even places are real parts and odd ones imaginary. Their axes are the spectra's.
+    Halide::Func input_parts{"input_parts"}, filter_parts{"filter_parts"};
     Halide::Func output_spectrum{"output_spectrum"};  ///< Its sums, as a complex number.
     SquareTransform output_transform;                 ///< Its batch is (o, square, g).
 
@@ -81,9 +86,7 @@ struct Conv2dFft : Conv2d, FftAxes {
     Halide::Func unscaled{"unscaled"};  ///< What the transforms give. It needs no scale.
     Halide::Func spoiled{"spoiled"};    ///< Without y. It is false, and nothing reads it.
     int strand_outputs = 0;             ///< The extent of y.
-
-    /// Over the axes of `result`. The output's update writes each to its place in an image.
-    Halide::RDom places;
+    // `places` runs over those axes too. The output's update writes each to its place in an image.
 
 private:
     struct Corner {
@@ -99,6 +102,7 @@ private:
     SquareTransform transform(const std::string& name, const Halide::Func& squares,
                               const Lines& columns) const;
     void define_product(bool three_products);
+    void define_four_sums();
     void define_inverse();
     void define_square_result();
     void define_scattered_output();

@@ -14,4 +14,9 @@ inline std::pair<Halide::Expr, Halide::Expr> divide(const Halide::Expr& dividend
     return {quotient, dividend - quotient * divisor};
 }
 
+/// For a count of 1 or more, in a form that shows the compiler the multiple.
+inline Halide::Expr round_up(const Halide::Expr& count, int multiple) {
+    return ((count - 1) / multiple + 1) * multiple;
+}
+
 }  // namespace halconv

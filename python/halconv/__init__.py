@@ -44,7 +44,8 @@ def conv2d(
         groups: How many independent groups the channels form.
         out: Where to write the result. It must not overlap the other arrays.
         numerics: "ordered" gives the same bits on every device. "fast" may reorder sums and use
-            FFTs, and is at least as accurate on ordinary data.
+            FFTs, and is at least as accurate on ordinary data. "tf32" may also round the operands
+            to 10 bits on a GPU, as PyTorch does by default.
         kernel: A kernel to force, by its name in `halconv kernels`.
         rtol: With "fast", makes each output either within this of the exact answer, relative to
             itself, or the same bits as "ordered" gives.

@@ -24,7 +24,7 @@ def make_plan(
     problem: Problem,
     strides: Sequence[Sequence[int] | None],
     device: int,
-    fast: bool,
+    numerics: int,
     kernel: str | None,
     rtol: float,
     threads: int,

@@ -1,4 +1,4 @@
-"""The derivatives of each operation. They are the same operations again, so this holds to any order.
+"""The derivatives of each operation. They are the same operations again, to any order.
 
 With y = forward(x, w), and g the gradient of an operation's own result:
 
@@ -51,7 +51,7 @@ def gradients(
 
 
 def _of_bias(compute: Compute, g: Tensor, numerics: str, _: None, rtol: float | None) -> Tensor:
-    """A sum over each channel is the gradient of a 1 x 1 filter whose output gradient is all ones."""
+    """A sum over each channel is the weight gradient of a 1 x 1 filter, for a gradient of ones."""
     if numerics != "ordered" and not rtol:
         return g.sum((0, 2, 3) if g.dim() == 4 else (1, 2))
     *batch, channels, height, width = g.shape

@@ -93,7 +93,7 @@ def check_shapes(
 def transposed_size(
     input: Shape, weight: Shape, output_padding: Any, options: Options
 ) -> tuple[Size, Size]:
-    """The shape of a transposed convolution, and the rows and columns of zeros that its input needs.
+    """A transposed convolution's shape, and the rows and columns of zeros that its input needs.
 
     It needs some only if `output_padding` reaches a whole stride, which a dilation may allow.
     """

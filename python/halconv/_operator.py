@@ -1,4 +1,4 @@
-"""The custom operators `halconv::*`, through which tracers and torch.func's transforms see a call."""
+"""The custom operators `halconv::*`, through which tracers and torch.func see a call."""
 
 import functools
 import math
@@ -44,14 +44,14 @@ _SCHEMAS = (
     ("conv2d_input", "Tensor grad_output, Tensor weight, Tensor? bias, SymInt[] input_size"),
     ("conv2d_weight", "Tensor input, Tensor grad_output, SymInt[] weight_size"),
 )
-_OPTIONS = (
+OPTIONS = (
     "SymInt[] stride, SymInt[] padding, SymInt[] dilation, SymInt groups, str numerics, "
     'str? kernel, float rtol=0., str gradients="halconv"'
 )
-_library = torch.library.Library("halconv", "DEF")
+library = torch.library.Library("halconv", "DEF")
 for _name, _operands in _SCHEMAS:
-    _library.define(
-        f"{_name}({_operands}, {_OPTIONS}) -> Tensor", tags=(torch.Tag.pt2_compliant_tag,)
+    library.define(
+        f"{_name}({_operands}, {OPTIONS}) -> Tensor", tags=(torch.Tag.pt2_compliant_tag,)
     )
 _packets = [getattr(torch.ops.halconv, name) for name, _ in _SCHEMAS]
 _operators = tuple(packet.default for packet in _packets)
@@ -164,8 +164,8 @@ def _vmap(operation: int, info: Any, axes: tuple[Any, ...], *arguments: Any) -> 
 
 
 def _flops(operation: int, first: Any, second: Any, *_: Any, out_val: Any, **__: Any) -> Any:
-    _, weight, output = forward_shapes(operation, first.shape, second.shape, out_val.shape)
-    return 2 * math.prod(output or out_val.shape) * math.prod(weight[1:])
+    shapes = forward_shapes(operation, first.shape, second.shape, out_val.shape)
+    return 2 * math.prod(shapes[2] or out_val.shape) * math.prod(shapes[1][1:])
 
 
 def _register(operation: int, name: str) -> None:
@@ -179,11 +179,11 @@ def _register(operation: int, name: str) -> None:
         ("AutocastCPU", _in_float32),
         ("AutocastCUDA", _in_float32),
     ):
-        _library.impl(name, unpacking(kernel), key)
-    torch.library.register_fake(f"halconv::{name}", unpacking(_fake), lib=_library)
+        library.impl(name, unpacking(kernel), key)
+    torch.library.register_fake(f"halconv::{name}", unpacking(_fake), lib=library)
     if hasattr(torch.library, "register_vmap"):  # PyTorch 2.4 loops, with a warning.
         rule = functools.partial(_vmap, operation)
-        torch.library.register_vmap(f"halconv::{name}", rule, lib=_library)
+        torch.library.register_vmap(f"halconv::{name}", rule, lib=library)
     flop_counter.flop_registry[_packets[operation]] = functools.partial(_flops, operation)
 
 

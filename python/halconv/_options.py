@@ -6,7 +6,8 @@ from typing import Any, Literal, NamedTuple
 
 Pair = int | Sequence[int]
 Padding = int | Sequence[int] | str
-Numerics = Literal["ordered", "fast"]
+Numerics = Literal["ordered", "fast", "tf32"]
+NUMERICS = ("ordered", "fast", "tf32")  # As halconv_numerics numbers them.
 Gradients = Literal["halconv", "torch"]
 
 # The fields of Options, as the caller gave them.
@@ -57,8 +58,8 @@ def _padding(value: Any) -> tuple[int, ...] | Literal["same"]:
 
 
 def check_numerics(numerics: Any, rtol: Any) -> None:
-    if numerics not in ("ordered", "fast"):
-        raise ValueError(f"numerics is {numerics!r} but must be 'ordered' or 'fast'")
+    if numerics not in NUMERICS:
+        raise ValueError(f"numerics is {numerics!r} but must be 'ordered' or 'fast', or 'tf32'")
     if rtol is None:
         return
     if isinstance(rtol, (bool, str)) or not (isinstance(rtol, float) or hasattr(rtol, "__float__")):

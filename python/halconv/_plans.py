@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from . import _core
 from ._operations import INPUT_GRADIENT, NAMES, TRANSPOSED, Size, check_shapes, forward_shapes
-from ._options import Spelled, read_options
+from ._options import NUMERICS, Spelled, read_options
 from ._threads import Threads, threads_for
 
 # An array's shape, its strides in elements, and its CUDA device or -1.
@@ -43,9 +43,8 @@ def _make(
     device, names = first[2], NAMES[operation]
     for name, layout in zip(names, layouts, strict=True):
         if layout is not None and layout[2] != device:
-            raise ValueError(
-                f"{name} is on {_device_name(layout[2])} but {names[0]} is on {_device_name(device)}"
-            )
+            here, there = _device_name(layout[2]), _device_name(device)
+            raise ValueError(f"{name} is on {here} but {names[0]} is on {there}")
     check_shapes(operation, first[0], second[0], bias and bias[0], size, options)
 
     input, weight, _ = forward_shapes(operation, first[0], second[0], size)
@@ -69,7 +68,13 @@ def _make(
         out and _in_front(out[1], 0),
     )
     plan = _core.make_plan(
-        problem, strides, device, options.numerics == "fast", options.kernel, options.rtol, *threads
+        problem,
+        strides,
+        device,
+        NUMERICS.index(options.numerics),
+        options.kernel,
+        options.rtol,
+        *threads,
     )
     dense = tuple(
         math.prod(max(size, 1) for size in shape[axis + 1 :]) for axis in range(len(shape))

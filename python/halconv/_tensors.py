@@ -11,10 +11,11 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from ._derivatives import gradients
+from ._dispatch import transpose
 from ._launch import launch
 from ._operations import Size
-from ._operator import through_operator
-from ._options import Spelled
+from ._operator import OPTIONS, library, through_operator
+from ._options import Options, Spelled, integers
 
 _PLAIN = (Tensor, torch.nn.Parameter)
 
@@ -76,3 +77,23 @@ def compute(
 
 def with_zeros_after(input: Tensor, rows: int, columns: int) -> Tensor:
     return torch.nn.functional.pad(input, (0, columns, 0, rows))
+
+
+# torch.jit.trace would record the result's size as a constant. This operator works it out.
+library.define(
+    "conv_transpose2d(Tensor input, Tensor weight, Tensor? bias, SymInt[] output_padding, "
+    f"{OPTIONS}) -> Tensor"
+)
+is_tracing = torch._C._is_tracing
+
+
+def _transpose(input: Tensor, weight: Tensor, bias: Any, extra: Any, *options: Any) -> Any:
+    return transpose(input, weight, bias, extra, None, options + (None,) * (8 - len(options)))
+
+
+library.impl("conv_transpose2d", _transpose, "CompositeImplicitAutograd")
+
+
+def trace_transpose(input: Tensor, weight: Any, bias: Any, extra: Any, options: Options) -> Any:
+    extra = integers("output_padding", extra, 2, 0)
+    return torch.ops.halconv.conv_transpose2d(input, weight, bias, extra, *options)

@@ -73,7 +73,7 @@ class Conv2d(_Settings, nn.Conv2d):
 
 
 class ConvTranspose2d(_Settings, nn.ConvTranspose2d):
-    """`torch.nn.ConvTranspose2d`, with the same arguments and `state_dict`, and `Conv2d`'s extras."""
+    """`torch.nn.ConvTranspose2d`, with its arguments and `state_dict`, and `Conv2d`'s extras."""
 
     def forward(self, input: Tensor, output_size: list[int] | None = None) -> Tensor:
         sizes: Any = self.stride, self.padding, self.kernel_size, 2, self.dilation

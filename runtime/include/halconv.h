@@ -49,7 +49,10 @@ typedef enum halconv_numerics {
     HALCONV_ORDERED = 0,
     /* Any order, or an FFT, whose error follows the largest values nearby rather than each output.
      * The same bits on every run of one kernel. */
-    HALCONV_FAST = 1
+    HALCONV_FAST = 1,
+    /* As HALCONV_FAST, but a GPU may round the operands to 10 bits, as cuDNN does by default. The
+     * relative error is then near 3e-4. */
+    HALCONV_TF32 = 2
 } halconv_numerics;
 
 /* Where a tensor's elements lie. All zero means dense, at any address that holds a float. */

@@ -25,7 +25,8 @@ typedef enum halconv_target {
 typedef enum halconv_index_space {
     HALCONV_SPACE_WINDOWED = 0,
     HALCONV_SPACE_FLAT = 1,
-    HALCONV_SPACE_FLAT_BATCH = 2
+    HALCONV_SPACE_FLAT_BATCH = 2,
+    HALCONV_SPACE_FOLDED = 3
 } halconv_index_space;
 
 /* How a kernel factors the sum. The runtime keeps a cost model and rules for each. */
@@ -113,7 +114,18 @@ typedef struct halconv_range {
     TRAIT(int32_t, early_entries)                                             \
     /* Asks the compiler to keep in a register, for each prefetched float, */ \
     /* the part of its address that is the same at every step. */             \
-    TRAIT(int32_t, holds_offsets)
+    TRAIT(int32_t, holds_offsets)                                             \
+    /* Asks it for a second copy of a thread's stores, with no guards. That */ \
+    /* pays where sums are short, and no barrier comes after them. */         \
+    TRAIT(int32_t, unguards_stores)                                           \
+    /* For the cost model: 1 if it first copies the weight, 2 if the input */ \
+    /* too. */                                                                \
+    TRAIT(int32_t, packs_operands)                                            \
+    /* If above 0, terms of zero bring the input channels to a multiple of */  \
+    /* it, so that a split needs no guard. Not for a flat sum of terms. */    \
+    TRAIT(int32_t, channel_multiple)                                          \
+    /* From the compiler: whether it multiplies on tensor cores. */           \
+    TRAIT(int32_t, uses_tensor_cores)
 
 /* A pipeline's arguments, after the address of a pointer to its halconv_call. Each is the address of
  * a halide_buffer_t or of a scalar. To add one, append a row: a stored kernel reads no further than

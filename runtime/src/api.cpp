@@ -103,8 +103,9 @@ halconv_status halconv_plan_create(const halconv_problem* problem, const halconv
         const Shape shape(widened(problem, "problem"));
         const halconv_options given =
             options != nullptr ? widened(options, "options") : halconv_default_options();
-        if (given.numerics != HALCONV_ORDERED && given.numerics != HALCONV_FAST) {
-            invalid("numerics is ", given.numerics, " but must be HALCONV_ORDERED or HALCONV_FAST");
+        if (given.numerics < HALCONV_ORDERED || given.numerics > HALCONV_TF32) {
+            invalid("numerics is ", given.numerics,
+                    " but must be HALCONV_ORDERED, HALCONV_FAST or HALCONV_TF32");
         }
         *plan =
             new halconv_plan(shape, open_device(given),

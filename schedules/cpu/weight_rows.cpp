@@ -27,9 +27,10 @@ class WeightRows : public CpuWeightSchedule {
     }
 
     void schedule(WeightGradient& conv) const override {
-        const Var column("column"), row("row"), channel("channel"), tile("tile"), plane("plane"), tiles("tiles"),
-            task("task");
-        conv.output.tile({x, y, o}, {column, row, channel}, {lanes, rows, 1}, TailStrategy::GuardWithIf)
+        const Var column("column"), row("row"), channel("channel"), tile("tile"), plane("plane"),
+            tiles("tiles"), task("task");
+        conv.output
+            .tile({x, y, o}, {column, row, channel}, {lanes, rows, 1}, TailStrategy::GuardWithIf)
             .fuse(x, y, tile)
             .fuse(o, g, plane)
             .fuse(tile, plane, tiles)

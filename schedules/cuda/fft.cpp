@@ -12,7 +12,7 @@
 // a block of a transform has all frequencies of a few squares, and a block of the product wants all
 // squares at one frequency. So the spectra are stored with those few squares innermost, and real
 // next to imaginary. Four complex numbers then fill 32 bytes, the least that memory moves at once.
-#include "halconv/gpu_tiles.hpp"
+#include "halconv/tensor_cores.hpp"
 #include "halconv/transform_block.hpp"
 
 namespace {
@@ -34,10 +34,12 @@ class Fft : public CudaFftSchedule {
     const int terms_per_step = parameter("terms_per_step", 8, {8, 16, 32});
     const int terms_per_chunk = parameter("terms_per_chunk", 4, {2, 4, 8});  // Unrolled.
     const bool three_products = parameter("three_products", true, {false, true});
+    // For the product. It wants 8 or 16 terms to a chunk, and doubles a thread's sums.
+    const bool tensor_cores = parameter("tensor_cores", false);
     const int blocks_per_sm = parameter("blocks_per_sm", 2, {1, 2, 3});
 
-    const Factoring factoring{square_size, square_size / 2 + 1, square_size, terms_per_chunk,
-                              three_products};
+    const Factoring factoring{square_size,     square_size / 2 + 1, square_size,
+                              terms_per_chunk, three_products,      tensor_cores};
     // A filter has at most half a square's columns, so a block has room to transform twice as many
     // filters as squares. That also doubles the length of each contiguous store.
     const int transform_threads = squares_per_block * square_size / 2;
@@ -53,12 +55,15 @@ class Fft : public CudaFftSchedule {
     // imaginary.
     const Var half{"half"}, other{"other"};
     const Var block{"block"}, thread{"thread"}, lane{"lane"}, pair{"pair"}, own{"own"};
+    const Var tile_half{"tile_half"}, tile_square{"tile_square"};
     const SharedTile input_tile{.axes = {{half, 2 * terms_per_step}, {other, tile.width}},
-                                .pitch = 2 * terms_per_step + 4,
+                                .pitch = 2 * terms_per_step + (tensor_cores ? 8 : 4),
                                 .lanes = 4,
                                 .prefetch = true};
-    const SharedTile filter_tile{
-        .axes = {{half, 2 * tile.channels}, {other, terms_per_step}}, .lanes = 4, .prefetch = true};
+    const SharedTile filter_tile{.axes = {{half, 2 * tile.channels}, {other, terms_per_step}},
+                                 .pitch = tensor_cores ? 2 * tile.channels + 16 : 0,
+                                 .lanes = 4,
+                                 .prefetch = true};
 
     void describe(Traits& traits) const override {
         require(
@@ -66,6 +71,8 @@ class Fft : public CudaFftSchedule {
             "channels, terms, and a block's squares all go in pairs");
         require(terms_per_step % terms_per_chunk == 0,
                 "terms_per_chunk must divide terms_per_step");
+        require(!tensor_cores || (thread_channels % 8 == 0 && thread_squares % 4 == 0),
+                "on tensor cores, a warp is 8 thread_channels by 4 thread_squares");
         traits.factoring = factoring;
         filter.describe(traits);
         traits.blocks_per_sm = blocks_per_sm;
@@ -84,6 +91,7 @@ class Fft : public CudaFftSchedule {
         const double per_operand = three_products ? 3.5 : 2.5;
         traits.cycles_per_fma = (three_products ? 3.0 : 4.2) + per_operand / squares_per_thread +
                                 per_operand / channels_per_thread;
+        if (tensor_cores) traits.cycles_per_fma = 3;
         traits.cycles_per_step =
             40 + 10 * (input_tile.passes(threads) + filter_tile.passes(threads));
         traits.prefetches = true;
@@ -95,7 +103,11 @@ class Fft : public CudaFftSchedule {
             store_spectra(conv, conv.input_transform, squares, conv.term_count, conv.square_count);
         const Func weights = store_spectra(conv, conv.filter_transform, filters, conv.group_outputs,
                                            conv.term_count);
-        multiply_spectra(conv, inputs, weights);
+        if (tensor_cores) {
+            multiply_on_tensor_cores(conv, inputs, weights);
+        } else {
+            multiply_spectra(conv, inputs, weights);
+        }
         squares.finish(conv);
     }
 
@@ -145,11 +157,37 @@ class Fft : public CudaFftSchedule {
         return repeated;
     }
 
+    /// Launches the product. A thread stores `lanes` floats at once, and {tile_half, tile_square}
+    /// are left for the caller to deal out.
+    Func store_products(Conv2dFft& conv, int lanes) const {
+        const Var frequency("frequency");
+        Func stored = interleave(conv.output_spectrum);
+        const int stored_together = 2 * squares_per_block;
+        stored
+            .bound(
+                half, 0,
+                (2 * conv.group_outputs + stored_together - 1) / stored_together * stored_together)
+            .bound(element, 0, square_size)
+            .bound(strand, 0, 1)
+            .bound(line, 0, square_size / 2)
+            .split(half, half, lane, lanes, TailStrategy::RoundUp)
+            .tile(half, other, tile_half, tile_square, 2 * tile.channels / lanes, tile.width,
+                  TailStrategy::GuardWithIf)
+            .reorder(strand, lane, tile_half, tile_square, half, other, line, element)
+            .fuse(half, other, block)
+            .fuse(line, element, frequency)
+            .gpu_blocks(block, frequency, g);
+        const Func reader = conv.output_transform.first.passes[0].stages[0];
+        read_interleaved(reader, conv.output_spectrum,
+                         load_to_registers(stored, {reader, element}, {half, 2}, 2));
+        return stored;
+    }
+
     // A thread's channels come in pairs, a block's width apart, so that a warp's 128-bit loads and
     // stores are consecutive. Its squares are neighbours.
     void multiply_spectra(Conv2dFft& conv, const Func& inputs, const Func& weights) const {
         const RVar step("step"), chunk("chunk"), two_terms("two_terms"), one_term("one_term");
-        const Var thread_o("thread_o"), thread_square("thread_square"), frequency("frequency");
+        const Var thread_o("thread_o"), thread_square("thread_square");
         const auto distribute = [&](Stage stage, const Var& pairs, const Var& squares) {
             const ThreadShare channels{pairs, thread_o, pair, thread_channels,
                                        /*interleaved=*/true};
@@ -159,27 +197,8 @@ class Fft : public CudaFftSchedule {
                 .never_partition_all();
         };
 
-        Func stored = interleave(conv.output_spectrum);
-        const Var tile_half("tile_half"), tile_square("tile_square");
-        const int stored_together = 2 * squares_per_block;
-        stored
-            .bound(
-                half, 0,
-                (2 * conv.group_outputs + stored_together - 1) / stored_together * stored_together)
-            .bound(element, 0, square_size)
-            .bound(strand, 0, 1)
-            .bound(line, 0, square_size / 2)
-            .split(half, half, lane, 4, TailStrategy::RoundUp)
-            .tile(half, other, tile_half, tile_square, tile.channels / 2, tile.width,
-                  TailStrategy::GuardWithIf)
-            .reorder(strand, lane, tile_half, tile_square, half, other, line, element)
-            .fuse(half, other, block)
-            .fuse(line, element, frequency)
-            .gpu_blocks(block, frequency, g);
+        Func stored = store_products(conv, 4);
         distribute(stored, tile_half, tile_square).vectorize(lane);
-        const Func reader = conv.output_transform.first.passes[0].stages[0];
-        read_interleaved(reader, conv.output_spectrum,
-                         load_to_registers(stored, {reader, element}, {half, 2}, 2));
 
         Func product = conv.product.compute_at(stored, block).store_in(MemoryType::Register);
         bound_to(product, {{o, tile.channels}, {square, tile.width}});
@@ -202,6 +221,40 @@ class Fft : public CudaFftSchedule {
         read_interleaved(product, conv.input_transform.last().result, own_inputs);
         read_interleaved(product, conv.filter_transform.last().result,
                          load_to_registers(weights, {product, pair}, {half, 4}, 4));
+    }
+
+    // A thread has both parts of each of its channels and squares, so it can combine the four sums.
+    void multiply_on_tensor_cores(Conv2dFft& conv, const Func& inputs, const Func& weights) const {
+        const RVar step("step"), chunk("chunk"), one_term("one_term");
+        const WarpTiling tiling({8 * channels_per_thread, 1, 4 * squares_per_thread},
+                                {thread_channels / 8, 1, thread_squares / 4});
+        const auto distribute = [&](Stage stage) {
+            stage.split(o, o, lane, 2, TailStrategy::RoundUp)
+                .split(square, square, pair, 2, TailStrategy::RoundUp);
+            return tiling.distribute(stage.reorder(lane, pair, o, square), o, square)
+                .unroll(lane)
+                .unroll(pair);
+        };
+        Func stored = store_products(conv, 2);
+        tiling.distribute(stored, tile_half, tile_square).vectorize(lane);
+
+        Func product = conv.product.compute_at(stored, block).store_in(MemoryType::Register);
+        bound_to(product, {{o, 2 * tile.channels}, {square, 2 * tile.width}});
+        distribute(product);
+        distribute(product.update())
+            .split(conv.terms.x, chunk, one_term, terms_per_chunk, TailStrategy::GuardWithIf)
+            .split(chunk, step, chunk, terms_per_step / terms_per_chunk, TailStrategy::GuardWithIf)
+            .reorder(lane, pair, tiling.own_x, tiling.own_o, one_term, chunk, thread, step);
+        use_tensor_cores(product.update(), one_term);
+
+        input_tile.stage(inputs, {product, step}, threads);
+        filter_tile.stage(weights, {product, step}, threads);
+        Func input_view("input_view"), filter_view("filter_view");
+        input_view(element, strand, line, term, square, g) =
+            inputs(2 * term + square % 2, square / 2, line, element, strand, g);
+        filter_view(element, strand, line, o, term, g) = weights(o, term, line, element, strand, g);
+        read_through(product, conv.input_parts, input_view);
+        read_through(product, conv.filter_parts, filter_view);
     }
 };
 

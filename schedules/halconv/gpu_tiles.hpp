@@ -30,6 +30,8 @@ struct SharedTile {
     /// way at once: more hide more latency, and cost registers.
     void stage(Halide::Func source, const Halide::LoopLevel& level, int threads,
                int in_flight = 8) const;
+    /// Only the loops of that, for a specialisation that fetches in another way. Call it first.
+    void fetch(Halide::Stage copy, int threads, int in_flight) const;
 };
 
 /// How a block's threads share one axis of its tile.

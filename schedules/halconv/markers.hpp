@@ -14,4 +14,8 @@ constexpr Halide::MemoryType prefetched = Halide::MemoryType::Stack;
 /// instead of holding each in a register. See the pass `confine_to_rounds`.
 constexpr const char* round = "round";
 
+/// As the name of a sum's innermost serial loop: run it on tensor cores. `use_tensor_cores` in
+/// halconv/tensor_cores.hpp gives it. See the pass `multiply_on_tensor_cores`.
+constexpr const char* tensor_terms = "tensor_terms";
+
 }  // namespace halconv::marker

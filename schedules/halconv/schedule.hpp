@@ -24,6 +24,7 @@ namespace halconv {
 enum class Numerics {
     ordered,  ///< Every sum runs over r in its original order, in one accumulator.
     fast,     ///< Any fixed order.
+    tf32,     ///< As `fast`, and tensor cores may round the operands to 10 bits.
 };
 
 /// A box of outputs. In the flat index spaces, `width` counts pixels and `height` is 1.

@@ -24,7 +24,7 @@ struct Walk {
     }
 
     /// `inner` loops stay innermost. `in_flight` passes are unrolled at a time.
-    void apply(Func func, std::vector<VarOrRVar> inner, int in_flight) const {
+    void apply(Stage func, std::vector<VarOrRVar> inner, int in_flight) const {
         const Var layer("layer"), pass("pass"), batch("batch"), thread("thread");
         std::vector<VarOrRVar> order = inner;
         for (const Extent& extent : axes) order.emplace_back(extent.axis);
@@ -181,15 +181,19 @@ int SharedTile::bytes() const {
 int SharedTile::passes(int threads) const { return walk_of(*this, threads).passes; }
 
 void SharedTile::stage(Func source, const LoopLevel& level, int threads, int in_flight) const {
-    const Var lane("lane");
-    const Var& first = axes.front().axis;
     bound_to(
         source.compute_at(level).store_in(prefetch ? marker::prefetched : MemoryType::GPUShared),
         axes);
-    if (pitch > 0) source.bound_storage(first, pitch);
-    source.split(first, first, lane, lanes, TailStrategy::RoundUp);
-    walk_of(*this, threads).apply(source, {lane}, in_flight);
-    if (lanes > 1) source.vectorize(lane);
+    if (pitch > 0) source.bound_storage(axes.front().axis, pitch);
+    fetch(source, threads, in_flight);
+}
+
+void SharedTile::fetch(Stage copy, int threads, int in_flight) const {
+    const Var lane("lane");
+    const Var& first = axes.front().axis;
+    copy.split(first, first, lane, lanes, TailStrategy::RoundUp);
+    walk_of(*this, threads).apply(copy, {lane}, in_flight);
+    if (lanes > 1) copy.vectorize(lane);
 }
 
 SlidingWindow::SlidingWindow(const BlockTiling& tiling, const Row& row, bool staged) {

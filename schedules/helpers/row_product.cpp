@@ -28,6 +28,7 @@ void RowProduct::describe(Traits& traits) const {
     traits.window_registers = 4 * std::min(per_thread_.width, per_thread_.channels);
     traits.prefetches = true;
     traits.holds_offsets = 1;
+    traits.unguards_stores = 1;
     // With few sums, the limit is shared memory: four warps wait for it, two cycles a load each.
     const double loads = 1.0 / per_thread_.width + 1.0 / per_thread_.channels;
     traits.cycles_per_fma = std::max(1 + loads, 2.2 * loads);
@@ -55,7 +56,10 @@ void RowProduct::schedule(Conv2d& conv) const {
              {{x, tile_.width}, {o, tile_.channels}});
     distribute(conv.sum, x, o);
     // The fewer sums a thread has, the more terms it needs in view to start its loads early.
-    const int terms_per_chunk = std::min(per_thread_.size() < 8 ? 64 : 16, terms_per_step_);
+    const int terms_per_chunk = std::min(per_thread_.size() < 8    ? 64
+                                         : per_thread_.size() < 64 ? 16
+                                                                   : 8,
+                                         terms_per_step_);
     distribute(conv.sum.update(), x, o)
         .split(conv.r.x, step, term, terms_per_step_, TailStrategy::GuardWithIf)
         .split(term, chunk, term, terms_per_chunk, TailStrategy::GuardWithIf)

@@ -27,7 +27,7 @@ Traits DirectSchedule::defaults() const {
 
 template <>
 Recipe::Program DirectSchedule::program(const Traits& traits) const {
-    Conv2d conv(traits.accepts, traits.index_space, border_for(*this));
+    Conv2d conv(traits.accepts, traits.index_space, border_for(*this), traits.channel_multiple);
     if (runs_on_gpu()) never_partition(conv);
     schedule(conv);
     return {conv.output, conv.arguments()};
@@ -40,7 +40,7 @@ Traits WeightSchedule::defaults() const {
 
 template <>
 Recipe::Program WeightSchedule::program(const Traits& traits) const {
-    require(traits.index_space != IndexSpace::flat_batch,
+    require(traits.index_space <= IndexSpace::flat,
             "a weight gradient has no batch to fold: use IndexSpace::flat");
     WeightGradient conv(traits.accepts, traits.index_space, border_for(*this), traits.step.columns);
     if (runs_on_gpu()) never_partition(conv);

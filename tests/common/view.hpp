@@ -98,11 +98,12 @@ inline ViewedRun run_on_views(const Testbed& testbed, Shape shape, const AllStri
         static_cast<char*>(workspace.get()) + 1, plan.workspace_size(), nullptr);
 
     // A few outputs may all happen to be near zero, so `fast` is held to the size of a typical one.
-    const bool exact = plan.kernel().traits.numerics == HALCONV_ORDERED;
+    const bool exact = plan.numerics() == HALCONV_ORDERED;
     const auto largest = [](const std::vector<float>& values) {
         return std::abs(std::ranges::max(values, {}, [](float v) { return std::abs(v); }));
     };
-    const double tolerance = 1e-6 * static_cast<double>(shape.terms() + 16) *
+    const double tolerance = (plan.numerics() == HALCONV_TF32 ? 1e-4 : 1e-6) *
+                             static_cast<double>(shape.terms() + 16) *
                              (largest(operands.input) * largest(operands.weight) + 1);
     const std::vector<float> got = output.read();
     for (size_t i = 0; i < got.size(); ++i) {

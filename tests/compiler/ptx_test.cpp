@@ -76,8 +76,20 @@ TEST(RebaseSharedMemory, LeavesAModuleWithoutAnyAndRefusesOtherUses) {
                         [] { rebase_shared_memory(module_with("cvta.shared.u64 %rd1, %rd2;")); }));
 }
 
+TEST(Placeholders, OfTensorCoresShareFourRegisters) {
+    std::string ptx = expand_placeholders(module_with(
+        call(names::to_tf32, {"%r1"}, true) + call(names::set_tile, {"0", "0", "0", "%r2"}, false) +
+        call(names::multiply_tf32, {"%r1", "%r2", "%r3", "%r4", "%r5", "%r6"}, false) +
+        call(names::get_tile, {"2"}, true)));
+    EXPECT_TRUE(has(ptx, {".reg .b32 %tile<4>;", "cvt.rna.tf32.f32", "mov.b32 %tile3, %r2;",
+                          "m16n8k8", "{%r1, %r2, %r3, %r4}, {%r5, %r6}, {%tile0,", ", %tile2;"}));
+    retarget_to_sm_90(ptx);
+    EXPECT_TRUE(has(ptx, {".target sm_90", "cvt.rn.tf32.f32"}));
+}
+
 TEST(Entries, WaitForTheLastLaunchBeforeAnythingElse) {
     std::string ptx = expand_placeholders(module_with(call(names::any_thread, {"%r1"}, true)));
+    retarget_to_sm_90(ptx);
     wait_for_last_launch(ptx, "kernel");
     EXPECT_TRUE(has(ptx, {".target sm_90", "{\n\tgriddepcontrol.wait;", "barrier.red.or.pred"}));
     EXPECT_TRUE(refuses("0 times", [&] { wait_for_last_launch(ptx, "other"); }));

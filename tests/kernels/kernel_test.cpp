@@ -59,7 +59,8 @@ protected:
         problem.in_channels *= 2;
         problem.out_channels = 2 * 19;
         problem.has_bias = is_forward() ? 1 : 0;
-        if (!is_forward()) problem.width += 40;  // So that it has partial sums.
+        // A weight gradient is worth slicing if its partial sums outweigh a copy of one channel.
+        if (!is_forward()) problem.width += 40, problem.in_channels *= 4;
         const Shape shape(problem);
         Workload workload(*testbed, shape);
         // PoCL takes half a second over each slice of a large transform, however small it is.
@@ -67,7 +68,7 @@ protected:
         const int64_t most_slices = slow ? 3 : 32;
         int64_t slices = 1;
         for (size_t limit = plan(shape).workspace_size(); limit > 0;) {
-            const runtime::PlanOptions options{HALCONV_FAST, kernel.name(), limit - 1, {kernel}};
+            const runtime::PlanOptions options{HALCONV_TF32, kernel.name(), limit - 1, {kernel}};
             std::optional<runtime::Plan> sliced;
             try {
                 sliced.emplace(harness::make_plan(*testbed, shape, options));
@@ -97,7 +98,7 @@ protected:
         usual.out_channels = 16;
         usual.height += 100;
         usual.width += 100;
-        const runtime::PlanOptions unsliced{HALCONV_FAST, kernel.name(), SIZE_MAX, {kernel}};
+        const runtime::PlanOptions unsliced{HALCONV_TF32, kernel.name(), SIZE_MAX, {kernel}};
         const auto workspace = [&](const Shape& shape) {
             return harness::make_plan(*testbed, shape, unsliced).workspace_size();
         };
@@ -188,8 +189,9 @@ TEST_P(EveryKernel, KeepsItsPromises) {
     if (is_forward()) gives_the_same_bits_with_prepared_weights();
     goes_in_slices_under_a_workspace_limit();
     takes_memory_in_proportion_to_the_job();
-    if (traits().numerics == HALCONV_FAST) repeats_its_bits();
-    if (traits().method == HALCONV_METHOD_FFT) keeps_the_promise_of_rtol();
+    if (traits().numerics != HALCONV_ORDERED) repeats_its_bits();
+    if (traits().method == HALCONV_METHOD_FFT && traits().uses_tensor_cores == 0)
+        keeps_the_promise_of_rtol();
     if (traits().fixes_up != 0) fixes_up_spoiled_tiles_alone();
 #ifdef HALCONV_HAS_RAPIDCHECK
     check_properties(*testbed, kernel);

@@ -43,7 +43,7 @@ private:
 void matches_the_reference(const Testbed& testbed, const runtime::Kernel& kernel) {
     const Shape shape = random_shape(kernel.traits);
     const AllStrides strides = random_strides(shape);
-    const runtime::PlanOptions options{HALCONV_FAST, kernel.name(), 0, {kernel}};
+    const runtime::PlanOptions options{HALCONV_TF32, kernel.name(), 0, {kernel}};
     RC_ASSERT(run_on_views(testbed, shape, strides, options, pick(1, 1 << 30)).fault == "");
 }
 

@@ -185,7 +185,7 @@ def test_a_swapped_autoencoder_trains(device, gradients):
     assert_close(swapped[1](hidden, output_size=(11, 10)), stock[1](hidden, output_size=(11, 10)))
     assert_close(torch.fx.symbolic_trace(swapped)(x), stock(x))
     assert_close(torch.export.export(swapped, (x,)).module()(x), stock(x))
-    assert_close(torch.jit.trace(swapped, (x,))(x), stock(x))
+    assert_close(torch.jit.trace(swapped, (x[:1, :, 4:],))(x), stock(x))
 
 
 def test_mistakes_are_named():

@@ -83,7 +83,7 @@ TEST_P(Gradients, ASumOfNoTermsIsItsBiasOrZero) {
 TEST_P(Gradients, TheyGoInSlicesWithTheSameBits) {
     for (const char* operation : gradients) {
         const std::string problem =
-            std::string("n=7,c=12,h=21,w=19,o=10,k=3,stride=2,groups=2") + operation;
+            std::string("n=7,c=48,h=21,w=19,o=40,k=3,stride=2,groups=2") + operation;
         const auto plan = [&](size_t limit) {
             return harness::make_plan(testbed(), shape_of(problem), {.workspace_limit = limit});
         };

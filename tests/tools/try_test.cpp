@@ -23,6 +23,21 @@ TEST_P(Tutorial, StepIsVerified) {
 INSTANTIATE_TEST_SUITE_P(, Tutorial,
                          testing::Values("1_copy.cpp", "2_tiled.cpp", "3_staged.cpp", "4_raw.cpp"));
 
+TEST(Try, TakesAScheduleOnTensorCores) {
+    const Outcome outcome = try_file("examples/tutorial/5_tensor_cores.cpp");
+    if (outcome.errors.find("is not installed") != std::string::npos)
+        GTEST_SKIP() << outcome.errors;
+    EXPECT_TRUE(ends(outcome, 0, "with fast numerics"));
+}
+
+TEST(Try, TakesEitherGradient) {
+    const std::string problem = "n=2,c=3,h=20,w=20,o=5,k=3,stride=2,op=";
+    EXPECT_TRUE(ends(halconv({"try", "cpu/pixel_vectors", problem + "input_gradient"}), 0,
+                     "op=input_gradient"));
+    EXPECT_TRUE(ends(halconv({"try", "cpu/weight_rows", problem + "weight_gradient"}), 0,
+                     "op=weight_gradient"));
+}
+
 TEST(Try, ExplainsWhatTheCompilerRefuses) {
     const Words advice{"the same splits", "Unroll every loop", "runs on the host",
                        "gpu_blocks",      "bound_extent",      "inside a GPU thread"};

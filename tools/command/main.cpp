@@ -26,11 +26,12 @@ void add_device(CLI::App& app, CommonFlags& common) {
 
 void add_numerics(CLI::App& app, CommonFlags& common) {
     const auto set = [&](const std::string& name) {
-        common.numerics = name == "fast" ? HALCONV_FAST : HALCONV_ORDERED;
+        common.numerics = static_cast<halconv_numerics>(
+            std::ranges::find(harness::numerics_names, name) - harness::numerics_names.begin());
     };
     app.add_option_function<std::string>("--numerics", set,
                                          "The promise to keep (default: ordered)")
-        ->check(CLI::IsMember({"ordered", "fast"}));
+        ->check(CLI::IsMember({"ordered", "fast", "tf32"}));
     app.add_option("--rtol", common.rtol,
                    "With fast: each output is within this of exact, or has ordered's bits (0: off)")
         ->check(CLI::Range(0.0, 1.0));

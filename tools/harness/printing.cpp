@@ -21,7 +21,7 @@ double rounded(double value) {
     return std::stod(digits.str());
 }
 
-const char* numerics_name(int numerics) { return numerics == HALCONV_FAST ? "fast" : "ordered"; }
+const char* numerics_name(int numerics) { return numerics_names.at(numerics); }
 
 const char* isa_name(halconv_target target) {
     if (target == HALCONV_TARGET_AVX512) return "avx512";

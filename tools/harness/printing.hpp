@@ -17,6 +17,8 @@ void print_json(const Json& object);
 /// To five significant digits, which is all that a timing has.
 double rounded(double value);
 
+/// In the order of halconv_numerics.
+inline constexpr std::array numerics_names{"ordered", "fast", "tf32"};
 const char* numerics_name(int numerics);
 /// "avx512", "avx2" or "neon"; empty for a GPU.
 const char* isa_name(halconv_target target);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "problem/problem_string.hpp"
 #include "sweep.hpp"
@@ -14,7 +15,7 @@ namespace {
 struct Case {
     const char* name;
     void (*plant)(Operands&);
-    bool ordered_only = false;
+    halconv_numerics loosest = HALCONV_TF32;  ///< The numerics that must still get it right.
 };
 
 void scale(std::vector<float>& values, float factor) {
@@ -34,13 +35,24 @@ constexpr std::array cases{
              for (float& value : o.input) value = std::abs(value) * 3e37F;
              scale(o.weight, 1e-3F);
          }},
-    Case{"denormal inputs", [](Operands& o) { scale(o.input, 1e-40F); }, true},
+    // Splitting a float into two shorter ones can overflow, or lose the low part.
+    Case{"the largest float as an input",
+         [](Operands& o) {
+             o.input.front() = o.input.back() = std::numeric_limits<float>::max();
+             scale(o.weight, 1e-3F);
+         },
+         HALCONV_FAST},
+    Case{"tiny inputs and huge weights",
+         [](Operands& o) { scale(o.input, 1e-37F), scale(o.weight, 1e30F); }, HALCONV_FAST},
+    Case{"huge inputs and tiny weights",
+         [](Operands& o) { scale(o.input, 1e30F), scale(o.weight, 1e-37F); }, HALCONV_FAST},
+    Case{"denormal inputs", [](Operands& o) { scale(o.input, 1e-40F); }, HALCONV_ORDERED},
     Case{"inputs of negative zero",
          [](Operands& o) {
              std::ranges::fill(o.input, -0.0F);
              std::ranges::fill(o.weight, 1.0F);
          },
-         true}};
+         HALCONV_ORDERED}};
 
 }  // namespace
 
@@ -50,7 +62,7 @@ std::string check_special_values(const Testbed& testbed, const runtime::Kernel& 
     const Shape shape(problem);
     const runtime::Plan plan = make_plan(testbed, shape, kernel);
     for (const Case& each : cases) {
-        if (each.ordered_only && kernel.traits.numerics != HALCONV_ORDERED) continue;
+        if (kernel.traits.numerics > each.loosest) continue;
         Operands operands = Operands::random(shape);
         each.plant(operands);
         const std::string fault = Workload(testbed, shape, std::move(operands)).check(plan);

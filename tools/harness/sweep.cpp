@@ -137,7 +137,7 @@ void add_gradients(std::vector<Shape>& shapes, const halconv_traits& traits) {
     exchanged.height = traits.filter_height.min, exchanged.width = traits.filter_width.min;
     exchanged.pad_left = 1;
     for (const Sketch& sketch : {plain, cropped, strided, exchanged}) {
-        if (runtime::refusal(traits, sketch.shape(), {}, HALCONV_FAST).empty())
+        if (runtime::refusal(traits, sketch.shape(), {}, HALCONV_TF32).empty())
             shapes.push_back(sketch.shape());
     }
 }

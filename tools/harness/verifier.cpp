@@ -16,7 +16,7 @@ using runtime::element_count;
 namespace {
 
 constexpr int64_t reference_budget = 200'000'000;  // Multiply-adds: a fraction of a second.
-constexpr double fast_tolerance = 2e-6;
+constexpr double fast_tolerance = 2e-6, tf32_tolerance = 1e-3;
 constexpr uint32_t poison_bits = 0xffffffff;
 
 bool same_value(float a, float b) {
@@ -77,7 +77,9 @@ std::string Verifier::check(const std::vector<float>& output, halconv_numerics n
         return mismatch(static_cast<int64_t>(index), output[index], "") + "; it was never written";
     }
     if (numerics == HALCONV_ORDERED) return check_ordered(output);
-    return rtol > 0 ? check_within(output, rtol) : check_fast(output);
+    return rtol > 0
+               ? check_within(output, rtol)
+               : check_norm(output, numerics == HALCONV_TF32 ? tf32_tolerance : fast_tolerance);
 }
 
 std::string Verifier::check_within(const std::vector<float>& output, double rtol) const {
@@ -93,7 +95,8 @@ std::string Verifier::check_within(const std::vector<float>& output, double rtol
 std::string Verifier::check_ordered(const std::vector<float>& output) const {
     for (const auto& [index, reference] : references_) {
         if (same_value(output[index], reference.ordered)) continue;
-        const bool reordered = output[index] != reference.ordered && check_fast(output).empty();
+        const bool reordered =
+            output[index] != reference.ordered && check_norm(output, fast_tolerance).empty();
         return mismatch(index, output[index], "") +
                (reordered ? "; the sum is right but not in order: keep r.x innermost, then r.y, "
                             "then r.z, or declare Numerics::fast"
@@ -102,7 +105,7 @@ std::string Verifier::check_ordered(const std::vector<float>& output) const {
     return {};
 }
 
-std::string Verifier::check_fast(const std::vector<float>& output) const {
+std::string Verifier::check_norm(const std::vector<float>& output, double tolerance) const {
     double error = 0, ordered_error = 0, norm = 0, worst = -1;
     int64_t worst_index = 0;
     for (const auto& [index, reference] : references_) {
@@ -116,7 +119,7 @@ std::string Verifier::check_fast(const std::vector<float>& output) const {
         ordered_error += std::pow(reference.ordered - reference.exact, 2);
         norm += std::pow(reference.exact, 2);
     }
-    if (error <= std::max(fast_tolerance * fast_tolerance * norm, ordered_error)) return {};
+    if (error <= std::max(tolerance * tolerance * norm, ordered_error)) return {};
     std::ostringstream out;
     out << "the relative L2 error is " << std::sqrt(error / norm) << "; at worst, ";
     return out.str() + mismatch(worst_index, output[worst_index], "about ");

@@ -19,7 +19,7 @@ public:
 private:
     std::string check_ordered(const std::vector<float>& output) const;
     std::string check_within(const std::vector<float>& output, double rtol) const;
-    std::string check_fast(const std::vector<float>& output) const;
+    std::string check_norm(const std::vector<float>& output, double tolerance) const;
     std::string mismatch(int64_t index, float got, const char* expected) const;
 
     runtime::Shape shape_;

@@ -15,7 +15,7 @@ runtime::Plan make_plan(const Testbed& testbed, Shape shape, const runtime::Plan
 
 runtime::Plan make_plan(const Testbed& testbed, const Shape& shape, const runtime::Kernel& kernel,
                         double rtol) {
-    return make_plan(testbed, shape, {HALCONV_FAST, kernel.name(), 0, {kernel}, rtol});
+    return make_plan(testbed, shape, {loosest_numerics(rtol), kernel.name(), 0, {kernel}, rtol});
 }
 
 Workload::Workload(const Testbed& testbed, const Shape& shape, Operands operands)

@@ -49,6 +49,11 @@ private:
     std::optional<Verifier> verifier_;
 };
 
+/// What lets the most kernels run.
+inline halconv_numerics loosest_numerics(double rtol) {
+    return rtol > 0 ? HALCONV_FAST : HALCONV_TF32;
+}
+
 /// A plan for a workload's tensors, which are dense and aligned.
 runtime::Plan make_plan(const Testbed& testbed, Shape shape, const runtime::PlanOptions& options);
 /// The same for one kernel, which need not be registered.

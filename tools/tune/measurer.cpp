@@ -10,6 +10,7 @@
 #include "problem/problem_string.hpp"
 #include "testbed.hpp"
 #include "trial.hpp"
+#include "workload.hpp"
 
 namespace halconv::tune {
 
@@ -104,8 +105,8 @@ size_t Measurer::measure(Directory& directory, harness::Progress& progress, size
             if (!directory.is_current(candidate) ||
                 finished.contains({problem, candidate["candidate"]}))
                 continue;
-            if (!refusal(traits_from(candidate["traits"]), shape, info_, HALCONV_FAST,
-                         directory.rtol())
+            if (!refusal(traits_from(candidate["traits"]), shape, info_,
+                         harness::loosest_numerics(directory.rtol()), directory.rtol())
                      .empty())
                 continue;
             candidates.push_back(candidate);

@@ -180,7 +180,7 @@ int try_schedule(const CommonFlags& common, const TryFlags& flags) {
     if (pocl) traits_or_complain(twin_built.get());
 
     const Shape wanted = request.shape ? *request.shape : default_problem(traits);
-    if (const std::string why = refusal(traits, wanted, venue.info, HALCONV_FAST); !why.empty()) {
+    if (const std::string why = refusal(traits, wanted, venue.info, HALCONV_TF32); !why.empty()) {
         invalid("the kernel refuses ", to_string(wanted), ": ", why);
     }
     const Shape shape =

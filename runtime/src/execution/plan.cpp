@@ -75,18 +75,18 @@ void Plan::plan_input_gradient(PlanOptions options) {
     if (!options.kernel.empty()) {
         options.kernel.clear();
         options.kernels = with_fallbacks(device_->info.helpers);
-        if (main.kernel().traits.numerics == HALCONV_ORDERED)
-            options.numerics = HALCONV_ORDERED, options.rtol = 0;
+        options.numerics = static_cast<halconv_numerics>(main.kernel().traits.numerics);
+        if (options.numerics == HALCONV_ORDERED) options.rtol = 0;
     }
     for (size_t i = 0; i < phases.parts.size(); ++i)
         parts_.push_back(i == main_ ? main : Convolution(phases.parts[i], *device_, options));
 }
 
 halconv_numerics Plan::numerics() const {
-    const auto is_fast = [](const Convolution& part) {
-        return part.kernel().traits.numerics == HALCONV_FAST;
-    };
-    return std::ranges::any_of(parts_, is_fast) ? HALCONV_FAST : HALCONV_ORDERED;
+    int32_t loosest = HALCONV_ORDERED;
+    for (const Convolution& part : parts_)
+        loosest = std::max(loosest, part.kernel().traits.numerics);
+    return static_cast<halconv_numerics>(loosest);
 }
 
 int64_t Plan::slices() const {

@@ -85,10 +85,13 @@ std::string refusal(const halconv_traits& traits, const Shape& problem, const De
     if (traits.accepts_padding == 0 && shape.padded()) return "it takes no padding";
     const Method& method = method_of(traits);
     if (const char* why = method.refusal(shape)) return why;
-    const bool fast = traits.numerics == HALCONV_FAST || !method.can_be_ordered;
+    if (traits.numerics == HALCONV_TF32 && numerics != HALCONV_TF32)
+        return "it rounds its operands to TF32, which only tf32 numerics allow";
+    const bool fast = traits.numerics != HALCONV_ORDERED || !method.can_be_ordered;
     if (fast && numerics == HALCONV_ORDERED) return "its numerics are fast, not ordered";
     if (fast && rtol > 0) {
-        if (!method.can_be_guarded) return "it cannot tell which of its outputs are within rtol";
+        if (!method.can_be_guarded || traits.uses_tensor_cores != 0)
+            return "it cannot tell which of its outputs are within rtol";
         if (std::isinf(floor_over_rtol(traits, shape, rtol)))
             return "its rounding is too coarse for this rtol";
     }

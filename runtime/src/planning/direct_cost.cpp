@@ -41,7 +41,8 @@ struct Work {
         : tile(static_cast<double>(traits.tile_width) * traits.tile_height * traits.tile_channels),
           bytes(4 * shape.elements()) {
         const bool flat = traits.index_space != HALCONV_SPACE_WINDOWED;
-        const int64_t folded = traits.index_space == HALCONV_SPACE_FLAT_BATCH ? shape.batch : 1;
+        const bool flat_terms = flat && traits.index_space != HALCONV_SPACE_FOLDED;
+        const int64_t folded = traits.index_space >= HALCONV_SPACE_FLAT_BATCH ? shape.batch : 1;
         const int64_t pixels = shape.output_width * shape.output_height;
         const double grid =
             (flat ? tiles(pixels * folded, traits.tile_width)
@@ -57,10 +58,17 @@ struct Work {
         tile_use = outputs / (grid * tile);
         terms = static_cast<double>(depth);
         rows = terms / static_cast<double>(shape.filter_width);
-        steps = flat ? tiles(depth, traits.step_columns)
-                     : tiles(shape.filter_width, traits.step_columns) *
-                           tiles(shape.filter_height, traits.step_rows) *
-                           tiles(shape.group_inputs(), traits.step_channels);
+        steps = flat_terms ? tiles(depth, traits.step_columns)
+                           : tiles(shape.filter_width, traits.step_columns) *
+                                 tiles(shape.filter_height, traits.step_rows) *
+                                 tiles(shape.group_inputs(), traits.step_channels);
+        // Terms of zero may fill the last step of channels.
+        if (traits.channel_multiple > 0)
+            terms = steps * traits.step_columns * traits.step_rows * traits.step_channels;
+        // Unpacked pixels are copied four at a time only where each four are neighbours in memory.
+        if (traits.index_space == HALCONV_SPACE_FOLDED && traits.packs_operands == 0 &&
+            (pixels % 4 != 0 || shape.stride_x * shape.stride_y > 1 || shape.padded()))
+            steps *= 1.5;
         // A depthwise tile that overhangs a small image stages mostly zeros, which need no fetch.
         if (traits.tiles_groups != 0 && traits.shared_bytes > 0 && traits.prefetches == 0) {
             const auto staged = static_cast<double>((traits.tile_width + shape.filter_width) *
@@ -71,6 +79,13 @@ struct Work {
         const bool second_pass = adds_parts || traits.index_space == HALCONV_SPACE_FLAT_BATCH;
         launches = second_pass ? 2 : 1;
         second_pass_bytes = second_pass ? 8 * outputs * splits : 0;
+        // Packing is a pass too, but it overlaps the launch after it.
+        const double rounding = terms / static_cast<double>(depth);
+        for (int i = 0; i < traits.packs_operands; ++i) {
+            const Extents packed = i == 0 ? shape.weight_extents() : shape.input_extents();
+            second_pass_bytes += 8 * rounding * static_cast<double>(element_count(packed));
+            launches += 0.5;
+        }
     }
 
     double tile, bytes;

@@ -8,6 +8,7 @@ namespace halconv::runtime {
 namespace {
 
 constexpr double bandwidth_reached = 0.7;
+constexpr double spectra_bandwidth_reached = 0.87;  // A GPU finds some of them in its L2 cache.
 constexpr double launch_seconds = 5e-6;
 constexpr double product_block_cycles = 500;  // The least that a GPU spends on one.
 
@@ -56,11 +57,13 @@ int64_t fft_tile_rows(const halconv_traits& traits, const Shape& shape) {
 Estimate estimate_fft(const halconv_traits& traits, const Shape& shape, const DeviceInfo& device) {
     const Squares squares(traits, shape);
     const double spectrum_bytes = 8 * squares.frequencies;
+    const bool stores_spectra = device.gpu && traits.fuses_transforms == 0;
+    const double reached = stores_spectra ? spectra_bandwidth_reached : bandwidth_reached;
     /// One launch, or one parallel loop, of equal pieces of work.
     const auto stage = [&](double pieces, double cycles_each, double bytes) {
         const double computing =
             std::ceil(pieces / device.processors) * cycles_each / device.cycles_per_second;
-        const double moving = bytes / (bandwidth_reached * device.bytes_per_second);
+        const double moving = bytes / (reached * device.bytes_per_second);
         return launch_seconds + (device.gpu ? soft_max(computing, moving) : computing + moving);
     };
     const auto transforms = [&](double count, const Extents& tensor) {

@@ -1,0 +1,130 @@
+#include "warp_tile.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace halconv::compiler {
+
+using namespace Halide;
+using namespace Halide::Internal;
+
+namespace {
+
+[[noreturn]] void refuse(const std::string& expected) {
+    throw std::runtime_error("use_tensor_cores expects " + expected);
+}
+
+struct Product {
+    Expr left, right, sum;
+};
+
+void collect(const Stmt& statement, std::map<std::string, Expr> lets, std::vector<Product>& found) {
+    Stmt rest = statement;
+    for (const LetStmt* let = nullptr; (let = rest.as<LetStmt>()) != nullptr; rest = let->body)
+        lets[let->name] = substitute(lets, let->value);
+    for (const Block* block = nullptr; (block = rest.as<Block>()) != nullptr; rest = block->rest)
+        collect(block->first, lets, found);
+    if (rest.as<LetStmt>() != nullptr) return collect(rest, lets, found);
+    if (rest.as<IfThenElse>() != nullptr) {
+        refuse("a loop with no guard. Its split must be exact: set traits.channel_multiple");
+    }
+    const auto* store = rest.as<Store>();
+    if (store == nullptr) {
+        refuse(
+            "only multiply-adds inside its loop. Unroll the loops over a thread's sums, and "
+            "compute nothing else there");
+    }
+    const Expr value = substitute_in_all_lets(substitute(lets, store->value));
+    const auto* fma = value.as<Call>();
+    if (fma == nullptr || fma->args.size() != 3 || !value.type().is_scalar() ||
+        !std::ranges::all_of(fma->args, [](const Expr& e) { return e.as<Load>() != nullptr; })) {
+        refuse("one product of two plain loads for each sum. Stage both operands in shared memory");
+    }
+    if (!is_const(store->index)) refuse("sums in registers: see WarpTiling::accumulate");
+    found.push_back({fma->args[0], fma->args[1], fma->args[2]});
+}
+
+size_t place_in(std::vector<Expr>& list, const Expr& value) {
+    const auto known = std::ranges::find_if(list, [&](const Expr& e) { return equal(e, value); });
+    if (known != list.end()) return known - list.begin();
+    list.push_back(value);
+    return list.size() - 1;
+}
+
+const Expr& index_of(const Expr& load) { return load.as<Load>()->index; }
+
+}  // namespace
+
+WarpTile::WarpTile(const For& loop, const ThreadScope& scope)
+    : scope_(scope),
+      term_(loop.name),
+      first_term_(substitute(scope.lets, loop.min)),
+      thread_(Variable::make(Int(32), scope.thread)) {
+    if (scope_.threads == 0 || scope_.threads % 32 != 0)
+        refuse("its loop to be inside one loop over GPU threads, of whole warps");
+    terms = static_cast<int>(as_const_int(loop.extent).value_or(1));
+    if (terms % 8 != 0) refuse("a loop whose extent is constant, and a multiple of 8");
+
+    std::vector<Product> products;
+    collect(loop.body, scope.lets, products);
+    // A product's factors may come in either order.
+    const bool left_is_row = is_shared({products.front().left}, ~3);
+    const std::string row_buffer =
+        (left_is_row ? products[0].left : products[0].right).as<Load>()->name;
+    std::map<std::pair<size_t, size_t>, Expr> by_place;
+    for (auto& [left, right, sum] : products) {
+        if (left.as<Load>()->name == right.as<Load>()->name ? !is_shared({left}, ~3)
+                                                            : left.as<Load>()->name != row_buffer)
+            std::swap(left, right);
+        by_place[{place_in(rows, left), place_in(columns, right)}] = sum;
+    }
+    if (!is_shared(rows, ~3) || !is_shared(columns, ~28)) {
+        refuse(
+            "each four neighbouring threads to load the same values of one operand, and threads 4 "
+            "apart in a warp the same of the other. WarpTiling arranges that");
+    }
+    if (by_place.size() != products.size() || by_place.size() != rows.size() * columns.size() ||
+        rows.size() % 2 != 0 || columns.size() % 2 != 0) {
+        refuse("a thread's sums to be a full tile, with even numbers of rows and columns. It has " +
+               std::to_string(products.size()) + " in " + std::to_string(rows.size()) + " by " +
+               std::to_string(columns.size()));
+    }
+    sums.resize(rows.size());
+    for (const auto& [place, sum] : by_place) sums[place.first].push_back(sum);
+}
+
+bool WarpTile::is_shared(const std::vector<Expr>& loads, int mask) const {
+    const std::string& name = scope_.thread;
+    Expr checked;
+    for (const Expr& load : loads) {
+        // Most indices are a constant away from the one before.
+        const Expr index = index_of(load);
+        if (checked.defined() && is_const(simplify(index - checked))) continue;
+        for (int i = 0; i < scope_.threads; ++i) {
+            const Expr difference = substitute(name, i, index) - substitute(name, i & mask, index);
+            if (!is_const_zero(simplify(difference))) return false;
+        }
+        checked = index;
+    }
+    return true;
+}
+
+Expr WarpTile::load_term(const Expr& load, const Expr& index, int first) const {
+    const Expr place = simplify(substitute(term_, first_term_ + first + thread_ % 4, index));
+    return Load::make(Float(32), load.as<Load>()->name, place, {}, load.as<Load>()->param,
+                      const_true(), {});
+}
+
+Expr WarpTile::row_operand(size_t row, int first) const {
+    return load_term(rows[row], index_of(rows[row]), first);
+}
+
+Expr WarpTile::column_operand(size_t pair, int first) const {
+    const Expr lane = thread_ % 32, owner = thread_ / 32 * 32 + lane / 8;
+    const Expr even = index_of(columns[2 * pair]), odd = index_of(columns[2 * pair + 1]);
+    const Expr index = substitute(scope_.thread, owner, even) +
+                       lane / 4 % 2 * substitute(scope_.thread, owner, simplify(odd - even));
+    return load_term(columns[2 * pair], index, first);
+}
+
+}  // namespace halconv::compiler

@@ -1,0 +1,45 @@
+// Reads a thread's loop of multiply-adds as its share of a warp's matrix product.
+#pragma once
+
+#include <map>
+
+#include "passes.hpp"
+
+namespace halconv::compiler {
+
+/// Where a loop lies.
+struct ThreadScope {
+    std::string thread;  ///< The variable of the block's one loop over threads.
+    int threads = 0;
+    std::map<std::string, Halide::Expr> lets;  ///< Those that depend on it, written out in full.
+};
+
+/// sums[row][column] += rows[row] * columns[column], at each of `terms` terms.
+struct WarpTile {
+    /// Throws unless the loop has the shape that halconv/tensor_cores.hpp describes.
+    WarpTile(const Halide::Internal::For& loop, const ThreadScope& scope);
+
+    /// Of the four terms from `first` on, a thread holds the one that its lane modulo 4 counts.
+    /// This loads it for one of the thread's own rows.
+    Halide::Expr row_operand(size_t row, int first) const;
+    /// Likewise, but not for its own columns. Each four lanes own a pair of columns, and lanes
+    /// 4 * i to 4 * i + 3 hold the i-th of the eight that this makes.
+    Halide::Expr column_operand(size_t pair, int first) const;
+
+    int terms = 0;
+    std::vector<Halide::Expr> rows, columns;      ///< Loads.
+    std::vector<std::vector<Halide::Expr>> sums;  ///< Loads too.
+
+private:
+    /// Whether each thread loads what the thread `thread & mask` does.
+    bool is_shared(const std::vector<Halide::Expr>& loads, int mask) const;
+
+    /// `index` still depends on the term.
+    Halide::Expr load_term(const Halide::Expr& load, const Halide::Expr& index, int first) const;
+
+    const ThreadScope& scope_;
+    std::string term_;
+    Halide::Expr first_term_, thread_;
+};
+
+}  // namespace halconv::compiler

@@ -1,0 +1,58 @@
+// Tensor cores for any schedule: a directive, and a tiling that fits it.
+#pragma once
+
+#include "halconv/gpu_tiles.hpp"
+
+namespace halconv {
+
+/// The directive. Has the warps of a sum's `update` run the loop `terms` on tensor cores.
+///
+/// One instruction multiplies 16 rows by 8 columns over 8 terms, for a whole warp. So:
+///
+///   - `terms` has a constant extent, a multiple of 8, and no guard.
+///   - Inside it are only unrolled loops, over a thread's rows and columns: an even number of each.
+///   - Each four neighbouring threads have the same rows, and threads 4 apart the same columns.
+///   - The sum is in registers and is computed at the block. Its operands are not in registers.
+///
+/// The compiler refuses anything else, and says why. The schedule's numerics choose the arithmetic.
+/// With `tf32` the operands are rounded. With `fast` each is split into two parts, and the loop's
+/// total is added to the sum in float32, so keep the loop to 32 terms or fewer.
+void use_tensor_cores(Halide::Stage update, const Halide::RVar& terms);
+
+/// Copies the weights to the workspace, so that each `step` of input channels lies together, with
+/// those innermost. The sum then reads them through the view that this gives, which can be staged
+/// in 128-bit copies. A windowed sum's filter must have a known size.
+Halide::Func pack_weights(Conv2d& conv, int step);
+
+/// Shares a block's tile of (x, o), and of y if it has rows, among its warps, and each warp's tile
+/// among its threads, as the directive wants.
+class WarpTiling : Axes {
+public:
+    /// A warp has 8 threads across its width and 4 across its channels.
+    WarpTiling(Tile per_warp, Tile warps) : per_warp_(per_warp), warps_(warps) {}
+
+    Tile block_tile() const { return per_warp_ * warps_; }
+    int thread_count() const { return 32 * warps_.size(); }
+
+    /// Fills in what follows from the tiling and two prefetched tiles. Set the numerics first.
+    void describe(Traits& traits, const SharedTile& rows, const SharedTile& columns) const;
+
+    /// Splits two axes of a stage, and leaves them as the loops over blocks.
+    Halide::Stage tile(Halide::Stage stage, const Halide::VarOrRVar& columns,
+                       const Halide::VarOrRVar& channels) const;
+
+    /// Computes `sum` at a block, in registers. Its update is left to order, as in BlockTiling.
+    void accumulate(Halide::Func sum, const Halide::LoopLevel& block) const;
+
+    /// Deals out two axes that span a block's tile. Both of those above do it.
+    Halide::Stage distribute(Halide::Stage stage, const Halide::VarOrRVar& columns,
+                             const Halide::VarOrRVar& channels,
+                             const Halide::Var& rows = Axes().y) const;
+
+    Halide::Var thread{"thread"}, own_x{"own_x"}, own_y{"own_y"}, own_o{"own_o"};
+
+private:
+    Tile per_warp_, warps_;
+};
+
+}  // namespace halconv

@@ -1,0 +1,88 @@
+#include "halconv_kernel.h"
+#include "passes/warp_tile.hpp"
+#include "statements.hpp"
+
+namespace halconv::tests {
+namespace {
+
+/// A warp's product of 16 rows by 8 columns. In both operands, a row is 100 floats and a term 1.
+struct Nest {
+    int terms = 8, warp = 32, columns = 2;
+    Expr row = var("thread") / 4, column = var("thread") % 4 * 2;
+    Expr guard;
+
+    Stmt terms_loop() const {
+        std::vector<Stmt> sums;
+        for (int i = 0; i < 2 * columns; ++i) {
+            const Expr term = var(marker::tensor_terms);
+            const std::vector<Expr> factors{load("b", (column + i % columns) * 100 + term),
+                                            load("a", (row + i / columns * 8) * 100 + term),
+                                            load("sum", i)};
+            sums.push_back(
+                store("sum", i, Call::make(Float(32), "llvm.fma.f32", factors, Call::PureExtern)));
+        }
+        const Stmt body = Block::make(sums);
+        return loop(marker::tensor_terms, terms,
+                    guard.defined() ? IfThenElse::make(guard, body) : body);
+    }
+
+    std::string after(int numerics, const Target& target = cuda()) const {
+        const Stmt kernel = threads(warp, ProducerConsumer::make_produce("sum", terms_loop()));
+        return text(multiply_on_tensor_cores(kernel, target, numerics));
+    }
+};
+
+// The PTX manual's layout for m16n8k8: lane 4 g + t holds terms t and t + 4, of rows g and g + 8
+// and of column g.
+TEST(WarpTile, GivesEachLaneTheOperandsThatTheInstructionWants) {
+    const Stmt terms = Nest().terms_loop();
+    const ThreadScope scope{"thread", 32};
+    const WarpTile tile(*terms.as<For>(), scope);
+    for (int lane = 0; lane < 32; ++lane) {
+        const auto place = [&](const Expr& operand, const char* buffer) {
+            EXPECT_EQ(operand.as<Load>()->name, buffer);
+            return as_const_int(simplify(substitute("thread", lane, operand.as<Load>()->index)));
+        };
+        const int g = lane / 4, t = lane % 4;
+        EXPECT_EQ(place(tile.row_operand(0, 0), "a"), 100 * g + t);
+        EXPECT_EQ(place(tile.row_operand(1, 4), "a"), 100 * (g + 8) + t + 4);
+        EXPECT_EQ(place(tile.column_operand(0, 4), "b"), 100 * g + t + 4);
+    }
+}
+
+TEST(MultiplyOnTensorCores, RoundsForTf32AndAccumulatesInPlace) {
+    const std::string code = Nest{.terms = 16}.after(HALCONV_TF32);
+    EXPECT_TRUE(has(
+        code, {names::to_tf32, std::string(names::set_tile) + "(sum[0], sum[1], sum[2], sum[3])"}));
+    EXPECT_EQ(count(code, names::multiply_tf32), 2);
+    EXPECT_EQ(count(code, names::multiply_bfloat) + count(code, "fma"), 0);
+}
+
+TEST(MultiplyOnTensorCores, SplitsForFastAndKeepsTheLoopToFallBackOn) {
+    const std::string code = Nest{.terms = 16}.after(HALCONV_FAST);
+    EXPECT_TRUE(has(code, {names::multiply_bfloat, names::multiply_tf32, "sum[0] = sum[0] + ",
+                           names::any_thread, "fma"}));
+    EXPECT_EQ(count(code, names::set_tile), 1);
+    EXPECT_EQ(count(code, names::multiply_bfloat), 2);
+}
+
+TEST(MultiplyOnTensorCores, OnlyChecksForOpenCl) {
+    EXPECT_EQ(count(Nest().after(HALCONV_FAST, opencl()), names::placeholder_prefix), 0);
+    EXPECT_TRUE(refuses("multiple of 8", [] { Nest{.terms = 4}.after(HALCONV_FAST, opencl()); }));
+}
+
+TEST(MultiplyOnTensorCores, SaysWhatItExpected) {
+    const auto refused = [](const char* words, const Nest& nest) {
+        return refuses(words, [&] { nest.after(HALCONV_FAST); });
+    };
+    EXPECT_TRUE(refused("multiple of 8", {.terms = 12}));
+    EXPECT_TRUE(refused("whole warps", {.warp = 48}));
+    EXPECT_TRUE(refused("It has 6 in 2 by 3", {.columns = 3}));
+    EXPECT_TRUE(refused("four neighbouring threads", {.row = var("thread") / 2}));
+    EXPECT_TRUE(refused("threads 4 apart", {.column = var("thread") % 8 * 2}));
+    EXPECT_TRUE(refused("no guard", {.guard = var(marker::tensor_terms) < var("channels")}));
+    EXPECT_TRUE(refuses("fast or tf32", [] { Nest().after(HALCONV_ORDERED); }));
+}
+
+}  // namespace
+}  // namespace halconv::tests
