@@ -84,7 +84,7 @@ library.define(
     "conv_transpose2d(Tensor input, Tensor weight, Tensor? bias, SymInt[] output_padding, "
     f"{OPTIONS}) -> Tensor"
 )
-is_tracing = torch._C._is_tracing
+is_tracing = torch.jit.is_tracing
 
 
 def _transpose(input: Tensor, weight: Tensor, bias: Any, extra: Any, *options: Any) -> Any:

@@ -30,7 +30,7 @@ TEST(ExpandPlaceholders, WritesEachOnesInstructions) {
     EXPECT_TRUE(has(
         ptx,
         {".version 7.5", "setp.ne.s32 wanted, %r2, 0; mov.b32 %f9, %f3;",
-         "@wanted ld.global.nc.b32 %f9, [%rd1];", "cp.async.cg.shared.global [%r4], [%rd5], 16;",
+         "@wanted ld.global.nc.b32 %f9, [%rd1];", "cp.async.ca.shared.global [%r4], [%rd5], 16;",
          "setp.eq.s32 zero, %r6, 0; cp.async.ca.shared.global [%r4], [%rd5], 4, zero;",
          "cp.async.wait_all;"}));
     EXPECT_EQ(count(ptx, "call"), 0);
@@ -78,8 +78,8 @@ TEST(RebaseSharedMemory, LeavesAModuleWithoutAnyAndRefusesOtherUses) {
 
 TEST(Placeholders, OfTensorCoresShareFourRegisters) {
     std::string ptx = expand_placeholders(module_with(
-        call(names::to_tf32, {"%r1"}, true) + call(names::set_tile, {"0", "0", "0", "%r2"}, false) +
-        call(names::multiply_tf32, {"%r1", "%r2", "%r3", "%r4", "%r5", "%r6"}, false) +
+        call(names::to_tf32, {"%r1"}, true) + "\n" + call(names::set_tile, {"0", "0", "0", "%r2"}) +
+        "\n" + call(names::multiply_tf32, {"%r1", "%r2", "%r3", "%r4", "%r5", "%r6"}) + "\n" +
         call(names::get_tile, {"2"}, true)));
     EXPECT_TRUE(has(ptx, {".reg .b32 %tile<4>;", "cvt.rna.tf32.f32", "mov.b32 %tile3, %r2;",
                           "m16n8k8", "{%r1, %r2, %r3, %r4}, {%r5, %r6}, {%tile0,", ", %tile2;"}));
