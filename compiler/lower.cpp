@@ -57,7 +57,8 @@ Stmt apply_passes(const Stmt& body, const Target& target, const Traits& traits) 
     // keep_order is for long sums, where a division costs nothing and its absence was measured
     // to cost 1%, through the registers that ptxas then chooses.
     result = prepare_launches(traits.keep_order ? result : invert_divisors(result));
-    if (target.has_feature(Target::CUDA)) result = confine_to_rounds(predicate_loads(result));
+    if (target.has_feature(Target::CUDA))
+        result = shorten_clamps(confine_to_rounds(predicate_loads(result)));
     return target.has_feature(Target::OpenCL) ? close_barrier_branches(unvectorize_branches(result))
                                               : result;
 }

@@ -10,6 +10,8 @@ constexpr const char* weight = "weight";
 constexpr const char* zero = "zero";  ///< A float that is 0, unknown to the optimisers.
 constexpr const char* fix_up_blocks = "fix_up_blocks";
 constexpr const char* survey = "survey";
+constexpr const char* clamp_low = "clamp_low";
+constexpr const char* clamp_high = "clamp_high";
 constexpr const char* sum = "sum";  ///< From Conv2d.
 
 // From Halide.

@@ -1,5 +1,6 @@
 #include "halconv/conv2d.hpp"
 
+#include "halconv/clamp.hpp"
 #include "halconv/multiply_and_sum.hpp"
 
 namespace halconv {
@@ -46,10 +47,13 @@ void Conv2d::define_sum(const Expr& start, const std::vector<Expr>& term) {
     multiply_and_sum(sum(site), start, {{factors}});
 }
 
-void Conv2d::define_result(const Expr& total) {
+Expr Conv2d::plus_bias(const Expr& total) const {
     // strict_float keeps the compiler from moving the bias into the sum.
-    result(site) =
-        select(has_bias, strict_float(total + bias(min(o, group_outputs - 1), g)), total);
+    return select(has_bias, strict_float(total + bias(min(o, group_outputs - 1), g)), total);
+}
+
+void Conv2d::define_result(const Expr& total) {
+    result(site) = clamp_keeping_nan(plus_bias(total), clamp_low, clamp_high);
 }
 
 void Conv2d::define_output(const Expr& value) {

@@ -1,5 +1,6 @@
 #include "halconv/conv2d_fft.hpp"
 
+#include "halconv/clamp.hpp"
 #include "halconv/multiply_and_sum.hpp"
 
 namespace halconv {
@@ -167,7 +168,9 @@ void Conv2dFft::define_square_result() {
     spoiled(x, o, g, square, strand) = cast<bool>(0);
     r.where(cast<bool>(0));
     multiply_and_sum(sum(site), unscaled(site), {{{zero, filter(r.x, r.y, r.z, o, g)}}});
-    define_result(sum(site));
+    // The clamp must not hide an Inf from the fix-up. Times zero, it is a NaN.
+    result(site) =
+        clamp_keeping_nan(plus_bias(sum(site)), clamp_low, clamp_high) + sum(site) * zero;
 }
 
 // Each output lies in one square, so no two places are the same. Gathering instead would cost every

@@ -182,7 +182,7 @@ void Guard::define_listed_sums() {
     const FactorPair factors{window(column + r.x, row + r.y, r.z, r.w, g, n),
                              taps(r.x + row_pitch_ * r.y, o, r.z, r.w, g)};
     multiply_and_sum(sum(site), zero, {{factors}});
-    define_result(sum(site));
+    result(site) = plus_bias(sum(site));  // With rtol, the runtime clamps last of all.
 }
 
 void Guard::define_updated_output() {

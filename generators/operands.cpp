@@ -43,6 +43,8 @@ Operands::Operands(const Accepts& accepts) : arguments_{input, weight, bias, sur
     output_height = given.output_height;
     output_width = given.output_width;
     has_bias = given.has_bias != 0;
+    clamp_low = given.clamp_low;
+    clamp_high = given.clamp_high;
     zero = given.zero;
     square_size = given.square_size;
     filter_part = given.filter_part;

@@ -27,7 +27,8 @@ halconv_layout layout_of(const std::optional<Four>& strides) {
 /// `input` and `weight` are the shapes of the forward convolution's.
 halconv::Problem make_problem(const Four& input, const Four& weight, const Pair& stride,
                               const std::optional<Four>& padding, const Pair& dilation,
-                              int64_t groups, int operation) {
+                              int64_t groups, int operation,
+                              const std::optional<std::array<float, 2>>& clamp, int padding_mode) {
     halconv::Problem p;
     std::tie(p.batch, p.in_channels, p.height, p.width) = std::tuple_cat(input);
     std::tie(p.out_channels, std::ignore, p.filter_height, p.filter_width) = std::tuple_cat(weight);
@@ -38,6 +39,9 @@ halconv::Problem make_problem(const Four& input, const Four& weight, const Pair&
     p.same_padding = padding ? 0 : 1;
     p.groups = groups;
     p.operation = operation;
+    p.padding_mode = padding_mode;
+    p.has_clamp = clamp ? 1 : 0;
+    if (clamp) std::tie(p.clamp_low, p.clamp_high) = std::tuple_cat(*clamp);
     return p;
 }
 
@@ -126,10 +130,11 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
     nb::class_<Plan>(module, "Plan")
         .def_prop_ro("workspace_size",
                      [](const Plan& owner) { return owner.plan.workspace_size(); })
+        .def_prop_ro("kernel", [](const Plan& owner) { return std::string(owner.plan.kernel()); })
         .def("run", run, Unlocked());
 
     module.def("make_problem", make_problem, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
-               nb::arg(), nb::arg(), nb::arg());
+               nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
     module.def("make_plan", make_plan, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
                nb::arg(), nb::arg(), nb::arg(), Unlocked());
     module.def("cuda_context_id", halconv::runtime::cuda_context_id);

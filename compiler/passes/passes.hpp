@@ -70,6 +70,10 @@ Stmt skip_finite_tiles(const Stmt& body, const Halide::Target& target);
 /// For CUDA only. It also defines the addresses that `address_in` has named.
 Stmt predicate_loads(const Stmt& body);
 
+/// Makes each side of `clamp_keeping_nan` one instruction instead of two. CUDA has a minimum and a
+/// maximum that keep a NaN, and Halide has no name for them. For CUDA only.
+Stmt shorten_clamps(const Stmt& body);
+
 /// The global address of a float in a buffer, for use in a kernel.
 Halide::Expr address_in(const std::string& buffer, const Halide::Expr& index);
 

@@ -58,7 +58,7 @@ struct Conv2d : Operands, Axes {
     Halide::Func patch{"patch"};    ///< (x, y, term, g, n): the input value under a term.
     Halide::Func filter{"filter"};  ///< (term, o, g): the weight of a term.
     Halide::Func sum{"sum"};        ///< (x, y, o, g, n): patch times filter, summed over r.
-    Halide::Func result{"result"};  ///< (x, y, o, g, n): the sum plus the bias.
+    Halide::Func result{"result"};  ///< (x, y, o, g, n): the sum plus the bias, clamped.
     Halide::Func output{"output"};  ///< (x, y, o, g, n): the result, in the caller's memory.
 
     /// A load where `wanted` holds, and `zero` elsewhere.
@@ -77,6 +77,7 @@ protected:
     /// Beyond the last channel, it repeats that one unless it `zeroes_channels`.
     void define_padded(bool padding, Border border, bool zeroes_channels = false);
     void define_sum(const Halide::Expr& start, const std::vector<Halide::Expr>& term);
+    Halide::Expr plus_bias(const Halide::Expr& total) const;
     void define_result(const Halide::Expr& total);
     void define_output(const Halide::Expr& value);
 

@@ -3,6 +3,7 @@
 // problem/phases.hpp explains the phases, and works out the numbers.
 #pragma once
 
+#include "halconv/clamp.hpp"
 #include "halconv/divide.hpp"
 #include "halconv/operands.hpp"
 #include "halconv_kernel.h"
@@ -42,7 +43,8 @@ struct Flip {
     std::vector<Halide::Argument> arguments() const { return {source}; }
 };
 
-/// Gathers each pixel of a strided input gradient from the plane of its phase, and adds the bias.
+/// Gathers each pixel of a strided input gradient from the plane of its phase, adds the bias, and
+/// clamps.
 struct Interleave {
     /// The numbers of one axis, as HALCONV_PHASE_AXIS lists them.
     struct Axis {
@@ -88,7 +90,8 @@ struct Interleave {
         const Expr wanted = h[reached] && v[reached];
         const Expr inside = unsafe_promise_clamped(select(wanted, index, 0), 0, sums.width() - 1);
         const Expr sum = select(wanted, sums(inside), 0.0F);
-        output(x, y, c, n) = select(has_bias != 0, strict_float(sum + bias(c)), sum);
+        output(x, y, c, n) =
+            clamp_keeping_nan(select(has_bias != 0, sum + bias(c), sum), low, high);
 
         declare_dense(sums);
         // Halide assumes that the innermost stride is 1 unless told otherwise.
@@ -98,12 +101,13 @@ struct Interleave {
 
     Halide::ImageParam sums{Halide::Float(32), 1, "sums"}, bias{Halide::Float(32), 1, "bias"};
     Halide::Param<int> has_bias{"has_bias"}, channels{"channels"}, planes{"planes"};
+    Halide::Param<float> low{std::string("clamp_low")}, high{std::string("clamp_high")};
     Axis down{"down"}, across{"across"};
     Halide::Var x{"x"}, y{"y"}, c{"c"}, n{"n"};
     Halide::Func column{"column"}, row{"row"}, output{"output"};
 
     std::vector<Halide::Argument> arguments() const {
-        std::vector<Halide::Argument> all{sums, bias, has_bias, channels, planes};
+        std::vector<Halide::Argument> all{sums, bias, has_bias, channels, planes, low, high};
 #define HALCONV_LIST_PHASE_PARAMETER(field) all.push_back(axis->field);
         for (const Axis* axis : {&down, &across}) {
             HALCONV_PHASE_AXIS(HALCONV_LIST_PHASE_PARAMETER)

@@ -57,6 +57,7 @@ public:
     Halide::Expr output_height, output_width;
     Halide::Expr group_inputs, group_outputs, groups, batch;
     Halide::Expr has_bias;
+    Halide::Expr clamp_low, clamp_high;
 
     /// Zero, unknown to the compiler. Given a literal it would drop `0 * weight` and `0 + product`,
     /// and with them the NaN of an infinite weight over padding and the sign of a zero.

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from . import _core
 from ._dispatch import handler_for, transpose
 from ._operations import FORWARD, INPUT_GRADIENT, WEIGHT_GRADIENT, read_size
-from ._options import Numerics, Padding, Pair
+from ._options import Clamp, Numerics, Padding, PaddingMode, Pair
 from ._threads import set_num_threads
 
 __all__ = ["conv2d", "conv2d_input", "conv2d_weight", "conv_transpose2d", "set_num_threads"]
@@ -28,6 +28,9 @@ def conv2d(
     numerics: Numerics = "ordered",
     kernel: str | None = None,
     rtol: float | None = None,
+    padding_mode: PaddingMode = "zeros",
+    clamp: Clamp | None = None,
+    memory_format: Any = None,
 ) -> Array:
     """Cross-correlates `input` with `weight`, as `torch.nn.functional.conv2d` does.
 
@@ -49,12 +52,18 @@ def conv2d(
         kernel: A kernel to force, by its name in `halconv kernels`.
         rtol: With "fast", makes each output either within this of the exact answer, relative to
             itself, or the same bits as "ordered" gives.
+        padding_mode: What the padding holds: "zeros", "reflect", "replicate" or "circular", as
+            in PyTorch, or "symmetric", as in NumPy. It may be wider than the image.
+        clamp: (low, high), applied after the bias. (0, None) is ReLU, and (0, 6) is ReLU6.
+        memory_format: For PyTorch tensors. With `torch.preserve_format`, the result is
+            channels-last if the input or the weight is. By default it is dense NCHW.
 
     Raises:
         TypeError: An argument is of the wrong kind or dtype.
         ValueError: A shape, device or option is wrong. Nothing has been written.
     """
-    options = (stride, padding, dilation, groups, numerics, kernel, rtol, None)
+    geometry = stride, padding, dilation, groups
+    options = (*geometry, numerics, kernel, rtol, None, clamp, memory_format, padding_mode)
     result: Array = handler_for(input).compute(FORWARD, input, weight, bias, (), out, options)
     return result
 
@@ -73,13 +82,16 @@ def conv_transpose2d(
     numerics: Numerics = "ordered",
     kernel: str | None = None,
     rtol: float | None = None,
+    clamp: Clamp | None = None,
+    memory_format: Any = None,
 ) -> Array:
     """As `torch.nn.functional.conv_transpose2d`: `conv2d_input`, plus a bias.
 
     `weight` is (c, o / groups, kh, kw). `output_padding` adds rows and columns at the result's
     bottom and right, and must be less than the stride or the dilation. `conv2d` explains the rest.
     """
-    options = (stride, padding, dilation, groups, numerics, kernel, rtol, None)
+    geometry = stride, padding, dilation, groups
+    options = (*geometry, numerics, kernel, rtol, None, clamp, memory_format, None)
     result: Array = transpose(input, weight, bias, output_padding, out, options)
     return result
 
@@ -97,13 +109,15 @@ def conv2d_input(
     numerics: Numerics = "ordered",
     kernel: str | None = None,
     rtol: float | None = None,
+    padding_mode: PaddingMode = "zeros",
 ) -> Array:
     """The gradient of `conv2d`'s input, as `torch.nn.grad.conv2d_input` gives it.
 
     `input_size` is that input's shape, and `grad_output` has the output's. The options are those of
     the convolution, and `conv2d` explains them.
     """
-    options = (stride, padding, dilation, groups, numerics, kernel, rtol, None)
+    geometry = stride, padding, dilation, groups
+    options = (*geometry, numerics, kernel, rtol, None, None, None, padding_mode)
     size, compute = read_size("input_size", input_size), handler_for(grad_output).compute
     result: Array = compute(INPUT_GRADIENT, grad_output, weight, None, size, out, options)
     return result
@@ -122,13 +136,15 @@ def conv2d_weight(
     numerics: Numerics = "ordered",
     kernel: str | None = None,
     rtol: float | None = None,
+    padding_mode: PaddingMode = "zeros",
 ) -> Array:
     """The gradient of `conv2d`'s weight, as `torch.nn.grad.conv2d_weight` gives it.
 
     `weight_size` is that weight's shape, and `grad_output` has the output's. The options are those
     of the convolution, and `conv2d` explains them.
     """
-    options = (stride, padding, dilation, groups, numerics, kernel, rtol, None)
+    geometry = stride, padding, dilation, groups
+    options = (*geometry, numerics, kernel, rtol, None, None, None, padding_mode)
     size, compute = read_size("weight_size", weight_size), handler_for(input).compute
     result: Array = compute(WEIGHT_GRADIENT, input, grad_output, None, size, out, options)
     return result

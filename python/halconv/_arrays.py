@@ -114,6 +114,8 @@ def with_zeros_after(input: Any, rows: int, columns: int) -> Any:
 def compute(
     operation: int, first: Any, second: Any, bias: Any, size: Size, out: Any, options: Spelled
 ) -> Any:
+    if options[9] is not None:
+        raise TypeError("memory_format is for PyTorch tensors: pass an `out` of any strides")
     names = NAMES[operation]
     framework = _framework_of(names[0], first)
     addresses, layouts = [0, 0, 0, 0], [None, None, None, None]  # type: list[int], list[Any]

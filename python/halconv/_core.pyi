@@ -6,6 +6,8 @@ class Problem:
 class Plan:
     @property
     def workspace_size(self) -> int: ...
+    @property
+    def kernel(self) -> str: ...
     def run(
         self, input: int, weight: int, bias: int, output: int, workspace: int, stream: int, /
     ) -> None: ...
@@ -18,6 +20,8 @@ def make_problem(
     dilation: Sequence[int],
     groups: int,
     operation: int,
+    clamp: Sequence[float] | None,
+    padding_mode: int,
     /,
 ) -> Problem: ...
 def make_plan(

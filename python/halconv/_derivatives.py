@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from ._operations import FORWARD, INPUT_GRADIENT, WEIGHT_GRADIENT, explicit_padding
-from ._options import Spelled, read_options
+from ._options import Spelled, read_clamp, read_options
 
 # Takes an operation, two operands, a bias, a size, an `out` and options.
 Compute = Callable[..., Tensor]
@@ -25,17 +25,28 @@ Found = tuple[Tensor | None, Tensor | None, Tensor | None]
 def gradients(
     compute: Compute,
     operation: int,
-    first: Tensor,
-    second: Tensor,
+    saved: Sequence[Any],
     g: Tensor,
     options: Spelled,
     needed: Sequence[bool],
 ) -> Found:
-    """Those of the two operands and the bias, where they are needed."""
-    if options[7] == "torch" and first.numel() > 0 and second.numel() > 0:
+    """Those of the two operands and the bias, where they are needed.
+
+    `saved` has the operands, and the result if it was clamped.
+    """
+    first, second, result = saved
+    if result is not None:
+        g = through_clamp(g, result, options[8])
+    if (
+        options[7] == "torch"
+        and options[10] in (None, "zeros")
+        and first.numel() > 0
+        and second.numel() > 0
+    ):
         return _by_pytorch(operation, first, second, g, options, needed)
-    if options[5] is not None:  # A kernel was forced for the operation itself.
-        options = (*options[:5], None, *options[6:])
+    # A forced kernel and a clamp are for the operation itself, and channels-last is for images.
+    of_images = (*options[:5], None, *options[6:8], None, *options[9:])
+    of_weights = (*of_images[:9], None, options[10])
     calls: Any
     if operation == FORWARD:
         calls = (INPUT_GRADIENT, g, second, first.shape), (WEIGHT_GRADIENT, first, g, second.shape)
@@ -44,10 +55,20 @@ def gradients(
     else:
         calls = (FORWARD, g, second, ()), (WEIGHT_GRADIENT, g, first, second.shape)
     found = [
-        compute(which, a, b, None, size, None, options) if wanted else None
+        compute(
+            which, a, b, None, size, None, of_weights if which == WEIGHT_GRADIENT else of_images
+        )
+        if wanted
+        else None
         for (which, a, b, size), wanted in zip(calls, needed, strict=False)
     ]
     return found[0], found[1], _of_bias(compute, g, *options[4:7]) if needed[2] else None
+
+
+def through_clamp(change: Tensor, result: Tensor, clamp: Any) -> Tensor:
+    """As with ReLU, nothing passes where the result is at a bound."""
+    passed: Tensor = torch.ops.aten.hardtanh_backward(change, result, *read_clamp(clamp) or ())
+    return passed
 
 
 def _of_bias(compute: Compute, g: Tensor, numerics: str, _: None, rtol: float | None) -> Tensor:
@@ -56,7 +77,7 @@ def _of_bias(compute: Compute, g: Tensor, numerics: str, _: None, rtol: float | 
         return g.sum((0, 2, 3) if g.dim() == 4 else (1, 2))
     *batch, channels, height, width = g.shape
     ones = g.new_ones((*batch, 1, height, width))
-    options = (1, 0, 1, 1, "ordered", None, None, None)
+    options = (1, 0, 1, 1, "ordered", None, None, None, None, None, None)
     return compute(WEIGHT_GRADIENT, g, ones, None, (1, channels, 1, 1), None, options).view(
         channels
     )

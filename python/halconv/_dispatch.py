@@ -32,8 +32,8 @@ def transpose(
             raise TypeError(f"{name} must be an array, not {type(array).__name__}")
     options, handler = read_options(spelled), handler_for(input)
     if handler is not _arrays and handler.is_tracing() and out is None:
-        return handler.trace_transpose(input, weight, bias, output_padding, options)
+        return handler.trace_transpose(input, weight, bias, output_padding, spelled)
     size, missing = transposed_size(input.shape, weight.shape, output_padding, options)
     if any(missing):
         input = handler.with_zeros_after(input, *missing)
-    return handler.compute(TRANSPOSED, input, weight, bias, size, out, tuple(options))
+    return handler.compute(TRANSPOSED, input, weight, bias, size, out, (*options[:9], *spelled[9:]))

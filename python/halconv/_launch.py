@@ -31,7 +31,11 @@ def launch(
     plan, shape, strides, workspace_size = plan_for(operation, layouts, size, options, device, True)
     on_current_gpu = device >= 0 and device == torch._C._cuda_getDevice()
     if out is None:
-        out = _empty_on_gpu(shape, strides, _FLOAT) if on_current_gpu else first.new_empty(shape)
+        out = (
+            _empty_on_gpu(shape, strides, _FLOAT)
+            if on_current_gpu
+            else first.new_empty_strided(shape, strides)
+        )
     workspace = None  # The allocator orders any reuse of it after the work on this stream.
     if workspace_size:
         floats = (workspace_size // 4 + 1,)

@@ -61,6 +61,15 @@ def output_shape(input: Shape, weight: Shape, options: Options) -> Size:
     return (*input[:-3], weight[0], *sizes)
 
 
+def strides_for(shape: Shape, channels_last: bool) -> Size:
+    """Those of a result with no gaps."""
+    strides, step = [0] * len(shape), 1
+    for axis in (1, 3, 2, 0) if channels_last else reversed(range(len(shape))):
+        strides[axis] = step
+        step *= max(shape[axis], 1)
+    return tuple(strides)
+
+
 def _check_ranks(input: Shape, weight: Shape, input_name: str, weight_name: str, axes: str) -> None:
     if len(input) not in (3, 4):
         raise ValueError(f"{input_name} {tuple(input)} but must be (n, c, h, w) or (c, h, w)")

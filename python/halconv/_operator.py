@@ -10,7 +10,8 @@ from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
 from torch.utils import _python_dispatch, flop_counter
 
-from ._derivatives import gradients
+from . import _onnx
+from ._derivatives import gradients, through_clamp
 from ._launch import launch
 from ._operations import (
     FORWARD,
@@ -46,7 +47,8 @@ _SCHEMAS = (
 )
 OPTIONS = (
     "SymInt[] stride, SymInt[] padding, SymInt[] dilation, SymInt groups, str numerics, "
-    'str? kernel, float rtol=0., str gradients="halconv"'
+    'str? kernel, float rtol=0., str gradients="halconv", float[]? clamp=None, '
+    'bool channels_last=False, str padding_mode="zeros"'
 )
 library = torch.library.Library("halconv", "DEF")
 for _name, _operands in _SCHEMAS:
@@ -68,7 +70,8 @@ def _unpack(operation: int, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
     first, second, *rest = arguments
     bias = None if operation == WEIGHT_GRADIENT else rest.pop(0)
     size = () if operation == FORWARD else tuple(rest.pop(0))
-    options = (*map(tuple, rest[:3]), *rest[3:], *(0.0, "halconv")[len(rest) - 6 :])
+    rest += (0.0, "halconv", None, False, "zeros")[len(rest) - 6 :]
+    options = (*map(tuple, rest[:3]), *rest[3:8], rest[8] and tuple(rest[8]), *rest[9:])
     return operation, first, second, bias, size, options
 
 
@@ -80,7 +83,10 @@ def _run(operation: int, first: Any, second: Any, bias: Any, size: Size, options
 
 
 def _fake(operation: int, first: Tensor, second: Any, _: Any, size: Size, options: Any) -> Tensor:
-    return first.new_empty(size or output_shape(first.shape, second.shape, Options(*options)))
+    read = Options(*options)
+    shape = size or output_shape(first.shape, second.shape, read)
+    layout = torch.channels_last if read.channels_last else torch.contiguous_format
+    return torch.empty(shape, dtype=first.dtype, device=first.device, memory_format=layout)
 
 
 class _Differentiable(torch.autograd.function._SingleLevelFunction):
@@ -92,7 +98,6 @@ class _Differentiable(torch.autograd.function._SingleLevelFunction):
 
     @staticmethod
     def forward(ctx: Any, first: Tensor, second: Tensor, bias: Any, call: Any, modes: Any) -> Any:
-        ctx.save_for_backward(first, second)
         ctx.operation, size, ctx.options = call
         # `apply` has switched both modes off, but an outer transform still needs them.
         with (
@@ -100,23 +105,26 @@ class _Differentiable(torch.autograd.function._SingleLevelFunction):
             forward_ad._set_fwd_grad_enabled(modes[1]),
             torch._C._AutoDispatchBelowAutograd(),
         ):
-            return _call(ctx.operation, first, second, bias, size, ctx.options)
+            result = _call(ctx.operation, first, second, bias, size, ctx.options)
+        ctx.save_for_backward(first, second, None if ctx.options[8] is None else result)
+        return result
 
     @staticmethod
     def backward(ctx: Any, g: Tensor) -> tuple[Tensor | None, ...]:
-        first, second = ctx.saved_tensors
-        needed = ctx.needs_input_grad
-        found = gradients(through_operator, ctx.operation, first, second, g, ctx.options, needed)
+        saved, needed = ctx.saved_tensors, ctx.needs_input_grad
+        found = gradients(through_operator, ctx.operation, saved, g, ctx.options, needed)
         return (*found, None, None)
 
 
-def _differentiate(operation: int, first: Any, second: Any, bias: Any, *rest: Any) -> Any:
+def _differentiate(
+    operation: int, first: Any, second: Any, bias: Any, size: Size, options: Any
+) -> Any:
     """Adds the forward mode. A Function's own `jvp` would give zeros when that mode is nested."""
 
-    def record(first: Tensor, second: Tensor, bias: Tensor | None) -> Any:
+    def record(first: Tensor, second: Tensor, bias: Tensor | None, options: Any = options) -> Any:
         modes = torch.is_grad_enabled(), torch._C._is_fwd_grad_enabled()
         with enable_single_level_autograd_function():
-            return _Differentiable.apply(first, second, bias, (operation, *rest), modes)
+            return _Differentiable.apply(first, second, bias, (operation, size, options), modes)
 
     if forward_ad._current_level < 0 or not torch._C._is_fwd_grad_enabled():
         return record(first, second, bias)
@@ -125,12 +133,16 @@ def _differentiate(operation: int, first: Any, second: Any, bias: Any, *rest: An
         for each in (first, second, bias)
     )
     result = record(first, second, bias)
+    clamp, linear = options[8], (*options[:8], None, *options[9:])
     terms = [] if of_bias is None else [of_bias[:, None, None].expand_as(result)]
     if of_first is not None:
-        terms.append(record(of_first, second, None))
+        terms.append(record(of_first, second, None, linear))
     if of_second is not None:
-        terms.append(record(first, of_second, None))
-    return forward_ad.make_dual(result, sum(terms)) if terms else result
+        terms.append(record(first, of_second, None, linear))
+    if not terms:
+        return result
+    tangent: Any = sum(terms)
+    return forward_ad.make_dual(result, through_clamp(tangent, result, clamp) if clamp else tangent)
 
 
 def _in_float32(operation: int, *arguments: Any) -> Any:
@@ -223,6 +235,8 @@ def through_operator(
     padding = explicit_padding(input, weight, options)
     if torch.jit.is_tracing():  # There, a size is a tensor.
         padding = [int(each) for each in padding]
+    if operation == FORWARD and out is None and _onnx.is_exporting():
+        return _onnx.conv2d(first, second, bias, padding, options)
     if not torch.compiler.is_dynamo_compiling():
         _teach_flop_counters()
     settings = (list(options.stride), padding, list(options.dilation), *options[3:])

@@ -1,5 +1,6 @@
 """Reads a call's options as PyTorch spells them."""
 
+import math
 import operator
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
@@ -8,7 +9,12 @@ Pair = int | Sequence[int]
 Padding = int | Sequence[int] | str
 Numerics = Literal["ordered", "fast", "tf32"]
 NUMERICS = ("ordered", "fast", "tf32")  # As halconv_numerics numbers them.
+PaddingMode = Literal["zeros", "reflect", "replicate", "circular", "symmetric"]
+PADDING_MODES = ("zeros", "reflect", "replicate", "circular", "symmetric")  # And these.
+_LARGEST = 3.4028234663852886e38  # Of float32.
 Gradients = Literal["halconv", "torch"]
+
+Clamp = tuple[float | None, float | None]
 
 # The fields of Options, as the caller gave them.
 Spelled = tuple[Any, ...]
@@ -23,6 +29,14 @@ class Options(NamedTuple):
     kernel: str | None
     rtol: float  # 0 for none.
     gradients: Gradients  # Whose kernels autograd uses.
+    clamp: tuple[float, ...] | None
+    channels_last: bool  # Of the result. Where it is spelled, it may be a torch.memory_format.
+    padding_mode: PaddingMode
+
+
+def complete(spelled: Spelled) -> Spelled:
+    """A stored model holds the options that its release had. Later ones are then None."""
+    return spelled + (None,) * (len(Options._fields) - len(spelled))
 
 
 def integer(name: str, value: Any, least: int) -> int:
@@ -57,12 +71,18 @@ def _padding(value: Any) -> tuple[int, ...] | Literal["same"]:
     return "same" if value == "same" else (0, 0, 0, 0)
 
 
+def _is_number(value: Any) -> bool:
+    if isinstance(value, (bool, str)):
+        return False
+    return isinstance(value, (int, float)) or hasattr(value, "__float__")
+
+
 def check_numerics(numerics: Any, rtol: Any) -> None:
     if numerics not in NUMERICS:
         raise ValueError(f"numerics is {numerics!r} but must be 'ordered' or 'fast', or 'tf32'")
     if rtol is None:
         return
-    if isinstance(rtol, (bool, str)) or not (isinstance(rtol, float) or hasattr(rtol, "__float__")):
+    if not _is_number(rtol):
         raise TypeError(f"rtol must be a number or None, not {type(rtol).__name__}")
     if not 0 <= rtol < 1:
         raise ValueError(
@@ -77,8 +97,29 @@ def check_gradients(gradients: Any) -> None:
         raise ValueError(f"gradients is {gradients!r} but must be 'halconv' or 'torch'")
 
 
+def read_clamp(clamp: Any) -> tuple[float, float] | None:
+    if clamp is None:
+        return None
+    if not isinstance(clamp, (tuple, list)) or len(clamp) != 2:
+        raise TypeError(f"clamp is {clamp!r} but must be (low, high), with None for no bound")
+    for bound in clamp:
+        if bound is not None and not _is_number(bound):
+            raise TypeError(f"clamp's bounds must be numbers or None, not {type(bound).__name__}")
+    low = -math.inf if clamp[0] is None else float(clamp[0])
+    high = math.inf if clamp[1] is None else float(clamp[1])
+    if not low <= high:
+        raise ValueError(f"clamp is {tuple(clamp)} but must have low <= high, and no NaN")
+    # A bound beyond float32's range is as good as infinite.
+    return (low * math.inf if abs(low) > _LARGEST else low), (
+        high * math.inf if abs(high) > _LARGEST else high
+    )
+
+
 def read_options(spelled: Spelled) -> Options:
-    stride, padding, dilation, groups, numerics, kernel, rtol, gradients = spelled
+    stride, padding, dilation, groups, numerics, kernel, rtol, gradients = spelled[:8]
+    clamp, layout, padding_mode = spelled[8:]
+    if padding_mode is not None and padding_mode not in PADDING_MODES:
+        raise ValueError(f"padding_mode is {padding_mode!r} but must be one of {PADDING_MODES}")
     check_numerics(numerics, rtol)
     if kernel is not None and not isinstance(kernel, str):
         raise TypeError(f"kernel must be a name or None, not {type(kernel).__name__}")
@@ -91,4 +132,7 @@ def read_options(spelled: Spelled) -> Options:
         kernel,
         0.0 if rtol is None else float(rtol),
         gradients or "halconv",
+        read_clamp(clamp),
+        layout is True,
+        padding_mode or "zeros",
     )

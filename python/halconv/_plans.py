@@ -1,13 +1,22 @@
 """A bounded cache of plans, by all that decides one."""
 
+import contextlib
+import contextvars
 import functools
-import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from . import _core
-from ._operations import INPUT_GRADIENT, NAMES, TRANSPOSED, Size, check_shapes, forward_shapes
-from ._options import NUMERICS, Spelled, read_options
+from ._operations import (
+    INPUT_GRADIENT,
+    NAMES,
+    TRANSPOSED,
+    Size,
+    check_shapes,
+    forward_shapes,
+    strides_for,
+)
+from ._options import NUMERICS, PADDING_MODES, Spelled, read_options
 from ._threads import Threads, threads_for
 
 # An array's shape, its strides in elements, and its CUDA device or -1.
@@ -19,7 +28,7 @@ Layouts = tuple[Layout | None, ...]
 class Planned(NamedTuple):
     plan: _core.Plan
     output_shape: tuple[int, ...]
-    output_strides: tuple[int, ...]  # Of a dense one.
+    output_strides: tuple[int, ...]  # For one that is yet to be made.
     workspace_size: int
 
 
@@ -56,16 +65,19 @@ def _make(
         options.dilation,
         options.groups,
         INPUT_GRADIENT if operation == TRANSPOSED else operation,
+        options.clamp,
+        PADDING_MODES.index(options.padding_mode),
     )
     shape = problem.output_shape()[-len(size or input) :]
     if out is not None and tuple(out[0]) != shape:
         raise ValueError(f"out has shape {tuple(out[0])} but the result has {shape}")
 
+    made = strides_for(shape, options.channels_last)
     strides = (
         _in_front(first[1], 0),
         _in_front(second[1], 0),
         bias and (*bias[1], 0, 0, 0),
-        out and _in_front(out[1], 0),
+        _in_front(out[1] if out else made, 0),
     )
     plan = _core.make_plan(
         problem,
@@ -76,10 +88,21 @@ def _make(
         options.rtol,
         *threads,
     )
-    dense = tuple(
-        math.prod(max(size, 1) for size in shape[axis + 1 :]) for axis in range(len(shape))
-    )
-    return Planned(plan, shape, dense, plan.workspace_size)
+    return Planned(plan, shape, made, plan.workspace_size)
+
+
+_kernels_used = contextvars.ContextVar[list[str] | None]("kernels_used", default=None)
+
+
+@contextlib.contextmanager
+def kernels_used() -> Iterator[list[str]]:
+    """Collects the names of the kernels that this thread's calls use."""
+    kernels: list[str] = []
+    token = _kernels_used.set(kernels)
+    try:
+        yield kernels
+    finally:
+        _kernels_used.reset(token)
 
 
 def plan_for(
@@ -94,6 +117,9 @@ def plan_for(
     threads = threads_for(is_tensor) if device < 0 else (0, 0)
     context = 0 if device < 0 else _core.cuda_context_id(device)
     try:
-        return _make(operation, layouts, size, threads, context, *spelled)
+        planned = _make(operation, layouts, size, threads, context, *spelled)
     except TypeError:  # A list cannot be a key. If the fault is another, this raises it again.
-        return _make(operation, layouts, size, threads, context, *read_options(spelled))
+        planned = _make(operation, layouts, size, threads, context, *read_options(spelled))
+    if (kernels := _kernels_used.get()) is not None:
+        kernels.append(planned.plan.kernel)
+    return planned

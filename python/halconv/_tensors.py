@@ -10,12 +10,13 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
+from . import _onnx
 from ._derivatives import gradients
 from ._dispatch import transpose
 from ._launch import launch
 from ._operations import Size
 from ._operator import OPTIONS, library, through_operator
-from ._options import Options, Spelled, integers
+from ._options import Spelled, complete, integers, read_options
 
 _PLAIN = (Tensor, torch.nn.Parameter)
 
@@ -47,22 +48,60 @@ class _Recorded(torch.autograd.function._SingleLevelFunction):
 
     @staticmethod
     def forward(ctx: Any, first: Tensor, second: Tensor, bias: Any, call: Any) -> Tensor:
-        ctx.save_for_backward(first, second)
         ctx.call = operation, size, options = call
-        return launch(operation, first, second, bias, size, None, options)
+        result = launch(operation, first, second, bias, size, None, options)
+        ctx.save_for_backward(first, second, None if options[8] is None else result)
+        return result
 
     @staticmethod
     def backward(ctx: Any, g: Tensor) -> tuple[Tensor | None, ...]:
-        first, second = ctx.saved_tensors
         operation, _, options = ctx.call
         plain = not (torch.is_grad_enabled() or _needs_operator((g,)))
         run = launch if plain else compute
-        return (*gradients(run, operation, first, second, g, options, ctx.needs_input_grad), None)
+        return (
+            *gradients(run, operation, ctx.saved_tensors, g, options, ctx.needs_input_grad),
+            None,
+        )
+
+
+def check_memory_format(given: Any) -> None:
+    if given not in (None, torch.contiguous_format, torch.preserve_format, torch.channels_last):
+        raise ValueError(
+            f"memory_format is {given!r} but must be None, torch.preserve_format, "
+            "torch.contiguous_format or torch.channels_last"
+        )
+
+
+def _is_channels_last(tensor: Any) -> bool:
+    """PyTorch's own rule: the channels are innermost, and NCHW is not an equally good name."""
+    if not isinstance(tensor, Tensor) or tensor.dim() != 4:
+        return False
+    shape, strides, least = tensor.shape, tensor.stride(), 1
+    for axis in (1, 3, 2, 0):
+        if strides[axis] < least or (axis == 0 and least == strides[1]):
+            return False
+        least = strides[axis] * shape[axis]
+    return True
+
+
+def _with_layout(options: Spelled, input: Tensor, weight: Any) -> Spelled:
+    """Turns a memory format into whether this call's result is channels-last."""
+    given = options[9]
+    if isinstance(given, bool):
+        return options
+    check_memory_format(given)
+    if given == torch.preserve_format:
+        last = _is_channels_last(input) or _is_channels_last(weight)
+    else:
+        last = given == torch.channels_last
+    return (*options[:9], last and input.dim() == 4, options[10])
 
 
 def compute(
     operation: int, first: Tensor, second: Any, bias: Any, size: Size, out: Any, options: Spelled
 ) -> Tensor:
+    if options[9] is not None:
+        options = _with_layout(options, first, second)
     if second is None or _needs_operator((first, second, bias, out)):
         return through_operator(operation, first, second, bias, size, out, options)
     if torch.is_grad_enabled() and torch._C._any_requires_grad(first, second, bias, out):
@@ -84,16 +123,22 @@ library.define(
     "conv_transpose2d(Tensor input, Tensor weight, Tensor? bias, SymInt[] output_padding, "
     f"{OPTIONS}) -> Tensor"
 )
-is_tracing = torch.jit.is_tracing
 
 
 def _transpose(input: Tensor, weight: Tensor, bias: Any, extra: Any, *options: Any) -> Any:
-    return transpose(input, weight, bias, extra, None, options + (None,) * (8 - len(options)))
+    return transpose(input, weight, bias, extra, None, complete(options))
 
 
 library.impl("conv_transpose2d", _transpose, "CompositeImplicitAutograd")
 
 
-def trace_transpose(input: Tensor, weight: Any, bias: Any, extra: Any, options: Options) -> Any:
+def is_tracing() -> bool:
+    return torch.jit.is_tracing() or _onnx.is_exporting()  # type: ignore[no-any-return, unused-ignore]
+
+
+def trace_transpose(input: Tensor, weight: Any, bias: Any, extra: Any, spelled: Spelled) -> Any:
     extra = integers("output_padding", extra, 2, 0)
+    options = read_options(_with_layout(spelled, input, weight))
+    if _onnx.is_exporting():
+        return _onnx.conv_transpose2d(input, weight, bias, extra, options)
     return torch.ops.halconv.conv_transpose2d(input, weight, bias, extra, *options)

@@ -1,26 +1,56 @@
 """halconv in PyTorch models. Importing this registers the operators `torch.ops.halconv.*`."""
 
-from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from . import _dispatch, _tensors
+from . import _dispatch, _swap, _tensors
+from ._layer_times import LayerTimes
 from ._operations import FORWARD
-from ._options import Gradients, Numerics, Spelled, check_gradients, check_numerics
+from ._options import (
+    Clamp,
+    Gradients,
+    Numerics,
+    Spelled,
+    check_gradients,
+    check_numerics,
+    complete,
+    read_clamp,
+)
+from ._swap import SwapReport
 
-__all__ = ["Conv2d", "ConvTranspose2d", "SwapReport", "swap_convolutions"]
+__all__ = [
+    "Conv2d",
+    "ConvTranspose2d",
+    "LayerTimes",
+    "SwapReport",
+    "restore_convolutions",
+    "swap_convolutions",
+]
 
 
-def _convolve(input: Tensor, weight: Tensor, bias: Tensor | None, options: Spelled) -> Tensor:
-    # A pickled torch.fx graph holds the options that its release had. Later ones are then None.
-    options += (None,) * (8 - len(options))
-    return _tensors.compute(FORWARD, input, weight, bias, (), None, options)
+_NARROW = (torch.float16, torch.bfloat16)
+
+
+def _narrowly(function: Any, input: Tensor, weight: Tensor, bias: Any, *rest: Any) -> Any:
+    """A float16 or bfloat16 layer is computed in float32, and rounded once."""
+    if input.dtype != weight.dtype and not torch.is_autocast_enabled(input.device.type):
+        raise TypeError(f"input has dtype {input.dtype} but the layer's weight has {weight.dtype}")
+    wide_bias = None if bias is None else bias.float()
+    return function(input.float(), weight.float(), wide_bias, *rest).to(weight.dtype)
+
+
+def _convolve(input: Tensor, weight: Tensor, bias: Tensor | None, options: Spelled) -> Any:
+    if weight.dtype in _NARROW:
+        return _narrowly(_convolve, input, weight, bias, options)
+    return _tensors.compute(FORWARD, input, weight, bias, (), None, complete(options))
 
 
 def _transpose(input: Tensor, weight: Tensor, bias: Any, extra: Any, options: Spelled) -> Any:
-    return _dispatch.transpose(input, weight, bias, extra, None, options)
+    if weight.dtype in _NARROW:
+        return _narrowly(_transpose, input, weight, bias, extra, options)
+    return _dispatch.transpose(input, weight, bias, extra, None, complete(options))
 
 
 # Symbolic tracing records these calls, and does not look inside.
@@ -28,12 +58,22 @@ torch.fx.wrap("_convolve")
 torch.fx.wrap("_transpose")
 
 
+def _checked(numerics: Any, rtol: Any, gradients: Any, memory_format: Any) -> dict[str, Any]:
+    check_numerics(numerics, rtol)
+    check_gradients(gradients)
+    _tensors.check_memory_format(memory_format)
+    return dict(numerics=numerics, rtol=rtol, gradients=gradients, memory_format=memory_format)
+
+
 class _Settings(nn.modules.conv._ConvNd):
     """What halconv's modules have beyond PyTorch's."""
 
     # Also for modules that were pickled without them.
+    numerics: Numerics = "ordered"
     rtol: float | None = None
     gradients: Gradients = "halconv"
+    clamp: Clamp | None = None
+    memory_format: torch.memory_format | None = None
 
     def __init__(
         self,
@@ -41,33 +81,49 @@ class _Settings(nn.modules.conv._ConvNd):
         numerics: Numerics = "ordered",
         rtol: float | None = None,
         gradients: Gradients = "halconv",
+        clamp: Clamp | None = None,
+        memory_format: torch.memory_format | None = None,
+        device: Any = None,  # torch.nn.utils.skip_init looks for it by name.
         **kwargs: Any,
     ) -> None:
-        check_numerics(numerics, rtol)
-        check_gradients(gradients)
-        super().__init__(*args, **kwargs)
-        self.numerics, self.rtol, self.gradients = numerics, rtol, gradients
+        settings = _checked(numerics, rtol, gradients, memory_format)
+        self.clamp = read_clamp(clamp)
+        if kwargs.get("padding_mode") == "symmetric":  # PyTorch would refuse it.
+            settings["padding_mode"], kwargs["padding_mode"] = "symmetric", "reflect"
+        super().__init__(*args, **kwargs, **({} if device is None else {"device": device}))
+        self.__dict__.update(settings)
 
-    def _options(self, padding: Any) -> Spelled:
+    def _options(self, padding: Any, padding_mode: str = "zeros") -> Spelled:
         geometry = self.stride, padding, self.dilation, self.groups
-        return (*geometry, self.numerics, None, self.rtol, self.gradients)
+        return (
+            *geometry,
+            self.numerics,
+            None,
+            self.rtol,
+            self.gradients,
+            self.clamp,
+            self.memory_format,
+            padding_mode,
+        )
 
     def extra_repr(self) -> str:
-        guard = f", rtol={self.rtol}" if self.rtol else ""
-        whose = f", gradients={self.gradients!r}" if self.gradients != "halconv" else ""
-        return f"{super().extra_repr()}, numerics={self.numerics!r}{guard}{whose}"
+        words = [super().extra_repr(), f"numerics={self.numerics!r}"]
+        for name in ("rtol", "gradients", "clamp", "memory_format"):
+            if (value := getattr(self, name)) and value != getattr(_Settings, name):
+                words.append(f"{name}={value!r}")
+        return ", ".join(words)
 
 
 class Conv2d(_Settings, nn.Conv2d):
     """`torch.nn.Conv2d`, with the same arguments and `state_dict`.
 
-    It also takes `numerics` and `rtol`, as `halconv.conv2d` does. With `gradients="torch"`, the
-    backward pass is PyTorch's own.
+    It also takes `numerics`, `rtol`, `clamp` and `memory_format`, as `halconv.conv2d` does. With
+    `gradients="torch"`, the backward pass is PyTorch's own. `padding_mode` may also be "symmetric".
     """
 
-    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        if self.padding_mode == "zeros":
-            return _convolve(input, weight, bias, self._options(self.padding))
+    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Any:
+        if self.gradients == "halconv" or self.padding_mode in ("zeros", "symmetric"):
+            return _convolve(input, weight, bias, self._options(self.padding, self.padding_mode))
         padded = nn.functional.pad(input, self._reversed_padding_repeated_twice, self.padding_mode)
         return _convolve(padded, weight, bias, self._options(0))
 
@@ -84,58 +140,31 @@ class ConvTranspose2d(_Settings, nn.ConvTranspose2d):
         return result
 
 
-_REPLACEMENTS = {nn.Conv2d: Conv2d, nn.ConvTranspose2d: ConvTranspose2d}
-
-
-@dataclass
-class SwapReport:
-    """Modules by their names in the model."""
-
-    swapped: list[str] = field(default_factory=list)
-    skipped: dict[str, str] = field(default_factory=dict)  # With the reason for each.
-
-    def __str__(self) -> str:
-        lines = [f"swapped {len(self.swapped)} convolution(s), left {len(self.skipped)} alone"]
-        return "\n".join(lines + [f"  {name}: {why}" for name, why in self.skipped.items()])
-
-
-def _obstacle(module: nn.modules.conv._ConvNd) -> str | None:
-    base = next((each for each in _REPLACEMENTS if isinstance(module, each)), None)
-    if base is None:
-        return f"{type(module).__name__} is not a plain 2-D convolution"
-    if type(module) not in (base, _REPLACEMENTS[base]):
-        name = type(module).__name__
-        return f"{name} is a subclass of {base.__name__}, and may compute something else"
-    if "forward" in vars(module) or "_conv_forward" in vars(module):
-        return "its forward has been replaced"
-    if module.weight.dtype != torch.float32:
-        return f"its weight is {module.weight.dtype}, not torch.float32"
-    if module.weight.device.type not in ("cpu", "cuda", "meta"):
-        return f"it is on {module.weight.device}"
-    return None
+_OURS = {nn.Conv2d: Conv2d, nn.ConvTranspose2d: ConvTranspose2d}
 
 
 def swap_convolutions(
     model: nn.Module,
-    *,
     numerics: Numerics = "ordered",
+    *,
     rtol: float | None = None,
     gradients: Gradients = "halconv",
+    memory_format: torch.memory_format | None = None,
+    example: Any = None,
 ) -> SwapReport:
     """Makes each `nn.Conv2d` and `nn.ConvTranspose2d` in `model` halconv's, in place.
 
     The modules stay the same objects, so their parameters, hooks and optimisers are untouched.
+    `Conv2d` explains the settings.
+
+    `example` is an input for the model: a tensor, a tuple of arguments or a dict of keywords. With
+    one, each layer is timed both ways, and only those that halconv makes faster are swapped. Under
+    "ordered" all are, for the sake of their bits. Call this as you will call the model: TF32,
+    autocast and `torch.no_grad` all count.
     """
-    check_numerics(numerics, rtol)
-    check_gradients(gradients)
-    report = SwapReport()
-    for name, module in model.named_modules():
-        if not isinstance(module, nn.modules.conv._ConvNd):
-            continue
-        if why := _obstacle(module):
-            report.skipped[name] = why
-            continue
-        module.__class__ = ConvTranspose2d if module.transposed else Conv2d
-        vars(module).update(numerics=numerics, rtol=rtol, gradients=gradients)
-        report.swapped.append(name)
-    return report
+    return _swap.swap(model, _OURS, _checked(numerics, rtol, gradients, memory_format), example)
+
+
+def restore_convolutions(model: nn.Module) -> SwapReport:
+    """Makes each of halconv's modules in `model` PyTorch's again, as quantisation needs."""
+    return _swap.restore(model, _OURS)

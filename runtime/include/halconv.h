@@ -55,6 +55,15 @@ typedef enum halconv_numerics {
     HALCONV_TF32 = 2
 } halconv_numerics;
 
+/* What the padding holds, shown beside the row a b c. It may be wider than the image. */
+typedef enum halconv_padding_mode {
+    HALCONV_PAD_ZEROS = 0,     /* 0 0 | a b c | 0 0 */
+    HALCONV_PAD_REFLECT = 1,   /* c b | a b c | b a */
+    HALCONV_PAD_REPLICATE = 2, /* a a | a b c | c c */
+    HALCONV_PAD_CIRCULAR = 3,  /* b c | a b c | a b */
+    HALCONV_PAD_SYMMETRIC = 4  /* b a | a b c | c b */
+} halconv_padding_mode;
+
 /* Where a tensor's elements lie. All zero means dense, at any address that holds a float. */
 typedef struct halconv_layout {
     int32_t strided;    /* Nonzero if `strides` is to be read. */
@@ -78,6 +87,12 @@ typedef struct halconv_problem {
     int32_t has_bias;
     halconv_layout input, weight, bias, output;
     int32_t operation; /* halconv_operation */
+    /* Nonzero to hold each output between the bounds, after the bias. A NaN stays a NaN. ReLU is 0
+     * and INFINITY. Not for a weight gradient. */
+    int32_t has_clamp;
+    float clamp_low, clamp_high;
+    /* halconv_padding_mode. With any but zeros, an input gradient has no bias and no clamp. */
+    int32_t padding_mode;
 } halconv_problem;
 
 typedef struct halconv_options {

@@ -44,8 +44,10 @@ typedef enum halconv_role {
     HALCONV_ROLE_SURVEY = 2, /* Finds whether an FFT gave any NaN or Inf. */
     HALCONV_ROLE_GUARD = 3,  /* Finds and recomputes the outputs that an FFT cannot vouch for. */
     HALCONV_ROLE_FLIP = 4,   /* Makes the filters of an input gradient. */
-    HALCONV_ROLE_INTERLEAVE = 5,  /* Puts the phases of a strided input gradient together. */
-    HALCONV_ROLE_ADD_SEGMENTS = 6 /* Adds up the partial sums of a weight gradient. */
+    HALCONV_ROLE_INTERLEAVE = 5,   /* Puts the phases of a strided input gradient together. */
+    HALCONV_ROLE_ADD_SEGMENTS = 6, /* Adds up the partial sums of a weight gradient. */
+    HALCONV_ROLE_EXTEND = 7,       /* Copies an image, with padding that repeats its pixels. */
+    HALCONV_ROLE_FOLD = 8          /* The gradient of that. */
 } halconv_role;
 
 /* With the argument `fix_up_blocks` above 0, a kernel whose trait `fixes_up` is set computes only
@@ -125,7 +127,9 @@ typedef struct halconv_range {
     /* it, so that a split needs no guard. Not for a flat sum of terms. */    \
     TRAIT(int32_t, channel_multiple)                                          \
     /* From the compiler: whether it multiplies on tensor cores. */           \
-    TRAIT(int32_t, uses_tensor_cores)
+    TRAIT(int32_t, uses_tensor_cores)                                         \
+    /* Whether it reads the clamp's bounds. If not, another pass clamps. */   \
+    TRAIT(int32_t, clamps)
 
 /* A pipeline's arguments, after the address of a pointer to its halconv_call. Each is the address of
  * a halide_buffer_t or of a scalar. To add one, append a row: a stored kernel reads no further than
@@ -145,7 +149,8 @@ typedef struct halconv_range {
     BUFFER(estimate)                                             \
     SCALAR(int32_t, square_size) SCALAR(int32_t, filter_part)    \
     SCALAR(float, floor_over_rtol)                               \
-    SCALAR(int32_t, segment_rows) SCALAR(int32_t, segment_columns)
+    SCALAR(int32_t, segment_rows) SCALAR(int32_t, segment_columns) \
+    SCALAR(float, clamp_low) SCALAR(float, clamp_high)
 
 /* What the kernel that interleaves is told about each axis. The runtime's problem/phases.hpp
  * explains them. */

@@ -82,8 +82,12 @@ halconv_status halconv_problem_parse(const char* text, halconv_problem* problem)
     return guarded([&] {
         const size_t size = checked_size(problem, "problem");
         halconv_problem parsed = parse_problem(required(text, "text"));
-        if (size < sizeof parsed && parsed.operation != HALCONV_FORWARD)
-            invalid("op= needs a program that is compiled with the halconv.h of 0.2 or later");
+        if (size < sizeof parsed && (parsed.operation != HALCONV_FORWARD || parsed.has_clamp != 0 ||
+                                     parsed.padding_mode != HALCONV_PAD_ZEROS)) {
+            invalid(
+                "op=, clamp= and padding_mode= need a program that is compiled with the halconv.h "
+                "of 0.2 or later");
+        }
         parsed.struct_size = size;
         memcpy(problem, &parsed, size);
     });

@@ -42,8 +42,8 @@ class PixelVectors : public CpuSchedule {
         const double cycles = std::max({sums / 2.0, vectors * rows + channels / 2.0, 4.0}) + 1;
         traits.cycles_per_fma = cycles / (sums * lanes);
         traits.cycles_per_fma *= stride_x == 0 ? 1.6 : 1;
-        traits.cycles_per_step =
-            1.0 * traits.tile.width * rows * std::max(stride_x, 1);  // The copy.
+        // The copy, which is one float at a time for an unknown stride.
+        traits.cycles_per_step = traits.tile.width * rows * (stride_x == 0 ? 4.0 : stride_x);
         traits.step = {128, 128, 1};
     }
 

@@ -23,10 +23,15 @@ class VectorTile : public CpuSchedule {
     const int runs_per_row = parameter("runs_per_row", 32, {8, 16, 32});
     const int rows_per_task = parameter("rows_per_task", 4, {1, 2, 4, 8});
     const int terms_per_step = parameter("terms_per_step", 1024, {256, 512, 1024, 2048});
+    // Leaves narrower filters to a smaller tile, which has the registers to unroll their taps.
+    const int least_filter_width = parameter("least_filter_width", 1);
     // With a stride of 1, a run's inputs lie at constant offsets from one address.
     const bool unit_stride = parameter("unit_stride", false, {false, true});
     // A copy holds every pixel under a tile, used or not, so it cannot serve the sparsest windows.
     const bool copies_input = parameter("copies_input", true);
+
+    // With a pixel or two, each weight is used once. A task then packs its own, inside the cache.
+    const bool packs_ahead = parameter("packs_ahead", true);
 
     const int channels = vectors * vector_lanes();
 
@@ -34,16 +39,19 @@ class VectorTile : public CpuSchedule {
         require(vectors * pixels_per_run < vector_registers() - 1,
                 "the sums must fit in the vector registers, with two to spare");
         if (copies_input) accept_dense_windows(traits);
+        traits.accepts.filter_width.min = least_filter_width;
         if (unit_stride) traits.accepts.stride_x = Sizes::exactly(1);
-        traits.tile = {pixels_per_run, rows_per_task, channels};
+        traits.tile = {pixels_per_run, 1, channels};
+        traits.packs_operands = packs_ahead ? 1 : 0;
         // A core starts two multiply-adds and two loads a cycle, and needs eight sums under way.
         const int sums = vectors * pixels_per_run;
         const double cycles = std::max({sums, vectors + pixels_per_run, 8}) / 2.0 + 0.5;
         traits.cycles_per_fma =
             cycles / (sums * vector_lanes()) * (unit_stride ? 1.0 : 1.05) * (copies_input ? 1 : 5);
+        if (!packs_ahead) traits.cycles_per_fma += 0.5 / pixels_per_run;
     }
 
-    const Var task{"task"}, run{"run"}, pixel{"pixel"}, lane{"lane"}, vector{"vector"};
+    const Var task{"task"}, run{"run"}, pixel{"pixel"}, lane{"lane"};
     const RVar step{"step"}, channel{"channel"};
 
     void schedule(Conv2d& conv) const override {
@@ -80,21 +88,21 @@ class VectorTile : public CpuSchedule {
             .vectorize(o, vector_lanes());
 
         const Expr taps = conv.filter_width * conv.filter_height;
+        // LLVM cuts one wide vector into neighbouring instructions, which share a broadcast. Given
+        // several narrow ones, it would hold all the broadcasts at once.
         conv.sum.update()
-            .split(o, vector, lane, vector_lanes())
             .split(x, run, pixel, pixels_per_run, TailStrategy::RoundUp)
             .split(conv.r.z, step, channel, max(terms_per_step / taps, 1),
                    TailStrategy::GuardWithIf)
-            .reorder(lane, vector, pixel, conv.r.x, conv.r.y, channel, run, y, step)
-            .vectorize(lane)
-            .unroll(vector)
+            .reorder(o, pixel, conv.r.x, conv.r.y, channel, run, y, step)
+            .vectorize(o)
             .unroll(pixel)
             .never_partition_all();
         // Around so few taps, the loops would cost as much as the arithmetic.
         conv.sum.update().specialize(conv.filter_width == 1 && conv.filter_height == 1);
         // A large tile needs no unrolling, and LLVM would spill its sums to load three taps'
         // weights.
-        if (vectors * pixels_per_run > 20) return;
+        if (3 * vectors * pixels_per_run > 2 * vector_registers()) return;
         conv.sum.update()
             .specialize(conv.filter_width == 3)
             .unroll(conv.r.x, 3, TailStrategy::GuardWithIf);
@@ -102,7 +110,16 @@ class VectorTile : public CpuSchedule {
 
     void pad_input(Conv2d& conv) const {
         const Var channels_of_all("channels_of_all");
+        // A run reads a few floats from each of many planes. If their size were a power of two,
+        // those would all compete for one set of the cache. So it is an odd number of vectors.
+        const Expr last_column = (conv.output_width + pixels_per_run - 2) * conv.stride_x +
+                                 (conv.filter_width - 1) * conv.dilation_x;
+        const Expr last_row =
+            (conv.output_height - 1) * conv.stride_y + (conv.filter_height - 1) * conv.dilation_y;
+        const auto odd_count = [](const Expr& last) { return (last + 1) / 2 * 2 + 1; };
         conv.padded.compute_root()
+            .bound_storage(x, odd_count(last_column / vector_lanes()) * vector_lanes())
+            .bound_storage(y, odd_count(last_row))
             .vectorize(x, vector_lanes(), TailStrategy::RoundUp)
             .fuse(c, g, channels_of_all)
             .fuse(channels_of_all, n, task)
@@ -111,18 +128,27 @@ class VectorTile : public CpuSchedule {
     }
 
     // Halide cannot split an axis of storage, so the blocks get an axis of their own, and the
-    // filter is re-indexed to read them.
+    // filter is re-indexed to read them. The weight has a channel's terms side by side, so they are
+    // loaded as vectors. Halide turns the unrolled stores into a transposition in registers.
     void pack_weights(Conv2d& conv) const {
         const Var block("block"), blocks("blocks");
+        const Expr terms = conv.filter_width * conv.filter_height * conv.group_inputs;
         Func packed("packed"), unpacked("unpacked");
-        packed(o, kx, ky, c, block, g) = conv.filter(kx, ky, c, block * channels + o, g);
-        unpacked(kx, ky, c, o, g) = packed(o % channels, kx, ky, c, o / channels, g);
+        packed(o, k, block, g) = conv.weight(min(likely(k), terms - 1),
+                                             min(block * channels + o, conv.group_outputs - 1), g);
+        const Expr term = kx + conv.filter_width * (ky + conv.filter_height * c);
+        unpacked(kx, ky, c, o, g) = packed(o % channels, term, o / channels, g);
         read_through(conv.sum, conv.filter, unpacked);
-        packed.compute_root()
-            .bound(o, 0, channels)
-            .vectorize(o, vector_lanes())
-            .fuse(block, g, blocks)
-            .parallel(blocks);
+        packed.bound(o, 0, channels)
+            .split(k, k, lane, 4, TailStrategy::RoundUp)
+            .reorder(lane, o, k)
+            .vectorize(lane)
+            .unroll(o);
+        if (packs_ahead) {
+            packed.compute_root().fuse(block, g, blocks).parallel(blocks);
+        } else {
+            packed.compute_at(conv.sum, step);
+        }
     }
 };
 

@@ -90,6 +90,8 @@ class Depthwise : public CudaSchedule {
             traits.cycles_per_row = 12 * guard * filter.width.max / 2;
             traits.cycles_per_step = any_spacing ? 15 : 15 + 7.5 * window.size * window_height;
             traits.cycles_per_output = 4;
+            // Each row of threads in a warp loads from a cache line of its own.
+            if (thread_columns < 16) traits.cycles_per_step *= 1.7;
             return;
         }
         traits.cycles_per_fma = 0.72 + (guard + 0.8) / pixels;

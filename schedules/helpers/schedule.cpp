@@ -22,7 +22,7 @@ void never_partition(Conv2d& conv) {
 
 template <>
 Traits DirectSchedule::defaults() const {
-    return {.operation = HALCONV_FORWARD, .method = HALCONV_METHOD_DIRECT};
+    return {.operation = HALCONV_FORWARD, .method = HALCONV_METHOD_DIRECT, .clamps = 1};
 }
 
 template <>
@@ -55,7 +55,8 @@ Traits FftSchedule::defaults() const {
             .accepts = {.stride_y = one, .stride_x = one, .dilation_y = one, .dilation_x = one},
             .operation = HALCONV_FORWARD,
             .method = HALCONV_METHOD_FFT,
-            .needs_fix_up = 1};
+            .needs_fix_up = 1,
+            .clamps = 1};
 }
 
 template <>

@@ -29,6 +29,8 @@ inline Shape random_shape(const halconv_traits& traits) {
     p.out_channels = pick({1, INT32_MAX}, 4, 70) * p.groups;
     p.operation = traits.operation;
     p.has_bias = one_in(2) && p.operation != HALCONV_WEIGHT_GRADIENT ? 1 : 0;
+    p.has_clamp = one_in(4) && p.operation != HALCONV_WEIGHT_GRADIENT ? 1 : 0;
+    p.clamp_low = 0, p.clamp_high = one_in(2) ? 6 : INFINITY;
     p.filter_height = pick(traits.filter_height, 5, 70),
     p.filter_width = pick(traits.filter_width, 5, 70);
     p.stride_y = pick(traits.stride_y, 1, 6), p.stride_x = pick(traits.stride_x, 1, 6);

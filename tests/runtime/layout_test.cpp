@@ -47,6 +47,12 @@ TEST_P(Layouts, AnyOutputLayoutIsWritten) {
     }
 }
 
+TEST_P(Layouts, ManyChannelsAreTransposedInSquares) {
+    const std::string wide = "n=2,c=35,h=3,w=17,o=40,k=1";
+    expect_right(wide, channels_last, channels_last);
+    expect_right(wide, [](const Extents&) { return Extents{4000, 1, 700, 35}; }, sliced);
+}
+
 TEST_P(Layouts, StridesOfAxesOfSizeOneAreIgnored) {
     const std::string line = "n=1,c=1,h=1,w=20,o=1,k=1x3,bias=1";
     const Strides odd = [](const Extents&) { return Extents{INT64_MAX, -7, 0, 1}; };

@@ -10,13 +10,16 @@ TEST(ProblemString, HasOneCanonicalSpelling) {
     for (const char* problem :
          {"n=1,c=128,h=256,w=256,o=128,k=32", "n=4,c=1,h=161,w=700,o=32,k=5x20,stride=2x1",
           "n=2,c=4,h=9,w=9,o=6,k=3,padding=1x2,dilation=2,groups=2,bias=1",
-          "n=1,c=1,h=9,w=9,o=1,k=2,padding=0x1x2x3"}) {
+          "n=1,c=1,h=9,w=9,o=1,k=2,padding=0x1x2x3", "n=1,c=1,h=9,w=9,o=1,k=2,clamp=-0.1xinf",
+          "n=1,c=1,h=9,w=9,o=1,k=3,padding=1,padding_mode=symmetric"}) {
         EXPECT_EQ(to_string(shape_of(problem)), problem);
     }
     EXPECT_EQ(to_string(shape_of(" K = 3X3 , N=1,C=2,H=8,W=9,O=4, stride=1, Padding=SAME\r\n")),
               "n=1,c=2,h=8,w=9,o=4,k=3,padding=1");
     EXPECT_EQ(to_string(shape_of("n=1 c = 2\th=8 ,w= 9 o =4 k=3 x 2 padding=valid")),
               "n=1,c=2,h=8,w=9,o=4,k=3x2");
+    EXPECT_EQ(to_string(shape_of("n=1,c=2,h=8,w=9,o=4,k=3,Clamp = -0 : +6.0")),
+              "n=1,c=2,h=8,w=9,o=4,k=3,clamp=0x6");
 }
 
 TEST(ProblemString, PairsAreHeightThenWidth) {
@@ -55,6 +58,12 @@ TEST(Problem, InvalidOnesNameTheCause) {
         {base + "k=", "k= should be"},
         {base + "k=99999999999999999999", "too large"},
         {base + "k=3,bias=2", "0 or 1"},
+        {base + "k=3,padding_mode=wrap", "should be zeros, reflect"},
+        {base + "k=3,padding_mode=reflect,op=input_gradient,bias=1", "must be padded with zeros"},
+        {base + "k=3,clamp=6", "clamp=6 should be two floats"},
+        {base + "k=3,clamp=6x0", "lower bound is above"},
+        {base + "k=3,clamp=0xnan", "is NaN"},
+        {base + "k=3,clamp=0x6,op=weight_gradient", "has no clamp"},
         {base + "k=3,strides=2", "'strides' is not one of"},
         {base + "k3", "not name=value"},
         {base + "k=3;stride=2", "not name=value; a problem looks like"},

@@ -24,7 +24,8 @@ struct CommonFlags {
 
 struct RunFlags {
     std::string input, weight, bias, output;
-    std::string stride = "1", padding = "0", dilation = "1", groups = "1";
+    std::string stride = "1", padding = "0", dilation = "1", groups = "1", clamp;
+    std::string padding_mode = "zeros";
 };
 int run(const CommonFlags& common, const RunFlags& flags);
 

@@ -14,7 +14,7 @@ namespace {
 
 constexpr const char* problem_help =
     "Such as n=1,c=128,h=256,w=256,o=128,k=32, then optionally stride=, padding=, dilation=, "
-    "groups= and bias=1. A pair is height x width: k=5x20";
+    "padding_mode=, groups=, bias=1, clamp= and op=. A pair is height x width: k=5x20";
 
 constexpr const char* architecture_help =
     "sm_90 and the like, avx512, avx2 or neon (default: the device's, or sm_90)";
@@ -85,8 +85,11 @@ private:
         app.add_option("--stride", run_.stride, "2, or height x width: 2x1");
         app.add_option("--padding", run_.padding,
                        "1, 1x2, 0x1x0x1 (top, bottom, left, right) or same");
+        app.add_option("--padding-mode", run_.padding_mode,
+                       "zeros, reflect, replicate, circular or symmetric");
         app.add_option("--dilation", run_.dilation, "2, or height x width: 2x1");
         app.add_option("--groups", run_.groups, "How many groups the channels form");
+        app.add_option("--clamp", run_.clamp, "Bounds for the output, low x high: 0xinf is a ReLU");
         add_common(app, common_);
         add_kernel(app, common_);
         app.callback([this] { status_ = run(common_, run_); });

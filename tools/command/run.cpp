@@ -51,8 +51,10 @@ Shape describe(const RunFlags& flags, const Array& input, const Array& weight, c
     problem.has_bias = !flags.bias.empty();
     parse_problem_field("stride", flags.stride, problem);
     parse_problem_field("padding", flags.padding, problem);
+    parse_problem_field("padding_mode", flags.padding_mode, problem);
     parse_problem_field("dilation", flags.dilation, problem);
     parse_problem_field("groups", flags.groups, problem);
+    if (!flags.clamp.empty()) parse_problem_field("clamp", flags.clamp, problem);
 
     const Shape shape(problem);
     if (filter[1] != shape.group_inputs()) {

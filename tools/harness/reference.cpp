@@ -1,5 +1,6 @@
 #include "reference.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <random>
 #include <utility>
@@ -47,6 +48,22 @@ static float pixel(const float* plane, int64_t height, int64_t width, int64_t ro
     return inside ? plane[row * width + column] : 0.0F;
 }
 
+/// Which of `size` pixels the padding repeats at an index. Zeros leave it outside.
+static int64_t repeated(int32_t mode, int64_t index, int64_t size) {
+    if (mode == HALCONV_PAD_ZEROS) return index;
+    if (mode == HALCONV_PAD_REPLICATE || size == 1) return std::clamp<int64_t>(index, 0, size - 1);
+    if (mode == HALCONV_PAD_CIRCULAR) return (index % size + size) % size;
+    const int64_t edge_twice = mode == HALCONV_PAD_SYMMETRIC ? 1 : 0;
+    while (index < 0 || index >= size)
+        index = index < 0 ? -index - edge_twice : 2 * (size - 1) - index + edge_twice;
+    return index;
+}
+
+static float input_pixel(const Shape& s, const float* plane, int64_t row, int64_t column) {
+    return pixel(plane, s.height, s.width, repeated(s.padding_mode, row, s.height),
+                 repeated(s.padding_mode, column, s.width));
+}
+
 HALCONV_WITH_FMA static Reference forward(const Shape& s, const Operands& operands,
                                           const Extents& place) {
     const auto [n, o, y, x] = place;
@@ -58,8 +75,8 @@ HALCONV_WITH_FMA static Reference forward(const Shape& s, const Operands& operan
         for (int64_t ky = 0; ky < s.filter_height; ++ky) {
             for (int64_t kx = 0; kx < s.filter_width; ++kx, ++weight) {
                 const float value =
-                    pixel(plane, s.height, s.width, y * s.stride_y + ky * s.dilation_y - s.pad_top,
-                          x * s.stride_x + kx * s.dilation_x - s.pad_left);
+                    input_pixel(s, plane, y * s.stride_y + ky * s.dilation_y - s.pad_top,
+                                x * s.stride_x + kx * s.dilation_x - s.pad_left);
                 sum = {std::fmaf(value, *weight, sum.ordered), sum.exact + double{value} * *weight};
             }
         }
@@ -93,6 +110,32 @@ HALCONV_WITH_FMA static Reference input_gradient(const Shape& s, const Operands&
     return sum;
 }
 
+/// The indices, from `-before` on, at which the padded axis holds a pixel.
+static std::vector<int64_t> copies_of(int32_t mode, int64_t pixel, int64_t size, int64_t before,
+                                      int64_t after) {
+    std::vector<int64_t> copies;
+    for (int64_t index = -before; index < size + after; ++index) {
+        if (index == 0) index = pixel;
+        if (repeated(mode, index, size) == pixel) copies.push_back(index);
+        if (index == pixel) index = size - 1;
+    }
+    return copies;
+}
+
+static Reference folded_gradient(const Shape& s, const Operands& operands, const Extents& place) {
+    if (!s.repeats_pixels()) return input_gradient(s, operands, place);
+    const auto [n, c, y, x] = place;
+    const auto columns = copies_of(s.padding_mode, x, s.width, s.pad_left, s.pad_right);
+    Reference total{0, 0};
+    for (const int64_t row : copies_of(s.padding_mode, y, s.height, s.pad_top, s.pad_bottom)) {
+        for (const int64_t column : columns) {
+            const Reference copy = input_gradient(s, operands, {n, c, row, column});
+            total = {total.ordered + copy.ordered, total.exact + copy.exact};
+        }
+    }
+    return total;
+}
+
 /// One segment's chain. Its rows are counted through all images.
 HALCONV_WITH_FMA static Reference segment(const Shape& s, const Operands& operands,
                                           const Extents& place, int64_t top, int64_t left) {
@@ -107,8 +150,8 @@ HALCONV_WITH_FMA static Reference segment(const Shape& s, const Operands& operan
             &operands.weight[((n * s.out_channels + o) * s.output_height + y) * s.output_width];
         for (int64_t x = left; x < std::min(left + s.segments.columns, s.output_width); ++x) {
             const float value =
-                pixel(plane, s.height, s.width, y * s.stride_y + ky * s.dilation_y - s.pad_top,
-                      x * s.stride_x + kx * s.dilation_x - s.pad_left);
+                input_pixel(s, plane, y * s.stride_y + ky * s.dilation_y - s.pad_top,
+                            x * s.stride_x + kx * s.dilation_x - s.pad_left);
             sum = {std::fmaf(value, gradients[x], sum.ordered),
                    sum.exact + double{value} * gradients[x]};
         }
@@ -138,7 +181,7 @@ Extents place_of(const Extents& extents, int64_t index) {
 }
 
 Reference reference_output(const Shape& s, const Operands& operands, int64_t index) {
-    constexpr std::array operations{forward, input_gradient, weight_gradient};
+    constexpr std::array operations{forward, folded_gradient, weight_gradient};
     const Extents place = place_of(s.output_extents(), index);
     Reference sum{0, 0};
     if (s.has_arithmetic()) sum = operations.at(s.operation)(s, operands, place);
@@ -146,7 +189,12 @@ Reference reference_output(const Shape& s, const Operands& operands, int64_t ind
         sum.ordered += operands.bias[place[1]];
         sum.exact += operands.bias[place[1]];
     }
-    return sum;
+    const runtime::Bounds bounds = s.bounds();
+    const auto clamped = [&]<typename Real>(Real value) -> Real {
+        if (value > bounds.high) value = bounds.high;
+        return value <= bounds.low ? bounds.low : value;
+    };
+    return {clamped(sum.ordered), clamped(sum.exact), sum.exact};
 }
 
 }  // namespace halconv::harness

@@ -18,8 +18,9 @@ struct Operands {
 };
 
 struct Reference {
-    float ordered;  ///< The fmaf chain that `ordered` promises.
-    double exact;   ///< The same sum in float64.
+    float ordered;         ///< The fmaf chain that `ordered` promises.
+    double exact;          ///< The same sum in float64.
+    double unclamped = 0;  ///< And before the clamp. Errors in the L2 norm are relative to this.
 };
 
 /// The coordinates of an element of a dense tensor.

@@ -59,14 +59,19 @@ constexpr std::array cases{
 std::string check_special_values(const Testbed& testbed, const runtime::Kernel& kernel) {
     halconv_problem problem = small_padded(kernel.traits);
     problem.width += kernel.traits.transform_size;  // So that an FFT has a clean square too.
-    const Shape shape(problem);
-    const runtime::Plan plan = make_plan(testbed, shape, kernel);
-    for (const Case& each : cases) {
-        if (kernel.traits.numerics > each.loosest) continue;
-        Operands operands = Operands::random(shape);
-        each.plant(operands);
-        const std::string fault = Workload(testbed, shape, std::move(operands)).check(plan);
-        if (!fault.empty()) return "on " + to_string(shape) + " with " + each.name + ", " + fault;
+    halconv_problem clamped = problem;
+    clamped.has_clamp = problem.operation == HALCONV_FORWARD ? 1 : 0;
+    clamped.clamp_low = 0, clamped.clamp_high = 6;
+    for (const Shape& shape : {Shape(problem), Shape(clamped)}) {
+        const runtime::Plan plan = make_plan(testbed, shape, kernel);
+        for (const Case& each : cases) {
+            if (kernel.traits.numerics > each.loosest) continue;
+            Operands operands = Operands::random(shape);
+            each.plant(operands);
+            const std::string fault = Workload(testbed, shape, std::move(operands)).check(plan);
+            if (!fault.empty())
+                return "on " + to_string(shape) + " with " + each.name + ", " + fault;
+        }
     }
     return {};
 }

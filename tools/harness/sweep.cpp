@@ -39,7 +39,7 @@ struct Sketch {
 
     int batch = 1, groups = 1, outputs = 3, height = 3, width = 5;
     int inputs, filter_height, filter_width, stride_y, stride_x, dilation_y, dilation_x, operation;
-    int pad_top = 0, pad_bottom = 0, pad_left = 0, pad_right = 0, bias = 0;
+    int pad_top = 0, pad_bottom = 0, pad_left = 0, pad_right = 0, bias = 0, clamp = 0;
 
     /// Padding comes on top, and adds to the output.
     Shape shape() const {
@@ -57,6 +57,8 @@ struct Sketch {
         p.pad_left = pad_left, p.pad_right = pad_right;
         p.operation = operation;
         p.has_bias = operation == HALCONV_WEIGHT_GRADIENT ? 0 : bias;
+        p.has_clamp = operation == HALCONV_WEIGHT_GRADIENT ? 0 : clamp;
+        p.clamp_low = -0.5F, p.clamp_high = 3;
         return Shape(p);
     }
 };
@@ -131,6 +133,7 @@ void add_gradients(std::vector<Shape>& shapes, const halconv_traits& traits) {
     Sketch cropped = plain, strided = plain, exchanged(traits);
     cropped.pad_top = cropped.pad_right = std::max(plain.filter_height, plain.filter_width) + 1;
     strided.stride_y = strided.stride_x = 2;
+    strided.clamp = cropped.clamp = 1;
     strided.filter_height *= 2, strided.filter_width *= 2;
     exchanged.operation = HALCONV_WEIGHT_GRADIENT;
     exchanged.batch = 2;
@@ -213,6 +216,7 @@ std::vector<Shape> awkward_shapes(const halconv_traits& traits) {
     vary(&Sketch::batch, {2, 5});
     vary(&Sketch::groups, traits.tiles_groups != 0 ? around(traits.tile_channels) : std::set{2, 3});
     vary(&Sketch::bias, {1});
+    vary(&Sketch::clamp, {1});
 
     // The shortest sums are where a compiler is most tempted to reorder.
     Sketch shortest = base;
@@ -226,6 +230,7 @@ std::vector<Shape> awkward_shapes(const halconv_traits& traits) {
     Sketch tiny = base;
     tiny.batch = tiny.outputs = 19;
     tiny.width = 2;
+    tiny.bias = tiny.clamp = 1;
     shapes.push_back(tiny.shape());
     shapes.push_back(everything_at_once(traits));
     shapes.push_back(fullest_tiles(traits));
@@ -236,7 +241,11 @@ std::vector<Shape> awkward_shapes(const halconv_traits& traits) {
 std::string sweep(const Testbed& testbed, const runtime::Kernel& kernel,
                   const std::vector<Shape>& shapes) {
     for (const Shape& shape : shapes) {
-        const std::string fault = Workload(testbed, shape).check(make_plan(testbed, shape, kernel));
+        const runtime::Plan plan = make_plan(testbed, shape, kernel);
+        std::string fault = Workload(testbed, shape).check(plan);
+        // A plan gets around a failed bounds check by slicing, at a great cost in time.
+        if (fault.empty() && plan.slices() > 1)
+            fault = "the schedule fails Halide's bounds checks unless the problem is cut up";
         if (!fault.empty()) return "on " + runtime::to_string(shape) + ", " + fault;
     }
     return {};

@@ -117,7 +117,7 @@ std::string Verifier::check_norm(const std::vector<float>& output, double tolera
         if (miss > worst) std::tie(worst, worst_index) = std::pair(miss, index);
         error += miss;
         ordered_error += std::pow(reference.ordered - reference.exact, 2);
-        norm += std::pow(reference.exact, 2);
+        norm += std::pow(std::isfinite(reference.unclamped) ? reference.unclamped : 0, 2);
     }
     if (error <= std::max(tolerance * tolerance * norm, ordered_error)) return {};
     std::ostringstream out;

@@ -3,6 +3,7 @@
 #include <HalideRuntime.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "planning/cost_model.hpp"
 
@@ -137,7 +138,9 @@ Scratch run_convolution(const Run& run, const Shape& s, const Tensors& tensors,
         .filter_part = fix_up.filter_part,
         .floor_over_rtol = fix_up.floor_over_rtol,
         .segment_rows = narrow(s.segments.rows),
-        .segment_columns = narrow(s.segments.columns)};
+        .segment_columns = narrow(s.segments.columns),
+        .clamp_low = s.bounds().low,
+        .clamp_high = s.bounds().high};
 
 #define HALCONV_BUFFER_ADDRESS(name) values.name.argument(),
 #define HALCONV_SCALAR_ADDRESS(type, name) &values.name,
@@ -178,16 +181,53 @@ void survey(const Device& device, const LoadedKernel& surveyor, const halconv_tr
 }
 
 void repack(const Device& device, const LoadedKernel& repacker, const float* source,
-            const Layout& from, float* target, const Layout& to, void* stream, Repacking what) {
+            const Layout& from, float* target, const Layout& to, void* stream, Repacking what,
+            Bounds bounds) {
+    // The kernel runs along its last axis. Scattered reads cost less than scattered writes, so for
+    // a channels-last target that axis is the channels.
+    const bool along_channels = to.strides[1] == 1 && to.extents[1] >= 8;
+    const auto rows_join = [](const Layout& layout) {
+        return layout.strides[2] == layout.extents[3] * layout.strides[3];
+    };
+    const bool one_row = device.info.gpu && rows_join(from) && rows_join(to);
+    const auto turned = [&](Layout layout) {
+        if (one_row) layout.extents[3] *= std::exchange(layout.extents[2], 1);
+        if (along_channels) {
+            std::swap(layout.extents[1], layout.extents[3]);
+            std::swap(layout.strides[1], layout.strides[3]);
+        }
+        return layout;
+    };
     // Each call takes as many images as its indices reach.
     const int64_t images = to.extents[0], most = std::min(most_images(from), most_images(to));
     for (int64_t first = 0; first < images; first += most) {
         const int64_t count = std::min(most, images - first);
-        Buffer in(source + from.offset({first}), from.first(count));
-        Buffer out(target + to.offset({first}), to.first(count));
-        void* addresses[]{nullptr, in.argument(), &what, out.argument()};
+        Buffer in(source + from.offset({first}), turned(from.first(count)));
+        Buffer out(target + to.offset({first}), turned(to.first(count)));
+        void* addresses[]{nullptr, in.argument(), &what, &bounds.low, &bounds.high, out.argument()};
         run_helper(device, repacker, addresses, element_count(to.extents) / images * count, stream);
     }
+}
+
+void extend(const Device& device, const LoadedKernel& extender, const float* source,
+            const Layout& from, float* target, void* stream) {
+    const Border& border = from.border;
+    int32_t mode = border.mode, top = narrow(border.top), left = narrow(border.left);
+    Layout image = from;
+    image.extents[2] = border.height, image.extents[3] = border.width;
+    Buffer in(source, image), out(target, from.packed());
+    void* addresses[]{nullptr, in.argument(), &mode, &top, &left, out.argument()};
+    run_helper(device, extender, addresses, element_count(from.extents), stream);
+}
+
+void fold(const Device& device, const LoadedKernel& folder, const float* source,
+          const Layout& padded, float* target, const Layout& to, void* stream) {
+    const Border& border = padded.border;
+    int32_t mode = border.mode, top = narrow(border.top), left = narrow(border.left);
+    int32_t width = narrow(border.width), height = narrow(border.height);
+    Buffer in(source, padded), out(target, to);
+    void* addresses[]{nullptr, in.argument(), &mode, &top, &left, &width, &height, out.argument()};
+    run_helper(device, folder, addresses, element_count(padded.extents), stream);
 }
 
 void flip(const Device& device, const LoadedKernel& flipper, const PhasePart& part,
@@ -200,7 +240,8 @@ void flip(const Device& device, const LoadedKernel& flipper, const PhasePart& pa
 }
 
 void interleave(const Device& device, const LoadedKernel& interleaver, const Phases& phases,
-                const Layout& bias, const Layout& output, const Tensors& tensors, void* stream) {
+                const Layout& bias, const Layout& output, const Tensors& tensors, Bounds bounds,
+                void* stream) {
     const Extents& extents = output.extents;
     int32_t has_bias = tensors.bias != nullptr ? 1 : 0;
     int32_t channels = narrow(extents[1]), planes = narrow(extents[0] * extents[1]);
@@ -218,6 +259,8 @@ void interleave(const Device& device, const LoadedKernel& interleaver, const Pha
                       &has_bias,
                       &channels,
                       &planes,
+                      &bounds.low,
+                      &bounds.high,
                       HALCONV_PHASE_AXIS(HALCONV_DOWN_ADDRESS)
                           HALCONV_PHASE_AXIS(HALCONV_ACROSS_ADDRESS) out.argument()};
     run_helper(device, interleaver, addresses, element_count(extents), stream);

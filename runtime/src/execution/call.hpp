@@ -46,12 +46,20 @@ void survey(const Device& device, const LoadedKernel& surveyor, const halconv_tr
             const Shape& shape, const float* output, float* verdict, void* stream);
 
 /// What `repack` writes, as halconv/repack.hpp numbers it.
-enum class Repacking : int32_t { copy, add_to_zero, zero };
+enum class Repacking : int32_t { copy, add_to_zero, zero, clamp };
 
 /// Copies between two layouts of the same extents.
 void repack(const Device& device, const LoadedKernel& repacker, const float* source,
             const Layout& from, float* target, const Layout& to, void* stream,
-            Repacking what = Repacking::copy);
+            Repacking what = Repacking::copy, Bounds bounds = {});
+
+/// Makes a dense copy of a tensor whose layout has a border.
+void extend(const Device& device, const LoadedKernel& extender, const float* source,
+            const Layout& from, float* target, void* stream);
+
+/// Writes the images of `to` from the dense gradient of the `padded` ones.
+void fold(const Device& device, const LoadedKernel& folder, const float* source,
+          const Layout& padded, float* target, const Layout& to, void* stream);
 
 /// Makes the dense weight of one of an input gradient's convolutions.
 void flip(const Device& device, const LoadedKernel& flipper, const PhasePart& part,
@@ -59,7 +67,8 @@ void flip(const Device& device, const LoadedKernel& flipper, const PhasePart& pa
 
 /// Writes the images of `output` from the outputs of their convolutions, in `tensors.input`.
 void interleave(const Device& device, const LoadedKernel& interleaver, const Phases& phases,
-                const Layout& bias, const Layout& output, const Tensors& tensors, void* stream);
+                const Layout& bias, const Layout& output, const Tensors& tensors, Bounds bounds,
+                void* stream);
 
 /// Adds up a weight gradient's partial sums.
 void add_segments(const Device& device, const LoadedKernel& adder, const Shape& shape,

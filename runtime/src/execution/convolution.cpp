@@ -51,7 +51,9 @@ Convolution::Convolution(const Shape& shape, const Layouts& layouts, const Devic
     : device_(&device),
       decision_(decide_with_fix_ups(shape, layouts, device, options)),
       convolver_{kernel(), device.load(*kernel().descriptor)},
-      repacker_(load_helper(device, HALCONV_ROLE_REPACK)) {
+      repacker_(load_helper(device, HALCONV_ROLE_REPACK)),
+      kernel_clamps_(kernel().traits.clamps != 0) {
+    if (shape.border) extender_ = load_helper(device, HALCONV_ROLE_EXTEND);
     if (const int64_t segments = decision_.shape.segments.count; segments > 1) {
         // A GPU's last adder has several threads for each weight.
         const bool many = segments > int64_t{2} * HALCONV_BUNDLE_SIZE;
@@ -60,6 +62,8 @@ Convolution::Convolution(const Shape& shape, const Layouts& layouts, const Devic
     if (shape.has_arithmetic() && needs_fix_up(kernel().traits, options.rtol)) {
         const FixUp fix_up = choose_fix_up(kernel().traits, shape, device.info, options.rtol);
         fixer_.emplace(device, kernel(), fix_up, options.rtol).load();
+        // The guard doubts small outputs, and would recompute all that a ReLU has made zero.
+        if (fix_up.guard) kernel_clamps_ = false;
         decision_.reason +=
             text("; fixed up by ", fix_up.guard ? text(fix_up.guard->name(), " and ") : "",
                  fix_up.tiles.name());
@@ -99,7 +103,11 @@ const float* Convolution::densify(const float* source, const Layout& layout, cha
                                   void* stream) const {
     if (layout.dense) return source;
     auto* const copy = reinterpret_cast<float*>(room);
-    repack(*device_, repacker_, source, layout, copy, layout.packed(), stream);
+    if (layout.border && extender_) {
+        extend(*device_, *extender_, source, layout, copy, stream);
+    } else {
+        repack(*device_, repacker_, source, layout, copy, layout.packed(), stream);
+    }
     return copy;
 }
 
@@ -163,15 +171,20 @@ void Convolution::run(Tensors tensors, char* prepared, char* workspace, void* st
     });
 }
 
-void Convolution::run_slice(const Shape& slice, Tensors tensors, const Stages& stages,
-                            char* partial_sums, void* stream) const {
+void Convolution::run_slice(Shape slice, Tensors tensors, const Stages& stages, char* partial_sums,
+                            void* stream) const {
     float* const output = tensors.output;
+    const Bounds bounds = slice.bounds();
+    const bool clamps_later = !kernel_clamps_ && std::exchange(slice.has_clamp, 0) != 0;
     if (adder_) tensors.output = reinterpret_cast<float*>(partial_sums);
     convolve(*device_, convolver_, slice, tensors, stages, stream);
     if (adder_) add_segments(*device_, *adder_, slice, tensors.output, output, stream);
     if (fixer_)
         fixer_->run(slice, tensors, static_cast<char*>(stages.others_room), stages.room.others,
                     stream);
+    if (!clamps_later) return;
+    const Layout dense("output", slice.output_extents());
+    repack(*device_, repacker_, output, dense, output, dense, stream, Repacking::clamp, bounds);
 }
 
 }  // namespace halconv::runtime

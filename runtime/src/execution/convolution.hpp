@@ -40,7 +40,7 @@ private:
     const float* densify(const float* source, const Layout& layout, char* room, void* stream) const;
     void copy_weight(const float* weight, float* copy, void* stream) const;
     /// On dense tensors.
-    void run_slice(const Shape& slice, Tensors tensors, const Stages& stages, char* partial_sums,
+    void run_slice(Shape slice, Tensors tensors, const Stages& stages, char* partial_sums,
                    void* stream) const;
     /// Calls `visit(start)` for the first slice of each range of output channels.
     template <typename Visitor>
@@ -50,8 +50,9 @@ private:
     Decision decision_;
     LoadedKernel convolver_, repacker_;
     std::optional<PhasePart> part_;
-    std::optional<LoadedKernel> flipper_, adder_;
+    std::optional<LoadedKernel> flipper_, adder_, extender_;
     std::optional<Fixer> fixer_;
+    bool kernel_clamps_ = false;  ///< Or else a pass of its own does.
 };
 
 }  // namespace halconv::runtime

@@ -2,9 +2,11 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <utility>
 
 #include "error.hpp"
 #include "execution/arguments.hpp"
+#include "problem/border.hpp"
 #include "problem/problem_string.hpp"
 
 namespace halconv::runtime {
@@ -48,26 +50,37 @@ Plan::Plan(const halconv_problem& problem, std::shared_ptr<const Device> device,
     if (shape_.is_input_gradient() && shape_.has_arithmetic()) {
         plan_input_gradient(options);
     } else {
-        parts_.emplace_back(shape_, *device_, options);
+        parts_.emplace_back(over_padded_image(shape_), *device_, options);
     }
     if (!shape_.has_arithmetic()) repacker_ = load_helper(*device_, HALCONV_ROLE_REPACK);
     log_plan(*this, device_->info);
 }
 
 void Plan::plan_input_gradient(PlanOptions options) {
-    Phases phases(shape_);
+    const Shape padded = over_padded_image(shape_);
+    const Layout gradient = Layouts(padded).output;
+    Phases phases(padded);
     main_ = phases.main();
-    if (phases.strided) {
-        // The phases get up to half of the workspace, and the convolutions the rest.
+    const int64_t image_size =
+        (phases.strided ? phases.image_size : 0) +
+        (shape_.repeats_pixels() ? element_count(gradient.first(1).extents) : 0);
+    if (image_size > 0) {
+        // These get up to half of the workspace, and the convolutions the rest.
         const size_t limit =
             options.workspace_limit != 0 ? options.workspace_limit : default_workspace_limit;
         const int64_t room = std::min<int64_t>(static_cast<int64_t>(limit / 8), max_elements);
         const int64_t most =
-            std::clamp<int64_t>(room / phases.image_size, 1, most_images(layouts_.output));
-        const int64_t images = divide_up(shape_.batch, divide_up(shape_.batch, most));
-        for (PhasePart& part : phases.parts) part.shape.batch = images;
-        interleaving_ = {phases, images, load_helper(*device_, HALCONV_ROLE_INTERLEAVE)};
-        options.reserved_bytes = with_slack(phase_bytes());
+            std::clamp<int64_t>(room / image_size, 1, most_images(layouts_.output));
+        images_ = divide_up(shape_.batch, divide_up(shape_.batch, most));
+        for (PhasePart& part : phases.parts) part.shape.batch = images_;
+        if (phases.strided)
+            interleaving_ = {phases, load_helper(*device_, HALCONV_ROLE_INTERLEAVE)};
+        if (shape_.repeats_pixels()) {
+            folding_ = {gradient.first(images_).with(shape_.padding_border()),
+                        load_helper(*device_, HALCONV_ROLE_FOLD)};
+        }
+        options.keeps_batch = true;
+        options.reserved_bytes = with_slack(reserved_bytes());
     }
     // A kernel that is named must take the main convolution. The others are left to the plan,
     // within what that kernel promises.
@@ -92,19 +105,23 @@ halconv_numerics Plan::numerics() const {
 int64_t Plan::slices() const {
     const Convolution& main = parts_[main_];
     return main.slicing().slices(main.shape()) *
-           (interleaving_ ? divide_up(shape_.batch, interleaving_->images) : 1);
+           (images_ > 0 ? divide_up(shape_.batch, images_) : 1);
 }
 
 size_t Plan::phase_bytes() const {
     if (!interleaving_) return 0;
-    return align_up(interleaving_->images * interleaving_->phases.image_size * sizeof(float));
+    return align_up(images_ * interleaving_->phases.image_size * sizeof(float));
+}
+
+size_t Plan::reserved_bytes() const {
+    return phase_bytes() + (folding_ ? align_up(folding_->padded.dense_bytes()) : 0);
 }
 
 size_t Plan::workspace_size(bool prepared) const {
     size_t most = 0;
     for (const Convolution& part : parts_)
         most = std::max(most, part.slicing().workspace_size(prepared));
-    return most > 0 ? phase_bytes() + most : with_slack(phase_bytes());
+    return most > 0 ? reserved_bytes() + most : with_slack(reserved_bytes());
 }
 
 size_t Plan::prepared_size() const {
@@ -161,26 +178,37 @@ void Plan::run_prepared(const Tensors& tensors, Bytes prepared, Bytes workspace,
 void Plan::run_checked(const Tensors& tensors, char* prepared, char* workspace,
                        void* stream) const {
     if (!shape_.has_arithmetic()) return write_empty_sums(tensors, stream);
-    if (!interleaving_) return parts_.front().run(tensors, prepared, workspace, stream);
+    if (images_ == 0) return parts_.front().run(tensors, prepared, workspace, stream);
 
-    auto* const phases = reinterpret_cast<float*>(workspace);
-    for (int64_t first = 0; first < shape_.batch; first += interleaving_->images) {
-        const int64_t images = std::min(interleaving_->images, shape_.batch - first);
-        Tensors own{tensors.input + layouts_.input.offset({first}), tensors.weight, nullptr,
-                    phases};
-        char* stages = prepared;
-        for (const Convolution& part : parts_) {
-            part.run(own, stages, workspace + phase_bytes(), stream, images);
-            own.output +=
-                element_count(part.shape().output_extents()) / part.shape().batch * images;
-            if (stages != nullptr) stages += part.prepared_size();
+    for (int64_t first = 0; first < shape_.batch; first += images_) {
+        const Layout output = layouts_.output.first(std::min(images_, shape_.batch - first));
+        Tensors own{tensors.input + layouts_.input.offset({first}), tensors.weight, tensors.bias,
+                    tensors.output + layouts_.output.offset({first})};
+        if (!folding_) {
+            run_phases(own, output, prepared, workspace, stream);
+            continue;
         }
-        interleave(
-            *device_, interleaving_->kernel, interleaving_->phases, layouts_.bias,
-            layouts_.output.first(images),
-            {phases, nullptr, tensors.bias, tensors.output + layouts_.output.offset({first})},
-            stream);
+        const Layout padded = folding_->padded.first(output.extents[0]);
+        float* const folded =
+            std::exchange(own.output, reinterpret_cast<float*>(workspace + phase_bytes()));
+        run_phases(own, padded, prepared, workspace, stream);
+        fold(*device_, folding_->kernel, own.output, padded, folded, output, stream);
     }
+}
+
+void Plan::run_phases(const Tensors& tensors, const Layout& output, char* prepared, char* workspace,
+                      void* stream) const {
+    const int64_t images = output.extents[0];
+    auto* const phases = reinterpret_cast<float*>(workspace);
+    Tensors own{tensors.input, tensors.weight, nullptr, interleaving_ ? phases : tensors.output};
+    for (const Convolution& part : parts_) {
+        part.run(own, prepared, workspace + reserved_bytes(), stream, images);
+        own.output += element_count(part.shape().output_extents()) / part.shape().batch * images;
+        if (prepared != nullptr) prepared += part.prepared_size();
+    }
+    if (!interleaving_) return;
+    interleave(*device_, interleaving_->kernel, interleaving_->phases, layouts_.bias, output,
+               {phases, nullptr, tensors.bias, tensors.output}, shape_.bounds(), stream);
 }
 
 void Plan::write_empty_sums(const Tensors& tensors, void* stream) const {
@@ -189,7 +217,7 @@ void Plan::write_empty_sums(const Tensors& tensors, void* stream) const {
                            {1, 0, {0, has_bias ? layouts_.bias.strides[0] : 0}});
     repack(*device_, repacker_.value(), has_bias ? tensors.bias : tensors.output, broadcast,
            tensors.output, layouts_.output, stream,
-           has_bias ? Repacking::add_to_zero : Repacking::zero);
+           has_bias ? Repacking::add_to_zero : Repacking::zero, shape_.bounds());
 }
 
 }  // namespace halconv::runtime

@@ -41,9 +41,13 @@ private:
     void plan_input_gradient(PlanOptions options);
     /// Of the outputs of a strided input gradient's convolutions, before they are interleaved.
     size_t phase_bytes() const;
+    /// Those, and the gradients of padded images before they are folded.
+    size_t reserved_bytes() const;
     void check_it_has_a_weight() const;
     /// `prepared` is null, or stands for the weight.
     void run_checked(const Tensors& tensors, char* prepared, char* workspace, void* stream) const;
+    void run_phases(const Tensors& tensors, const Layout& output, char* prepared, char* workspace,
+                    void* stream) const;
     /// A sum of no terms is its bias, or zero.
     void write_empty_sums(const Tensors& tensors, void* stream) const;
 
@@ -55,13 +59,19 @@ private:
     size_t main_ = 0;
     std::optional<LoadedKernel> repacker_;
 
-    /// A strided input gradient goes a few images at a time, so that their phases fit.
+    /// An input gradient that takes a last pass goes this many images at a time, so that what the
+    /// pass reads fits in the workspace. Otherwise it is 0.
+    int64_t images_ = 0;
     struct Interleaving {
         Phases phases;
-        int64_t images;
         LoadedKernel kernel;
     };
     std::optional<Interleaving> interleaving_;
+    struct Folding {
+        Layout padded;  ///< Of `images_` gradients.
+        LoadedKernel kernel;
+    };
+    std::optional<Folding> folding_;
 };
 
 }  // namespace halconv::runtime

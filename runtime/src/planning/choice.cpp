@@ -17,9 +17,9 @@ bool runs_on(const Kernel& kernel, const DeviceInfo& device) {
     return std::ranges::find(device.targets, kernel.target()) != device.targets.end();
 }
 
-/// A bias costs nothing to speak of, so a measurement serves the problem with it or without.
+/// A bias and a clamp cost next to nothing, so a measurement serves with them or without.
 std::string timing_key(Shape shape) {
-    shape.has_bias = 0;
+    shape.has_bias = shape.has_clamp = 0;
     return to_string(shape);
 }
 

@@ -4,6 +4,7 @@
 
 #include "error.hpp"
 #include "planning/operations.hpp"
+#include "problem/views.hpp"
 
 namespace halconv::runtime {
 
@@ -48,16 +49,8 @@ Slicing slice_for(const Kernel& kernel, const Job& job, const PlanOptions& optio
     return slicing;
 }
 
-}  // namespace
-
-void check_rtol(double rtol, halconv_numerics numerics) {
-    if (!(rtol >= 0 && rtol < 1)) invalid("rtol must be above 0 and below 1, or 0 for none");
-    if (rtol > 0 && numerics != HALCONV_FAST)
-        invalid("rtol needs fast numerics: ask for those too, or leave rtol out");
-}
-
 // Slicing slows a kernel down, so the search goes on to the first kernel that needs none.
-Decision decide(const Job& job, const PlanOptions& options) {
+Decision decide_as_stated(const Job& job, const PlanOptions& options) {
     std::vector<Verdict> verdicts =
         rank_kernels(options.kernels, job.shape, job.device, options.numerics, options.rtol);
     const bool forced = !options.kernel.empty();
@@ -99,6 +92,48 @@ Decision decide(const Job& job, const PlanOptions& options) {
     std::rotate(verdicts.begin(), best, best + 1);
     const Job given = as_given_to(verdicts.front().kernel, job);
     return {std::move(verdicts), given.shape, given.layouts, best_slicing, std::move(reason)};
+}
+
+/// With the passes that copy an input or output of another layout.
+double milliseconds(const Decision& decision, const DeviceInfo& device) {
+    double total = decision.verdicts.front().milliseconds();
+    for (const Layout& layout : {decision.layouts.input, decision.layouts.output}) {
+        const auto bytes = static_cast<double>(layout.dense_bytes());
+        if (!layout.dense) total += 0.003 + 4e3 * bytes / device.bytes_per_second;
+    }
+    return total;
+}
+
+}  // namespace
+
+void check_rtol(double rtol, halconv_numerics numerics) {
+    if (!(rtol >= 0 && rtol < 1)) invalid("rtol must be above 0 and below 1, or 0 for none");
+    if (rtol > 0 && numerics != HALCONV_FAST)
+        invalid("rtol needs fast numerics: ask for those too, or leave rtol out");
+}
+
+Decision decide(const Job& job, const PlanOptions& options) {
+    Decision best = decide_as_stated(job, options);
+    if (best.verdicts.front().measured_ms) return best;
+    for (const Shape& view : other_views(job.shape, options.keeps_batch)) {
+        // Only kernels that accept the problem itself, so that the choice can be forced by name.
+        PlanOptions narrowed = options;
+        narrowed.kernels.clear();
+        for (const Verdict& verdict : best.verdicts) {
+            if (verdict.accepted() && verdict.kernel.traits.method != HALCONV_METHOD_FFT)
+                narrowed.kernels.push_back(verdict.kernel);
+        }
+        Layouts layouts(view);
+        layouts.weight = job.layouts.weight;
+        try {
+            Decision other = decide_as_stated({view, layouts, job.device, job.dry_run}, narrowed);
+            if (milliseconds(other, job.device) > 0.9 * milliseconds(best, job.device)) continue;
+            other.reason += text(", taking it as rows of ", view.output_width, " pixels");
+            best = std::move(other);
+        } catch (const Error&) {  // NOLINT(bugprone-empty-catch): no kernel takes this view.
+        }
+    }
+    return best;
 }
 
 }  // namespace halconv::runtime

@@ -15,6 +15,7 @@ struct PlanOptions {
     std::vector<Kernel> kernels = registered_kernels();  ///< Those to choose from.
     double rtol = 0;
     size_t reserved_bytes = 0;  ///< Of that limit, for other uses than this kernel's.
+    bool keeps_batch = false;   ///< Whether a run may be given fewer images than were planned for.
 };
 
 /// Throws unless it is 0, or a tolerance that goes with these numerics.
@@ -28,6 +29,7 @@ struct Decision {
     std::string reason;
 };
 
+/// It also weighs the views of problem/views.hpp.
 /// Throws if no kernel can run the problem within the workspace limit. An input gradient takes a
 /// decision for each of its convolutions.
 Decision decide(const Job& job, const PlanOptions& options);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "problem/border.hpp"
 #include "problem/exchange.hpp"
 #include "problem/phases.hpp"
 
@@ -25,7 +26,8 @@ const char* operation_refusal(const halconv_traits& traits, const Shape& s, doub
     return s.batch * tiles > most_terms ? "so long a sum would lose accuracy in an FFT" : nullptr;
 }
 
-Shape as_given_to(int32_t kernel_operation, const Shape& shape) {
+Shape as_given_to(int32_t kernel_operation, const Shape& problem) {
+    const Shape shape = over_padded_image(problem);
     if (shape.operation == kernel_operation || !shape.has_arithmetic()) return shape;
     if (shape.is_weight_gradient()) return exchanged(shape);
     if (!shape.is_input_gradient()) return shape;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "error.hpp"
 #include "planning/methods.hpp"
@@ -100,6 +101,7 @@ Slice::Slice(const Shape& whole, const Layouts& layouts, const Box& start, Box s
         weight_offset = layouts.weight.offset({0, first_channel});
         output_offset = layouts.output.offset({first_channel, start.images});
     } else {
+        if (input.border) input.border.top -= std::exchange(first_row, 0);
         input_offset = layouts.input.offset({start.images, first_input, first_row});
         weight_offset = first_channel * whole.terms();  // In its dense copy.
         output_offset = layouts.output.offset({start.images, first_channel, start.rows});

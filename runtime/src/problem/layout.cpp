@@ -35,7 +35,14 @@ Layout Layout::part(const Extents& smaller) const {
     if (smaller == extents) return *this;
     halconv_layout same{1, static_cast<int32_t>(alignment), {}};
     std::copy(strides.begin(), strides.end(), same.strides);
-    return {name, smaller, same};
+    return Layout(name, smaller, same).with(border);
+}
+
+Layout Layout::with(const Border& given) const {
+    Layout layout = *this;
+    layout.border = given;
+    if (given) layout.dense = false;
+    return layout;
 }
 
 int64_t Layout::offset(const Extents& position) const {
@@ -83,7 +90,9 @@ Layouts::Layouts(const Shape& shape)
       weight(shape.is_weight_gradient() ? "output gradient" : "weight", shape.weight_extents(),
              shape.weight),
       bias("bias", shape.bias_extents(), shape.has_bias != 0 ? shape.bias : halconv_layout{}),
-      output("output", shape.output_extents(), shape.output) {}
+      output("output", shape.output_extents(), shape.output) {
+    input = input.with(shape.border);
+}
 
 void Layouts::check_spans(const Shape& shape) const {
     for (const Layout& layout :

@@ -21,10 +21,12 @@ struct Layout {
     Extents strides{};  ///< In elements. An axis of extent 1 has its dense stride.
     size_t alignment = alignof(float);
     bool dense = true;
+    Border border;  ///< If set, the extents are those of the padded image, and it is not dense.
 
     /// The same strides over smaller extents.
     Layout part(const Extents& smaller) const;
     Layout first(int64_t count) const { return part({count, extents[1], extents[2], extents[3]}); }
+    Layout with(const Border& given) const;
     /// The same extents with no gaps.
     Layout packed() const { return {name, extents}; }
     /// In elements.

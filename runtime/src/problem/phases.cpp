@@ -30,7 +30,7 @@ Shape convolution_of(const Shape& gradient, const Phases& phases, const PhaseRun
     s.pad_bottom = rows.start + rows.length - s.height;
     s.pad_right = columns.start + columns.length - s.width;
     s.weight = {};
-    if (phases.strided) s.has_bias = 0, s.output = {};
+    if (phases.strided) s.has_bias = s.has_clamp = 0, s.output = {};
     return s;
 }
 

@@ -68,6 +68,32 @@ void parse_numbers(const std::string& key, const std::string& value,
     }
 }
 
+/// In the order of halconv_padding_mode.
+constexpr std::array<std::string_view, 5> padding_mode_names{"zeros", "reflect", "replicate",
+                                                             "circular", "symmetric"};
+
+void parse_clamp(std::string value, halconv_problem& problem) {
+    const std::string given = excerpt(value);
+    std::ranges::replace(value, ':', 'x');
+    const std::vector<std::string> words = split(value, 'x');
+    const auto read = [](const std::string& word, float& bound) {
+        const char* const last = word.data() + word.size();
+        const auto [end, error] =
+            std::from_chars(word.data() + (word.starts_with('+') ? 1 : 0), last, bound);
+        return error == std::errc() && end == last;
+    };
+    if (words.size() != 2 || !read(words[0], problem.clamp_low) ||
+        !read(words[1], problem.clamp_high))
+        invalid("clamp=", given, " should be two floats, low x high, such as 0x6 or 0xinf");
+    problem.has_clamp = 1;
+}
+
+/// The fewest digits that read back as the same float.
+std::string shortest(float value) {
+    std::array<char, 32> digits{};
+    return {digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr};
+}
+
 std::string pair(int64_t y, int64_t x) { return y == x ? text(y) : text(y, "x", x); }
 
 }  // namespace
@@ -89,6 +115,7 @@ void parse_problem_field(std::string_view key_text, std::string_view value_text,
     if (key == "k") return two(p.filter_height, p.filter_width);
     if (key == "stride") return two(p.stride_y, p.stride_x);
     if (key == "dilation") return two(p.dilation_y, p.dilation_x);
+    if (key == "clamp") return parse_clamp(value, p);
     if (key == "bias") {
         if (value != "0" && value != "1") invalid("bias=", excerpt(value), " should be 0 or 1");
         p.has_bias = value == "1";
@@ -97,6 +124,13 @@ void parse_problem_field(std::string_view key_text, std::string_view value_text,
         if (name == operation_names.end())
             invalid("op=", excerpt(value), " should be forward, input_gradient or weight_gradient");
         p.operation = static_cast<int32_t>(name - operation_names.begin());
+    } else if (key == "padding_mode") {
+        const auto* const name = std::ranges::find(padding_mode_names, value);
+        if (name == padding_mode_names.end()) {
+            invalid("padding_mode=", excerpt(value),
+                    " should be zeros, reflect, replicate, circular or symmetric");
+        }
+        p.padding_mode = static_cast<int32_t>(name - padding_mode_names.begin());
     } else if (key == "padding") {
         p.same_padding = value == "same";
         parse_numbers(key, value == "same" || value == "valid" ? "0" : value,
@@ -104,7 +138,8 @@ void parse_problem_field(std::string_view key_text, std::string_view value_text,
                       "1, 1x2 (height x width), 0x1x0x1 (top, bottom, left, right), same or valid");
     } else {
         invalid("'", excerpt(key),
-                "' is not one of n, c, h, w, o, k, stride, padding, dilation, groups, bias and op");
+                "' is not one of n, c, h, w, o, k, stride, padding, padding_mode, dilation, "
+                "groups, bias, clamp and op");
     }
 }
 
@@ -138,9 +173,12 @@ std::string to_string(const Shape& s) {
     } else if (s.padded()) {
         out += ",padding=" + pair(s.pad_top, s.pad_left);
     }
+    if (s.padding_mode != HALCONV_PAD_ZEROS)
+        out += text(",padding_mode=", padding_mode_names.at(s.padding_mode));
     if (s.dilation_y * s.dilation_x != 1) out += ",dilation=" + pair(s.dilation_y, s.dilation_x);
     if (s.groups != 1) out += text(",groups=", s.groups);
     if (s.has_bias != 0) out += ",bias=1";
+    if (s.has_clamp != 0) out += ",clamp=" + shortest(s.clamp_low) + "x" + shortest(s.clamp_high);
     if (s.operation != HALCONV_FORWARD) out += text(",op=", operation_names.at(s.operation));
     return out;
 }

@@ -26,6 +26,29 @@ void check_count(const char* what, int64_t a, int64_t b, int64_t c) {
     }
 }
 
+void check_clamp(Shape& s) {
+    if (s.is_weight_gradient()) invalid("a weight gradient has no clamp");
+    if (std::isnan(s.clamp_low) || std::isnan(s.clamp_high))
+        invalid("a bound of the clamp is NaN; use an infinity for no bound");
+    if (s.clamp_low > s.clamp_high) invalid("the clamp's lower bound is above its upper bound");
+    for (float* bound : {&s.clamp_low, &s.clamp_high}) {
+        if (*bound == 0) *bound = 0;
+    }
+}
+
+void check_padding_mode(const Shape& s) {
+    if (s.padding_mode < HALCONV_PAD_ZEROS || s.padding_mode > HALCONV_PAD_SYMMETRIC)
+        invalid("padding_mode is ", s.padding_mode, " but must be a halconv_padding_mode");
+    if (s.padding_mode == HALCONV_PAD_ZEROS) return;
+    if (s.is_input_gradient() && (s.has_bias != 0 || s.has_clamp != 0))
+        invalid("an input gradient with a bias or a clamp must be padded with zeros");
+    const int64_t height = s.height + s.pad_top + s.pad_bottom;
+    const int64_t width = s.width + s.pad_left + s.pad_right;
+    check_count("one padded image", s.in_channels, height, width);
+    if (s.is_weight_gradient())
+        check_count("one padded channel of the whole batch", s.batch, height, width);
+}
+
 struct Axis {
     const char* name;
     int64_t size, filter, stride, dilation;
@@ -79,6 +102,7 @@ Shape::Shape(const halconv_problem& problem) : halconv_problem(problem) {
                 "HALCONV_INPUT_GRADIENT or HALCONV_WEIGHT_GRADIENT");
     }
     if (is_weight_gradient() && has_bias != 0) invalid("a weight gradient has no bias");
+    if (has_clamp != 0) check_clamp(*this);
     check_range("the batch size (n)", batch, 0, max_elements);
     check_range("the number of input channels (c)", in_channels, 0, max_elements);
     check_range("the number of output channels (o)", out_channels, 0, max_elements);
@@ -104,6 +128,7 @@ Shape::Shape(const halconv_problem& problem) : halconv_problem(problem) {
         {"width", width, filter_width, stride_x, dilation_x, pad_left, pad_right},
         same_padding != 0);
     same_padding = 0;
+    check_padding_mode(*this);
 
     check_count("one input image", in_channels, height, width);
     check_count("one output image", out_channels, output_height, output_width);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstdint>
 
 #include "halconv.h"
@@ -19,6 +20,19 @@ struct Segments {
     int64_t rows = 1, columns = 1, count = 1;
 };
 
+/// Those of a clamp. Neither is a negative zero, so every device treats a zero alike.
+struct Bounds {
+    float low = -INFINITY, high = INFINITY;
+};
+
+/// The image that lies inside a padded one, and how its pixels are repeated around it.
+struct Border {
+    int32_t mode = HALCONV_PAD_ZEROS;
+    int64_t top = 0, left = 0, height = 0, width = 0;
+
+    explicit operator bool() const { return mode != HALCONV_PAD_ZEROS; }
+};
+
 /// The sizes are those of the forward convolution, whatever the operation.
 struct Shape : halconv_problem {
     /// Throws an Error that names what is wrong. Afterwards `same_padding` is 0.
@@ -27,8 +41,12 @@ struct Shape : halconv_problem {
     int64_t output_height = 0, output_width = 0;
     Segments segments;  ///< A slice keeps those of the whole problem.
 
+    Border border;  ///< Set if the input is to be read as a padded image: see border.hpp.
+
     bool is_input_gradient() const { return operation == HALCONV_INPUT_GRADIENT; }
     bool is_weight_gradient() const { return operation == HALCONV_WEIGHT_GRADIENT; }
+
+    Bounds bounds() const { return has_clamp != 0 ? Bounds{clamp_low, clamp_high} : Bounds{}; }
 
     int64_t group_inputs() const { return in_channels / groups; }
     int64_t group_outputs() const { return out_channels / groups; }
@@ -38,6 +56,10 @@ struct Shape : halconv_problem {
     bool has_arithmetic() const { return batch > 0 && in_channels > 0 && out_channels > 0; }
     /// The convolutions of an input gradient may have a negative padding, which crops.
     bool padded() const { return pad_top != 0 || pad_left != 0 || pad_bottom > 0 || pad_right > 0; }
+    bool repeats_pixels() const {
+        return padding_mode != HALCONV_PAD_ZEROS && padded() && has_arithmetic();
+    }
+    Border padding_border() const { return {padding_mode, pad_top, pad_left, height, width}; }
     /// Of the direct sum. Either gradient takes as many as the forward convolution.
     double flops() const;
     /// Of the two operands and the result.

@@ -1,0 +1,117 @@
+// Padding that repeats the image's own pixels, and its gradient. The runtime's problem/border.hpp
+// says where these two fit in.
+#pragma once
+
+#include "halconv.h"
+#include "halconv/divide.hpp"
+#include "halconv/operands.hpp"
+
+namespace halconv {
+
+/// One axis of an image of `size` pixels, which starts at the position `before` of the padded one.
+///
+///     size 3, before 4     0 1 2 3 | 4 5 6 | 7 8 9      positions
+///     reflect              0 1 2 1 | 0 1 2 | 1 0 1      their pixels
+///     symmetric            2 2 1 0 | 0 1 2 | 2 1 0
+///     circular             2 0 1 2 | 0 1 2 | 0 1 2
+///     replicate            0 0 0 0 | 0 1 2 | 2 2 2
+struct BorderAxis {
+    Halide::Expr mode, size, before;
+
+    /// The pixel at a position that is not negative.
+    Halide::Expr pixel_at(const Halide::Expr& position) const {
+        using namespace Halide;
+        // The second term is the same for every position, and keeps the sum from being negative.
+        const Expr phase = divide(position + (-before) % period(), period()).second;
+        const Expr repeated = select(phase < size, phase, mirrored(phase));
+        return clamp(select(replicates(), position - before, repeated), 0, size - 1);
+    }
+
+    /// The positions below `extent` that hold a pixel, as {first, gap, step, count}. They come in
+    /// pairs: first and first + gap, then the same a step further on, and so forth.
+    Halide::Tuple copies_of(const Halide::Expr& pixel, const Halide::Expr& extent) const {
+        using namespace Halide;
+        const Expr upright = divide(pixel + before, period()).second;
+        const Expr flipped = divide(mirrored(pixel) + before, period()).second;
+        const Expr alone = mode == HALCONV_PAD_CIRCULAR || upright == flipped;
+        const Expr first = select(replicates(), select(pixel == 0, 0, pixel + before), alone,
+                                  upright, min(upright, flipped));
+        const Expr last = select(replicates() && pixel < size - 1, pixel + before, extent - 1);
+        const Expr gap =
+            select(replicates(), 1, alone, period(), max(upright - flipped, flipped - upright));
+        const auto [periods, rest] = divide(last - first, period());
+        const Expr count = select(replicates(), last - first + 1, alone, periods + 1,
+                                  2 * periods + select(rest >= gap, 2, 1));
+        return {first, gap, select(replicates() || alone, 2 * gap, period()), count};
+    }
+
+private:
+    Halide::Expr replicates() const { return mode == HALCONV_PAD_REPLICATE || size == 1; }
+    Halide::Expr period() const {
+        return max(select(mode == HALCONV_PAD_CIRCULAR, size, mode == HALCONV_PAD_REFLECT,
+                          2 * size - 2, 2 * size),
+                   1);
+    }
+    Halide::Expr mirrored(const Halide::Expr& phase) const {
+        return period() - select(mode == HALCONV_PAD_SYMMETRIC, 1, 0) - phase;
+    }
+};
+
+/// What the two share. One of their tensors is dense, and the other is the caller's.
+struct BorderPass {
+    Halide::Var x{"x"}, y{"y"}, c{"c"}, n{"n"};
+    Halide::ImageParam source{Halide::Float(32), 4, "source"};
+    Halide::Param<int> mode{"mode"}, top{"top"}, left{"left"};
+    Halide::Func column{"column"}, row{"row"}, output{"output"};
+};
+
+/// Copies an image, with its border. For a band of rows, `top` may be negative.
+struct Extend : BorderPass {
+    Extend() {
+        column(x) = BorderAxis{mode, source.width(), left}.pixel_at(x);
+        row(y) = BorderAxis{mode, source.height(), top}.pixel_at(y);
+        loaded(x, y, c, n) = source(column(x), row(y), c, n);
+        output(x, y, c, n) = loaded(x, y, c, n);
+        for (int axis = 0; axis < 4; ++axis) source.dim(axis).set_min(0);
+        source.dim(0).set_stride(Halide::Expr());
+        declare_dense(output.output_buffer());
+    }
+
+    Halide::Func loaded{"loaded"};
+
+    std::vector<Halide::Argument> arguments() const { return {source, mode, top, left}; }
+};
+
+/// Adds up the gradients of each pixel's copies: from zero, along each row and then down.
+struct Fold : BorderPass {
+    Fold() {
+        using namespace Halide;
+        enum Field { first, gap, step, count };
+        column(x) = BorderAxis{mode, width, left}.copies_of(x, source.width());
+        row(y) = BorderAxis{mode, height, top}.copies_of(y, source.height());
+        const auto position = [](const FuncRef& copies, const Expr& copy, const Expr& extent) {
+            const Expr at = copies[first] + copy / 2 * copies[step] + copy % 2 * copies[gap];
+            return unsafe_promise_clamped(at, 0, extent - 1);
+        };
+        // Halide turns these conditions into the bounds of the two loops.
+        RDom copy(0, source.width(), 0, source.height(), "copy");
+        copy.where(copy.x < column(x)[count] && copy.y < row(y)[count]);
+        total(x, y, c, n) = 0.0F;
+        total(x, y, c, n) = strict_float(total(x, y, c, n) +
+                                         source(position(column(x), copy.x, source.width()),
+                                                position(row(y), copy.y, source.height()), c, n));
+        output(x, y, c, n) = total(x, y, c, n);
+        declare_dense(source);
+        for (int axis = 0; axis < 4; ++axis) output.output_buffer().dim(axis).set_min(0);
+        output.output_buffer().dim(0).set_stride(Expr());
+    }
+
+    Halide::Param<int> width{"width"}, height{"height"};  ///< Of the output.
+    Halide::Func total{"total"};
+
+    std::vector<Halide::Argument> arguments() const {
+        return {source, mode, top, left, width, height};
+    }
+};
+
+}  // namespace halconv

@@ -1,0 +1,73 @@
+// Problems that a plan may restate with other pixels as its rows.
+#include "problem/views.hpp"
+
+#include "view.hpp"
+
+namespace halconv::tests {
+namespace {
+
+constexpr std::array restated{
+    "n=2,c=3,h=70,w=1,o=5,k=3x1,padding=1x0,bias=1",
+    "n=1,c=2,h=41,w=1,o=3,k=4x1,stride=3,dilation=2,padding=5x2x0x0",
+    "n=2,c=4,h=9,w=5,o=6,k=3x1,dilation=2,padding=2x1x0x0,groups=2",
+    "n=3,c=5,h=7,w=3,o=2,k=1,clamp=0x1",
+    "n=37,c=20,h=1,w=1,o=6,k=1,groups=2,bias=1",
+    "n=19,c=4,h=3,w=2,o=6,k=3x2,groups=2,stride=2",
+};
+
+TEST(Views, EachHasTheBitsOfTheProblemItself) {
+    for (const char* problem : restated) {
+        const Shape shape = shape_of(problem);
+        const std::vector<Shape> views = runtime::other_views(shape, /*keeps_batch=*/false);
+        EXPECT_FALSE(views.empty()) << problem;
+        const Operands operands = Operands::random(shape);
+        for (const Shape& view : views) {
+            const runtime::Layouts layouts(view);
+            Operands seen = operands;
+            for (int64_t i = 0; i < std::ssize(seen.input); ++i) {
+                const Extents place = harness::place_of(view.input_extents(), i);
+                seen.input[i] = operands.input.at(layouts.input.offset(place));
+            }
+            for (int64_t i = 0; i < runtime::element_count(shape.output_extents()); ++i) {
+                const Extents place = harness::place_of(view.output_extents(), i);
+                ASSERT_EQ(harness::reference_output(view, seen, i).ordered,
+                          harness::reference_output(shape, operands, layouts.output.offset(place))
+                              .ordered)
+                    << problem;
+            }
+        }
+    }
+}
+
+TEST(Views, AWindowThatWouldCrossIntoTheNextRowHasNone) {
+    for (const char* problem :
+         {"n=2,c=1,h=9,w=4,o=1,k=3x2", "n=2,c=1,h=9,w=4,o=1,k=3x1,padding=0x1",
+          "n=2,c=1,h=9,w=4,o=1,k=3x1,stride=2x1", "n=2,c=1,h=3,w=3,o=1,k=3,stride=5,padding=1"}) {
+        EXPECT_TRUE(runtime::other_views(shape_of(problem), /*keeps_batch=*/false).empty())
+            << problem;
+    }
+}
+
+class ViewedPlans : public OnEachDevice {};
+
+TEST_P(ViewedPlans, AreRightForBothOperationsThatTakeThem) {
+    for (const std::string problem : restated) {
+        for (const char* operation : {"", ",op=input_gradient"}) {
+            const Shape shape = shape_of(problem + operation);
+            EXPECT_EQ(Workload(testbed(), shape).check(harness::make_plan(testbed(), shape, {})),
+                      "")
+                << problem << operation;
+        }
+    }
+}
+
+TEST(Views, ACpuTakesAColumnAsARow) {
+    const Shape shape = shape_of("n=8,c=64,h=4000,w=1,o=64,k=9x1,padding=4x0");
+    const runtime::Plan plan = harness::make_plan(*cpu().testbed, shape, {});
+    EXPECT_NE(plan.reason().find("rows of 4000 pixels"), std::string::npos) << plan.reason();
+}
+
+RUN_ON_EACH_DEVICE(ViewedPlans);
+
+}  // namespace
+}  // namespace halconv::tests
