@@ -13,7 +13,7 @@ class IntegerTrial {
 public:
     IntegerTrial(const Testbed& testbed, const runtime::Kernel& kernel)
         : shape(random_shape(kernel.traits)), testbed_(testbed), kernel_(kernel) {
-        shape.has_bias = 0;
+        shape.has_bias = shape.has_clamp = 0;
         weight = draw().weight;
     }
 

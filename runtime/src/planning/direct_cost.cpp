@@ -68,7 +68,10 @@ struct Work {
         // Unpacked pixels are copied four at a time only where each four are neighbours in memory.
         if (traits.index_space == HALCONV_SPACE_FOLDED && traits.packs_operands == 0 &&
             (pixels % 4 != 0 || shape.stride_x * shape.stride_y > 1 || shape.padded()))
-            steps *= pixels < 4 ? 4 : 1.5;
+            steps *= 1.5;
+        // Where an image has next to no pixels, each that a warp fetches is in another cache line.
+        if (traits.index_space == HALCONV_SPACE_FOLDED && traits.packs_operands < 2 && pixels < 4)
+            steps *= 3;
         // A depthwise tile that overhangs a small image stages mostly zeros, which need no fetch.
         if (traits.tiles_groups != 0 && traits.shared_bytes > 0 && traits.prefetches == 0) {
             const auto staged = static_cast<double>((traits.tile_width + shape.filter_width) *

@@ -9,7 +9,7 @@ namespace {
 
 constexpr double bandwidth_reached = 0.7;
 constexpr double spectra_bandwidth_reached = 0.87;  // A GPU finds some of them in its L2 cache.
-constexpr double best_square = 32, best_square_gain = 1.06;  // It moves these the fastest.
+constexpr double best_square = 32, best_square_gain = 1.09;  // A GPU beats the model on these.
 constexpr double launch_seconds = 5e-6;
 constexpr double product_block_cycles = 500;  // The least that a GPU spends on one.
 
@@ -59,8 +59,7 @@ Estimate estimate_fft(const halconv_traits& traits, const Shape& shape, const De
     const Squares squares(traits, shape);
     const double spectrum_bytes = 8 * squares.frequencies;
     const bool stores_spectra = device.gpu && traits.fuses_transforms == 0;
-    const double gain = traits.transform_size == best_square ? best_square_gain : 1;
-    const double reached = stores_spectra ? gain * spectra_bandwidth_reached : bandwidth_reached;
+    const double reached = stores_spectra ? spectra_bandwidth_reached : bandwidth_reached;
     /// One launch, or one parallel loop, of equal pieces of work.
     const auto stage = [&](double pieces, double cycles_each, double bytes) {
         const double computing =
@@ -95,6 +94,7 @@ Estimate estimate_fft(const halconv_traits& traits, const Shape& shape, const De
                      (squares.inputs + squares.filters + squares.outputs) * spectrum_bytes) +
                transforms(squares.inputs, shape.input_extents()) +
                transforms(squares.outputs, shape.output_extents());
+    if (device.gpu && traits.transform_size == best_square) seconds /= best_square_gain;
     return {seconds * 1e3, squares.use * squares.outputs * squares.frequencies / (blocks * tile),
             blocks / device.processors};
 }
