@@ -127,7 +127,7 @@ class RegisterTile : public CudaSchedule {
         if (guards > 0) {
             traits.cycles_per_fma *= 0.91;
             traits.cycles_per_row *= 0.14;
-            traits.cycles_per_step *= 5;
+            traits.cycles_per_step *= pixels_per_thread < 8 ? 2.5 : 5;
             traits.cycles_per_output *= 0.6;
         }
         traits.prefetches = prefetch;

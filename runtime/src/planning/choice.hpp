@@ -23,12 +23,12 @@ struct Verdict {
 };
 
 /// Why a kernel with these traits cannot run the problem on the device; empty if it can.
-std::string refusal(const halconv_traits& traits, const Shape& shape, const DeviceInfo& device,
+std::string refusal(const halconv_traits& traits, const Shape& problem, const DeviceInfo& device,
                     halconv_numerics numerics, double rtol = 0);
 
 /// A verdict for each of the kernels that is for this kind of device: those measured on the problem
 /// by their times, then those that accept it by their estimates, then those that refuse.
-std::vector<Verdict> rank_kernels(const std::vector<Kernel>& kernels, const Shape& shape,
+std::vector<Verdict> rank_kernels(const std::vector<Kernel>& kernels, const Shape& problem,
                                   const DeviceInfo& device, halconv_numerics numerics,
                                   double rtol = 0);
 

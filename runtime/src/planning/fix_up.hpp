@@ -30,7 +30,7 @@ std::optional<GuardChoice> choose_guard(const halconv_traits& fft, const Shape& 
                                         const DeviceInfo& device, double rtol);
 
 /// With `rtol`, some guard must take the problem.
-FixUp choose_fix_up(const halconv_traits& fft, const Shape& shape, const DeviceInfo& device,
+FixUp choose_fix_up(const halconv_traits& fft, const Shape& problem, const DeviceInfo& device,
                     double rtol);
 
 /// Outputs are doubtful below this, times the product of the L2 norms of their square's input and

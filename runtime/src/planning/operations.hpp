@@ -17,6 +17,6 @@ const char* operation_refusal(const halconv_traits& traits, const Shape& shape, 
 
 /// The problem that a kernel of this operation runs. Of an input gradient's convolutions, it is the
 /// main one.
-Shape as_given_to(int32_t kernel_operation, const Shape& shape);
+Shape as_given_to(int32_t kernel_operation, const Shape& problem);
 
 }  // namespace halconv::runtime
