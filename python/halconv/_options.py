@@ -64,6 +64,8 @@ def integers(name: str, value: Any, count: int, least: int) -> tuple[int, ...]:
 
 
 def _padding(value: Any) -> tuple[int, ...] | Literal["same"]:
+    if isinstance(value, str) and value in PADDING_MODES:
+        raise ValueError(f"padding is {value!r} but must be a width: that is a padding_mode")
     if not isinstance(value, str):
         return integers("padding", value, 4, 0)
     if value not in ("same", "valid"):
@@ -105,6 +107,8 @@ def read_clamp(clamp: Any) -> tuple[float, float] | None:
     for bound in clamp:
         if bound is not None and not _is_number(bound):
             raise TypeError(f"clamp's bounds must be numbers or None, not {type(bound).__name__}")
+        if getattr(bound, "requires_grad", False):
+            raise TypeError("clamp's bounds are constants, and cannot have a gradient")
     low = -math.inf if clamp[0] is None else float(clamp[0])
     high = math.inf if clamp[1] is None else float(clamp[1])
     if not low <= high:

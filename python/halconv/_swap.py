@@ -24,6 +24,7 @@ class SwapReport:
     swapped: list[str] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)  # With the reason for each.
     times: dict[str, LayerTimes] = field(default_factory=dict)  # Of those that were timed.
+    verb: str = "swapped"
 
     @property
     def saving_ms(self) -> float:
@@ -31,7 +32,7 @@ class SwapReport:
         return sum(each.saving_ms for name, each in self.times.items() if name in self.swapped)
 
     def __str__(self) -> str:
-        lines = [f"swapped {len(self.swapped)} convolution(s), left {len(self.skipped)} alone"]
+        lines = [f"{self.verb} {len(self.swapped)} convolution(s), left {len(self.skipped)} alone"]
         lines += [
             f"  {name}: {why}" for name, why in self.skipped.items() if name not in self.times
         ]
@@ -81,6 +82,8 @@ def _is_ours(module: nn.Module, classes: Classes) -> bool:
 def _beyond_pytorch(module: Any, classes: Classes) -> str | None:
     if _is_ours(module, classes) and module.clamp is not None:
         return "PyTorch's layer has no clamp"
+    if not isinstance(module.padding, str) and len(module.padding) == 4:
+        return "PyTorch's layer has no padding per side"
     return "PyTorch has no symmetric padding" if module.padding_mode == "symmetric" else None
 
 
@@ -101,7 +104,7 @@ def _obstacle(module: Any, classes: Classes, narrow: bool) -> str | None:
         else module.weight
     )
     is_narrow = weight.dtype in (torch.float16, torch.bfloat16)
-    if weight.dtype != torch.float32 and not (is_narrow and narrow):
+    if weight.dtype != torch.float32 and not (is_narrow and (narrow or kind is not base)):
         hint = ", and only a swap with example= takes that" if is_narrow else ""
         return f"its weight is {weight.dtype}, not torch.float32{hint}"
     if weight.device.type not in ("cpu", "cuda", "meta"):
@@ -144,7 +147,7 @@ def swap(model: nn.Module, classes: Classes, settings: Settings, example: Any) -
 
 
 def restore(model: nn.Module, classes: Classes) -> SwapReport:
-    report = SwapReport()
+    report = SwapReport(verb="restored")
     for name, module in _convolutions(model):
         if not _is_ours(module, classes):
             continue

@@ -31,6 +31,13 @@ __all__ = [
 
 
 _NARROW = (torch.float16, torch.bfloat16)
+# A module keeps the name, because torch.save cannot store the format itself.
+_FORMATS = {
+    None: None,
+    "preserve_format": torch.preserve_format,
+    "contiguous_format": torch.contiguous_format,
+    "channels_last": torch.channels_last,
+}
 
 
 def _narrowly(function: Any, input: Tensor, weight: Tensor, bias: Any, *rest: Any) -> Any:
@@ -62,7 +69,8 @@ def _checked(numerics: Any, rtol: Any, gradients: Any, memory_format: Any) -> di
     check_numerics(numerics, rtol)
     check_gradients(gradients)
     _tensors.check_memory_format(memory_format)
-    return dict(numerics=numerics, rtol=rtol, gradients=gradients, memory_format=memory_format)
+    name = next(name for name, each in _FORMATS.items() if each == memory_format)
+    return dict(numerics=numerics, rtol=rtol, gradients=gradients, memory_format=name)
 
 
 class _Settings(nn.modules.conv._ConvNd):
@@ -73,7 +81,7 @@ class _Settings(nn.modules.conv._ConvNd):
     rtol: float | None = None
     gradients: Gradients = "halconv"
     clamp: Clamp | None = None
-    memory_format: torch.memory_format | None = None
+    memory_format: str | None = None
 
     def __init__(
         self,
@@ -102,7 +110,7 @@ class _Settings(nn.modules.conv._ConvNd):
             self.rtol,
             self.gradients,
             self.clamp,
-            self.memory_format,
+            _FORMATS[self.memory_format],
             padding_mode,
         )
 
@@ -162,6 +170,8 @@ def swap_convolutions(
     "ordered" all are, for the sake of their bits. Call this as you will call the model: TF32,
     autocast and `torch.no_grad` all count.
     """
+    if isinstance(numerics, Tensor):
+        raise TypeError("the second argument is the numerics: pass an input as example=")
     return _swap.swap(model, _OURS, _checked(numerics, rtol, gradients, memory_format), example)
 
 

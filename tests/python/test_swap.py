@@ -174,3 +174,23 @@ def test_onnx_gets_plain_convolutions(dynamo):
     assert [kind for kind in kinds if "Conv" in kind] == ["Conv", "ConvTranspose", "Conv"]
     (y,) = ReferenceEvaluator(proto).run(None, {proto.graph.input[0].name: x.numpy()})
     assert_close(torch.from_numpy(y), model(x))
+
+
+def test_a_model_with_a_memory_format_can_be_saved(tmp_path):
+    model = nn.Sequential(nn.Conv2d(3, 4, 3))
+    halconv.torch.swap_convolutions(model, memory_format=torch.channels_last)
+    torch.save(model, tmp_path / "model")
+    loaded = torch.load(tmp_path / "model", weights_only=False)
+    assert loaded(torch.randn(2, 3, 8, 8)).is_contiguous(memory_format=torch.channels_last)
+
+
+def test_a_layer_with_four_paddings_is_not_restored():
+    model = nn.Sequential(halconv.torch.Conv2d(3, 4, 3, padding=(0, 1, 0, 1)))
+    assert str(halconv.torch.restore_convolutions(model)).startswith("restored 0")
+    assert model(torch.randn(1, 3, 8, 8)).shape == (1, 4, 7, 7)
+
+
+def test_a_second_swap_reaches_a_narrow_layer_that_is_already_ours():
+    model = nn.Sequential(halconv.torch.Conv2d(3, 4, 3)).bfloat16()
+    assert halconv.torch.swap_convolutions(model, "fast").swapped == ["0"]
+    assert model[0].numerics == "fast"
