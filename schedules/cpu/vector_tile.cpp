@@ -61,13 +61,15 @@ class VectorTile : public CpuSchedule {
         pack_weights(conv);
     }
 
+    Expr tile_width(const Conv2d& conv) const {
+        return even_tile(conv.output_width, pixels_per_run * runs_per_row, pixels_per_run);
+    }
+
     void tile_output(Conv2d& conv) const {
         const Var tile_x("tile_x"), tile_y("tile_y"), tile_o("tile_o");
         const Var pixels("pixels"), blocks("blocks"), image_task("image_task");
         conv.output
-            .tile({x, y, o}, {tile_x, tile_y, tile_o},
-                  {even_tile(conv.output_width, pixels_per_run * runs_per_row, pixels_per_run),
-                   rows_per_task, channels},
+            .tile({x, y, o}, {tile_x, tile_y, tile_o}, {tile_width(conv), rows_per_task, channels},
                   TailStrategy::GuardWithIf)
             .fuse(x, y, pixels)
             .fuse(o, g, blocks)
@@ -112,8 +114,11 @@ class VectorTile : public CpuSchedule {
         const Var channels_of_all("channels_of_all");
         // A run reads a few floats from each of many planes. If their size were a power of two,
         // those would all compete for one set of the cache. So it is an odd number of vectors.
-        const Expr last_column = (conv.output_width + pixels_per_run - 2) * conv.stride_x +
-                                 (conv.filter_width - 1) * conv.dilation_x;
+        const Expr width = tile_width(conv);
+        // Bounds inference adds a whole row's length to the start of the last tile.
+        const Expr columns = ((conv.output_width - 1) / width * 2 + 1) * width;
+        const Expr last_column =
+            (columns - 1) * conv.stride_x + (conv.filter_width - 1) * conv.dilation_x;
         const Expr last_row =
             (conv.output_height - 1) * conv.stride_y + (conv.filter_height - 1) * conv.dilation_y;
         const auto odd_count = [](const Expr& last) { return (last + 1) / 2 * 2 + 1; };
