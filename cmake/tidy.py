@@ -24,9 +24,17 @@ def build_flags(build: Path) -> dict[Path, list[str]]:
     commands = json.loads((build / "compile_commands.json").read_text())
     wanted = re.compile(r"(?<= )(-isystem \S+|-[ID]\S+|-std=\S+)")
     return {
-        Path(entry["file"]): shlex.split(" ".join(wanted.findall(entry["command"])))
+        source: shlex.split(" ".join(wanted.findall(entry["command"])))
         for entry in commands
+        for source in sources_of(Path(entry["file"]))
     }
+
+
+def sources_of(file: Path) -> list[Path]:
+    """A unity build compiles one file that includes several."""
+    if file.parent.name != "Unity":
+        return [file]
+    return [Path(name).resolve() for name in re.findall(r'#include "(.+)"', file.read_text())]
 
 
 def check(file: Path, known: dict[Path, list[str]]) -> bool:
@@ -40,6 +48,8 @@ def check(file: Path, known: dict[Path, list[str]]) -> bool:
         public += [f"-I{ROOT / 'runtime/src'}"]
     outside = public if file.suffix == ".c" else public + known[ROOT / "schedules/cuda/naive.cpp"]
     command = ["clang-tidy", "--quiet", str(file), "--", *known.get(file, outside)]
+    if file.suffix != ".c":  # Most of a header's templates are never used, and need no parsing.
+        command += ["-fdelayed-template-parsing", "-Wno-delayed-template-parsing-in-cxx20"]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode != 0:
         print(done.stdout or done.stderr, flush=True)

@@ -6,6 +6,7 @@ function(halconv_add_tests executable)
     target_include_directories(${executable} PRIVATE ${PROJECT_SOURCE_DIR}/tests/common)
     target_compile_definitions(${executable} PRIVATE HALCONV_SOURCE_DIRECTORY="${PROJECT_SOURCE_DIR}")
     target_compile_options(${executable} PRIVATE -O0)
+    set_target_properties(${executable} PROPERTIES UNITY_BUILD ON)  # Headers take most of the time.
     foreach(shard RANGE 4)
         add_test(NAME ${executable}_${shard} COMMAND ${executable})
         set_tests_properties(${executable}_${shard} PROPERTIES
@@ -60,7 +61,7 @@ if(NOT HALCONV_KERNELS_FROM AND NOT CMAKE_CROSSCOMPILING)  # These need Halide.
     target_include_directories(halconv_compiler_tests PRIVATE ../compiler)
     target_link_libraries(halconv_compiler_tests PRIVATE halconv_schedule Halide::Halide GTest::gtest_main)
     target_compile_options(halconv_compiler_tests PRIVATE -O0)
-    target_precompile_headers(halconv_compiler_tests PRIVATE <Halide.h> <gtest/gtest.h>)
+    set_target_properties(halconv_compiler_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
     add_test(NAME halconv_compiler_tests COMMAND halconv_compiler_tests)
 
     if(HALCONV_CUDA AND HALCONV_TOOLS)

@@ -46,7 +46,10 @@ add_library(halconv::command ALIAS halconv_command)
 target_include_directories(halconv_command PRIVATE command tune ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(halconv_command PUBLIC halconv_harness PRIVATE $<BUILD_LOCAL_INTERFACE:CLI11::CLI11>)
 target_compile_definitions(halconv_command PRIVATE HALCONV_LIBRARY_DIRECTORY="${CMAKE_INSTALL_LIBDIR}")
-target_compile_options(halconv_command PRIVATE -O1)
+# Only these loop over much data. The rest would take twice as long to compile, for nothing.
+target_compile_options(halconv_command PRIVATE -O0)
+set_source_files_properties(command/npy.cpp command/run.cpp tune/generator.cpp tune/json_input.cpp
+    tune/search.cpp PROPERTIES COMPILE_OPTIONS -O1)
 
 file(READ tune/report.html page)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tune/report.html)

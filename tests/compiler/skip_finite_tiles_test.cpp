@@ -3,14 +3,14 @@
 namespace halconv::tests {
 namespace {
 
-Stmt tile(const Expr& index) {
+Stmt tile_loops(const Expr& index) {
     const Stmt output = Store::make("output", load("sum", 0), index,
                                     Parameter(Float(32), true, 1, "output"), const_true(), {});
     return allocate("sum", MemoryType::Register, 1,
                     Block::make(store("sum", 0, load(names::input, 0)), output));
 }
 
-Stmt launch() { return blocks(threads(32, tile(var("block_id_x") * 32 + var("thread")))); }
+Stmt launch() { return blocks(threads(32, tile_loops(var("block_id_x") * 32 + var("thread")))); }
 
 TEST(SkipFiniteTiles, KeepsTheLaunchAndAddsOneThatLooksAtEachTileFirst) {
     const Stmt after = skip_finite_tiles(launch(), cuda());
@@ -25,7 +25,8 @@ TEST(SkipFiniteTiles, KeepsTheLaunchAndAddsOneThatLooksAtEachTileFirst) {
 
 TEST(SkipFiniteTiles, TestsEachCpuTaskAndLeavesOtherStages) {
     const Stmt padding = loop("row", 4, store("padded", var("row"), 1.0F), ForType::Parallel);
-    const Stmt before = Block::make(padding, loop("task", 4, tile(var("task")), ForType::Parallel));
+    const Stmt before =
+        Block::make(padding, loop("task", 4, tile_loops(var("task")), ForType::Parallel));
     EXPECT_TRUE(has(text(skip_finite_tiles(before, Target("x86-64-linux"))),
                     {text(padding), "parallel (task", "reinterpret<int32>(output[task]",
                      "if ((fix_up_blocks == 0) ||", "output[task] ="}));
@@ -33,10 +34,10 @@ TEST(SkipFiniteTiles, TestsEachCpuTaskAndLeavesOtherStages) {
 
 TEST(SkipFiniteTiles, RefusesAScatterAndAKernelWithoutTiles) {
     EXPECT_TRUE(refuses("depend on no data", [] {
-        skip_finite_tiles(blocks(threads(32, tile(cast<int>(load("list", 0))))), cuda());
+        skip_finite_tiles(blocks(threads(32, tile_loops(cast<int>(load("list", 0))))), cuda());
     }));
     EXPECT_TRUE(refuses("blocks or parallel tasks",
-                        [] { skip_finite_tiles(loop("x", 4, tile(var("x"))), cuda()); }));
+                        [] { skip_finite_tiles(loop("x", 4, tile_loops(var("x"))), cuda()); }));
 }
 
 }  // namespace

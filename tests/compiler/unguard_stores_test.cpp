@@ -3,7 +3,7 @@
 namespace halconv::tests {
 namespace {
 
-Stmt guarded(const Expr& test) {
+Stmt guarded_store(const Expr& test) {
     return IfThenElse::make(test, store("output", var("x"), load("sum", 0)));
 }
 
@@ -12,16 +12,17 @@ std::string after(const Stmt& stores) {
 }
 
 TEST(UnguardStores, TestsEverythingOnceAndKeepsTheGuardedForm) {
-    const Stmt second = LetStmt::make("next", var("x") + 8, guarded(var("next") < var("width")));
-    const std::string code = after(Block::make(guarded(var("x") < var("width")), second));
+    const Stmt second =
+        LetStmt::make("next", var("x") + 8, guarded_store(var("next") < var("width")));
+    const std::string code = after(Block::make(guarded_store(var("x") < var("width")), second));
     EXPECT_TRUE(
         has(code, {"(x + 8) < width", "output[x] =", "output[x] =", "else", "if (x < width)"}));
     EXPECT_EQ(count(code, "if ("), 3);
 }
 
 TEST(UnguardStores, LeavesGuardsThatReadMemoryOrLieInALoop) {
-    EXPECT_EQ(count(after(guarded(load("flag", 0) > 0)), "else"), 0);
-    EXPECT_EQ(count(after(loop("x", 4, guarded(var("x") < var("width")))), "else"), 0);
+    EXPECT_EQ(count(after(guarded_store(load("flag", 0) > 0)), "else"), 0);
+    EXPECT_EQ(count(after(loop("x", 4, guarded_store(var("x") < var("width")))), "else"), 0);
 }
 
 }  // namespace

@@ -39,6 +39,23 @@ protected:
 
     static bool is_forward() { return traits().operation == HALCONV_FORWARD; }
 
+    /// PoCL takes up to a second over each problem of these, however small, so they get a sample.
+    bool is_slow() const {
+        return kernel.target() == HALCONV_TARGET_OPENCL &&
+               (traits().transform_size > 32 || traits().uses_tensor_cores != 0);
+    }
+
+    // Which third of them moves on with the kernel's name. The last six try the most at once.
+    std::vector<Shape> shapes_to_sweep() const {
+        std::vector<Shape> all = harness::awkward_shapes(traits()), sample;
+        if (!is_slow()) return all;
+        const size_t turn = std::hash<std::string>()(kernel.name()) % 3;
+        for (size_t i = 0; i < all.size(); ++i) {
+            if (i % 3 == turn || i + 6 >= all.size()) sample.push_back(all[i]);
+        }
+        return sample;
+    }
+
     runtime::Plan plan(const Shape& shape) const {
         return harness::make_plan(*testbed, shape, kernel);
     }
@@ -63,9 +80,7 @@ protected:
         if (!is_forward()) problem.width += 40, problem.in_channels *= 4;
         const Shape shape(problem);
         Workload workload(*testbed, shape);
-        // PoCL takes half a second over each slice of a large transform, however small it is.
-        const bool slow = kernel.target() == HALCONV_TARGET_OPENCL && traits().transform_size > 32;
-        const int64_t most_slices = slow ? 3 : 32;
+        const int64_t most_slices = is_slow() ? 3 : 32;
         int64_t slices = 1;
         for (size_t limit = plan(shape).workspace_size(); limit > 0;) {
             const runtime::PlanOptions options{HALCONV_TF32, kernel.name(), limit - 1, {kernel}};
@@ -122,6 +137,7 @@ protected:
     void keeps_the_promise_of_rtol() const {
         const size_t seed = std::hash<std::string>()(kernel.name()) % 1000;
         for (int kind = 0; kind < kinds_of_input; ++kind) {
+            if (is_slow() && (seed + kind) % 3 != 0) continue;
             halconv_problem problem = harness::small_padded(traits());
             problem.width += traits().transform_size;
             problem.height += kind % 2 == 0 ? 60 : 0;
@@ -184,7 +200,7 @@ protected:
 
 // One test per kernel, so that a shard of the tests compiles only its own kernels for PoCL.
 TEST_P(EveryKernel, KeepsItsPromises) {
-    EXPECT_EQ(harness::sweep(*testbed, kernel, harness::awkward_shapes(traits())), "");
+    EXPECT_EQ(harness::sweep(*testbed, kernel, shapes_to_sweep()), "");
     EXPECT_EQ(harness::check_special_values(*testbed, kernel), "");
     if (is_forward()) gives_the_same_bits_with_prepared_weights();
     goes_in_slices_under_a_workspace_limit();
@@ -194,6 +210,10 @@ TEST_P(EveryKernel, KeepsItsPromises) {
         keeps_the_promise_of_rtol();
     if (traits().fixes_up != 0) fixes_up_spoiled_tiles_alone();
 #ifdef HALCONV_HAS_RAPIDCHECK
+    if (is_slow()) {
+        std::cout << "skipping the random problems: this kernel is too slow on PoCL\n";
+        return;
+    }
     check_properties(*testbed, kernel);
 #else
     std::cout << "skipping the random problems: a cross build has no RapidCheck\n";

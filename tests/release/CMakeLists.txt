@@ -10,5 +10,6 @@ halconv_read_catalog(${catalog} opencl OFF names sources)
 halconv_write_kernel_list(opencl released_twins "${names}" list_source REGISTER)
 
 halconv_add_tests(halconv_release_tests release_test.cpp ../common/testbeds.cpp ${sources} ${list_source})
+set_target_properties(halconv_release_tests PROPERTIES UNITY_BUILD OFF)  # Descriptors share names.
 target_link_libraries(halconv_release_tests PRIVATE released_kernels)
 halconv_let_run_command(halconv_release_tests)

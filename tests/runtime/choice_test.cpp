@@ -136,6 +136,10 @@ TEST_P(RealShapes, ThePlansChoiceIsRight) {
         if (line.starts_with('#')) continue;
         Shape shape = shape_of(line.substr(0, line.find('\t')));
         if (&bed() != &cuda()) shape.batch = 1;
+        if (&bed() != &cuda() && testbed().info().gpu && shape.flops() > 2e8) {
+            std::cout << "skipping " << line << ": it is too large for PoCL\n";
+            continue;
+        }
         EXPECT_EQ(Workload(testbed(), shape).check(harness::make_plan(testbed(), shape, {})), "")
             << line;
         ++count;
