@@ -184,8 +184,10 @@ Shape fullest_tiles(const halconv_traits& traits) {
         sketch.batch = traits.tile_width + 1;
         sketch.width = sketch.height = 2;
     }
-    sketch.filter_height = largest(traits.filter_height, 11);
-    sketch.filter_width = largest(traits.filter_width, 19);
+    // PoCL runs a tensor core's sum as one chain, which drifts from `fast`'s promise if it is long.
+    const bool shorter = traits.uses_tensor_cores != 0;
+    sketch.filter_height = largest(traits.filter_height, shorter ? 3 : 11);
+    sketch.filter_width = largest(traits.filter_width, shorter ? 5 : 19);
     sketch.stride_y = largest(traits.stride_y, 2), sketch.stride_x = largest(traits.stride_x, 3);
     sketch.dilation_y = largest(traits.dilation_y, 3),
     sketch.dilation_x = largest(traits.dilation_x, 2);
