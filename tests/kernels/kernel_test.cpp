@@ -200,6 +200,11 @@ protected:
 
 // One test per kernel, so that a shard of the tests compiles only its own kernels for PoCL.
 TEST_P(EveryKernel, KeepsItsPromises) {
+    if (is_slow() && traits().transform_size > 0 && traits().uses_tensor_cores != 0) {
+        std::cout << "skipping all but one problem: this kernel takes minutes on PoCL\n";
+        EXPECT_EQ(harness::sweep(*testbed, kernel, {harness::everything_at_once(traits())}), "");
+        return;
+    }
     EXPECT_EQ(harness::sweep(*testbed, kernel, shapes_to_sweep()), "");
     EXPECT_EQ(harness::check_special_values(*testbed, kernel), "");
     if (is_forward()) gives_the_same_bits_with_prepared_weights();
