@@ -48,8 +48,6 @@ def check(file: Path, known: dict[Path, list[str]]) -> bool:
         public += [f"-I{ROOT / 'runtime/src'}"]
     outside = public if file.suffix == ".c" else public + known[ROOT / "schedules/cuda/naive.cpp"]
     command = ["clang-tidy", "--quiet", str(file), "--", *known.get(file, outside)]
-    if file.suffix != ".c":  # Most of a header's templates are never used, and need no parsing.
-        command += ["-fdelayed-template-parsing", "-Wno-delayed-template-parsing-in-cxx20"]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode != 0:
         print(done.stdout or done.stderr, flush=True)
