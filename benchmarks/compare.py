@@ -4,6 +4,7 @@ python benchmarks/compare.py --chart docs/filters.png      the forward suites, o
 python benchmarks/compare.py --file benchmarks/real-shapes.tsv --numerics ordered --peers best
 python benchmarks/compare.py --suite gradients
 python benchmarks/compare.py --file benchmarks/real-shapes.tsv --op weight_gradient
+python benchmarks/compare.py --suite imaging --numerics fast --device cpu --peers scipy
 python benchmarks/compare.py --device cpu n=4,c=64,h=128,w=128,o=64,k=8
 """
 
@@ -19,7 +20,7 @@ import torch
 from common import Convolution, add_halconv_option, halconv_json
 from peers import NAMES, PEERS, peer_ms
 
-SUITES = ("gpumode", "layers", "filters", "gradients")
+SUITES = ("gpumode", "layers", "filters", "gradients", "imaging")
 OPERATIONS = ("forward", "input_gradient", "weight_gradient")
 NUMERICS = ("ordered", "fast", "tf32")
 LABELS = {
@@ -46,7 +47,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--op", nargs="+", choices=OPERATIONS, help="for problems without op=")
     parser.add_argument("--device", choices=PEERS, default="cuda")
     parser.add_argument("--numerics", nargs="+", choices=NUMERICS, default=NUMERICS[:2])
-    parser.add_argument("--peers", nargs="+", choices=NAMES, help="default: all for the device")
+    parser.add_argument("--peers", nargs="+", choices=NAMES, help="default: all of PyTorch's")
     parser.add_argument("--json", type=Path, help="also write the times here, one object a line")
     parser.add_argument("--chart", type=Path, help="draw the suite `filters` in this image")
     add_halconv_option(parser)
@@ -63,7 +64,9 @@ def parse_arguments() -> argparse.Namespace:
             f"{each},op={op}" for op in arguments.op for each in arguments.problems
         ]
     arguments.suite = arguments.suite or (() if arguments.problems else SUITES[:3])
-    arguments.peers = arguments.peers or PEERS[arguments.device]
+    arguments.peers = arguments.peers or [
+        each for each in PEERS[arguments.device] if each != "scipy"
+    ]
     if not set(arguments.peers) <= set(PEERS[arguments.device]):
         parser.error(f"the peers on {arguments.device} are {', '.join(PEERS[arguments.device])}")
     if arguments.chart and "filters" not in arguments.suite:
@@ -111,12 +114,13 @@ def print_means(rows: list[dict[str, Any]], arguments: argparse.Namespace) -> No
         ("fast", "best"),
         ("halconv tf32", "tf32"),
         ("ordered", "onednn"),
+        ("fast", "scipy"),
     ]
     for operation, (ours, theirs) in itertools.product(OPERATIONS, pairs):
         ratios = []
         for row in rows:
             problem, _, own = row["problem"].partition(",op=")
-            if (own or "forward") == operation and {ours, theirs} <= row["ms"].keys():
+            if (own or "forward") == operation and ours in row["ms"] and row["ms"].get(theirs):
                 ratios += [row["ms"][theirs] / row["ms"][ours]] * arguments.counts.get(problem, 1)
         if len(ratios) > 1:
             print(

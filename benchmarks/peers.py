@@ -1,20 +1,22 @@
-"""Times PyTorch's convolutions by the method of `halconv bench`."""
+"""Times PyTorch's and SciPy's convolutions by the method of `halconv bench`."""
 
 import statistics
 import time
 from collections.abc import Callable
+from functools import partial
 
 import fft_peer
 import torch
-from common import Convolution, configure_cudnn
+from common import Convolution, configure_cudnn, numbers
 
-PEERS = {"cuda": ("default", "best", "tf32", "fft"), "cpu": ("onednn",)}
+PEERS = {"cuda": ("default", "best", "tf32", "fft"), "cpu": ("onednn", "scipy")}
 NAMES = {
     "default": "cuDNN default",
     "best": "cuDNN best",
     "tf32": "cuDNN TF32",
     "fft": "PyTorch FFT",
     "onednn": "oneDNN",
+    "scipy": "SciPy",
 }
 
 
@@ -44,10 +46,28 @@ def median_ms(call: Callable[[], object], device: str) -> float:
     return statistics.median(times)
 
 
+def scipy_ms(convolution: Convolution) -> float | None:
+    """The better of its two FFTs, on as many threads as PyTorch has. For one bare image only."""
+    import scipy.fft
+    import scipy.signal
+
+    image, weight = convolution.input[0, 0].numpy(), convolution.weight[0, 0].numpy()
+    single = all(convolution.fields[key] == "1" for key in ("n", "c", "o"))
+    steps = numbers(convolution.fields["stride"], 2) + numbers(convolution.fields["dilation"], 2)
+    padded = any(numbers(convolution.fields["padding"], 4))
+    if not single or max(steps) > 1 or padded or convolution.grad_output is not None:
+        return None
+    with scipy.fft.set_workers(torch.get_num_threads()):
+        ways = scipy.signal.fftconvolve, scipy.signal.oaconvolve
+        return min(median_ms(partial(way, image, weight, "valid"), "cpu") for way in ways)
+
+
 def peer_ms(peer: str, convolution: Convolution) -> float | None:
     """None if the peer cannot run the problem."""
     device = convolution.input.device.type
     configure_cudnn(peer if peer in ("best", "tf32") else "default")
+    if peer == "scipy":
+        return scipy_ms(convolution)
     if peer != "fft":
         return median_ms(convolution.with_pytorch, device)
     if convolution.grad_output is not None:

@@ -124,8 +124,8 @@ Traits checked_traits(const Recipe& recipe) {
                                 " to " + std::to_string(sizes.max) +
                                 ": a range must start at 1 or more, and not be empty");
     }
-    if (const auto [size, part, radix, term_multiple, three_products, four_sums] = traits.factoring;
-        size != 0) {
+    if (const int size = traits.factoring.size; size != 0) {
+        const int part = traits.factoring.filter_part, radix = traits.factoring.radix;
         const auto is_power = [](int value) { return value >= 4 && (value & (value - 1)) == 0; };
         if (!is_power(size) || !is_power(radix) || radix * radix < size) {
             throw IllegalParameters(

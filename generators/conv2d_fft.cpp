@@ -40,10 +40,12 @@ Conv2dFft::Conv2dFft(const Accepts& accepts, const Factoring& factoring, Border 
                std::max(size / 2 / factoring.radix, 1), -0.25),
       horizontal("horizontal", size > factoring.radix ? size / factoring.radix : size,
                  size > factoring.radix ? factoring.radix : 1) {
-    define_squares();
-    input_transform = transform("input", input_square, {size, size, {term, square, g}});
-    filter_transform =
-        transform("filter", filter_square, {across.part, across.longest_part, {o, term, g}});
+    if (factoring.shares_columns) {
+        define_shared_columns();
+    } else {
+        define_input();
+    }
+    define_filter();
     terms = RDom(0, term_count, "terms");
     if (factoring.four_sums) {
         define_four_sums();
@@ -68,30 +70,68 @@ Conv2dFft::Term Conv2dFft::current_term() const {
     return {column * across.part, row * down.part, channel};
 }
 
-void Conv2dFft::define_squares() {
+void Conv2dFft::define_input() {
     const Corner corner = corner_of(square);
     const Term part = current_term();
     input_square(x, y, term, square, g) = padded(
         corner.left + part.left + x, corner.top + part.top + y, part.channel, g, corner.image);
+    input_transform = transform("input", input_square, {size, size, {term, square, g}});
+}
 
+void Conv2dFft::define_shared_columns() {
+    const auto [image, row] = divide(square, down.squares);
+    const auto [channel, part_row] = divide(term, down.parts);
+    input_square(x, y, term, square, g) = padded(x, row * down.step + part_row * down.part + y,
+                                                 channel, g, clamp(image, 0, batch - 1));
+    const Expr width = output_width + filter_width - 1;
+    const Transform columns =
+        transform_columns("input", input_square, {width, INT32_MAX, {term, square, g}});
+
+    Expr own_row, own_term, square_column, part_column;
+    std::tie(own_row, square_column) = divide(square, across.squares);
+    std::tie(own_term, part_column) = divide(term, across.parts);
+    const Expr left = square_column * across.step + part_column * across.part;
+    const Pass& last = columns.passes.back();
+    const auto source = [&](const Expr& e, const Expr& s) {
+        const Expr column = left + s + horizontal.second * e;
+        const Complex value =
+            last.result(line / last.strands, line % last.strands, clamp(column, 0, width - 1),
+                        clamp(own_term, 0, down.parts * group_inputs - 1),
+                        clamp(own_row, 0, down.squares * batch - 1), g);
+        return Complex(select(column < width, value.re, 0.0F),
+                       select(column < width, value.im, 0.0F));
+    };
+    input_transform = {
+        columns,
+        horizontal.forward("input_horizontal", {size / 2, size / 2, {term, square, g}}, source)};
+}
+
+void Conv2dFft::define_filter() {
+    const Term part = current_term();
     // The first test is decided when compiling, and removes the work on those zeros.
     const Expr inside = y < down.longest_part && y < min(down.part, filter_height - part.top) &&
                         part.left + x < filter_width && part.channel < group_inputs;
     const Expr value =
         filter(max(part.left + x, 0), max(part.top + y, 0), max(part.channel, 0), o, g);
     filter_square(x, y, o, term, g) = select(inside, value, 0.0F);
+    filter_transform =
+        transform("filter", filter_square, {across.part, across.longest_part, {o, term, g}});
+}
+
+Transform Conv2dFft::transform_columns(const std::string& name, const Func& squares,
+                                       const Lines& columns) const {
+    return vertical.forward(name + "_vertical", columns, [&](const Expr& e, const Expr& s) {
+        const auto pixel = [&](const Expr& row) -> Expr {
+            return squares(line, row, columns.batch[0], columns.batch[1], g);
+        };
+        const Expr row = s + vertical.second * e;
+        return Complex(pixel(row), pixel(row + size / 2));
+    });
 }
 
 Conv2dFft::SquareTransform Conv2dFft::transform(const std::string& name, const Func& squares,
                                                 const Lines& columns) const {
-    const Transform first =
-        vertical.forward(name + "_vertical", columns, [&](const Expr& e, const Expr& s) {
-            const auto pixel = [&](const Expr& row) -> Expr {
-                return squares(line, row, columns.batch[0], columns.batch[1], g);
-            };
-            const Expr row = s + vertical.second * e;
-            return Complex(pixel(row), pixel(row + size / 2));
-        });
+    const Transform first = transform_columns(name, squares, columns);
     const Lines rows{size / 2, size / 2, columns.batch};
     return {first,
             horizontal.forward(name + "_horizontal", rows, [&](const Expr& e, const Expr& s) {

@@ -30,17 +30,30 @@ Expr position_of_bit(const Expr& word, Expr rank) {
 
 }  // namespace
 
+Accepts Listing::accepts() const {
+    if (!staged) return {};
+    const Sizes one = Sizes::exactly(1);
+    return {{}, Sizes::up_to(widest_staged_filter), one, one, one, one};
+}
+
 Guard::Guard(const Listing& listing, Border border)
-    : Conv2d({.filter_width = Sizes::up_to(widest_filter)}, border), listing(listing) {
+    : Conv2d(listing.accepts(), border), listing(listing) {
     declare_dense(estimate);
     const auto evenly = [](const Expr& size, const Expr& most) {
         const Expr count = divide_up(size, most);
         return Pieces{clamp(divide_up(size, count), 1, most), count};
     };
     row_pitch_ = divide_up(filter_width, listing.tap_multiple) * listing.tap_multiple;
-    bands_ = evenly(filter_height, min(listing.band_taps / row_pitch_, listing.rows / 2));
-    regions_across_ = evenly(output_width, listing.columns + 1 - filter_width);
-    regions_down_ = evenly(output_height, min(listing.rows + 1 - bands_.size, listing.region_rows));
+    if (listing.staged) {
+        bands_ = evenly(filter_height, min(listing.band_taps / row_pitch_, listing.rows / 2));
+        regions_across_ = evenly(output_width, listing.columns + 1 - filter_width);
+        regions_down_ =
+            evenly(output_height, min(listing.rows + 1 - bands_.size, listing.region_rows));
+    } else {
+        bands_ = {filter_height, 1};
+        regions_across_ = evenly(output_width, listing.columns);
+        regions_down_ = evenly(output_height, listing.region_rows);
+    }
 
     define_threshold();
     define_doubts();
@@ -59,9 +72,10 @@ Guard::Corner Guard::corner_of(const Expr& which, const Pieces& across, const Pi
 
 Guard::Energy Guard::energy_of(const std::string& name, const Func& values, const Expr& width,
                                const Expr& height) const {
-    Energy e{Func(name + "_partial"), RDom(0, height, 0, divide_up(width, 32), name + "_turns"),
-             RDom(0, 32, name + "_lanes"), Func(name)};
-    const Expr column = x + 32 * e.turns.y, row = e.turns.x;
+    const int count = listing.energy_lanes;
+    Energy e{Func(name + "_partial"), RDom(0, height, 0, divide_up(width, count), name + "_turns"),
+             RDom(0, count, name + "_lanes"), Func(name)};
+    const Expr column = x + count * e.turns.y, row = e.turns.x;
     const Expr value = cast<double>(select(column < width, values(column, row, c, item, g), zero));
     e.partial(x, c, item, g) += value * value;
     // Denormals have an absolute error, so values count as no smaller than the least normal float.
@@ -71,21 +85,14 @@ Guard::Energy Guard::energy_of(const std::string& name, const Func& values, cons
 }
 
 void Guard::define_threshold() {
-    // As Conv2dFft::Cuts has them. The parts of a long filter see squares side by side.
-    const auto squares = [&](const Expr& filter, const Expr& outputs) {
-        const Expr parts = divide_up(filter, filter_part), part = divide_up(filter, parts);
-        const Expr step = max(square_size + 1 - part, 1);
-        return std::pair(Pieces{step, divide_up(outputs, step)}, square_size + (parts - 1) * part);
-    };
-    Expr width, height;
-    std::tie(squares_across_, width) = squares(filter_width, output_width);
-    std::tie(squares_down_, height) = squares(filter_height, output_height);
-
+    squares_across_ = {square_columns, divide_up(output_width, square_columns)};
+    squares_down_ = {square_rows, divide_up(output_height, square_rows)};
     const Corner corner = corner_of(item, squares_across_, squares_down_);
     Func inputs("inputs"), weights("weights");
-    inputs(x, y, c, item, g) = padded(corner.left + x, corner.top + y, c, g, corner.image);
+    inputs(x, y, c, item, g) =
+        padded(corner.left * stride_x + x, corner.top * stride_y + y, c, g, corner.image);
     weights(x, y, c, o, g) = filter(x, y, c, o, g);
-    input_energy = energy_of("input_energy", inputs, width, height);
+    input_energy = energy_of("input_energy", inputs, reach_columns, reach_rows);
     filter_energy = energy_of("filter_energy", weights, filter_width, filter_height);
 
     channels = RDom(0, group_inputs, "channels");
@@ -160,8 +167,8 @@ void Guard::define_lists() {
 void Guard::define_listed_sums() {
     const Corner corner = corner_of(n, regions_across_, regions_down_);
     const Expr first_row = band * bands_.size;
-    window(x, y, band, c, g, n) =
-        padded(corner.left + x, corner.top + first_row + y, c, g, corner.image);
+    window(x, y, band, c, g, n) = padded(corner.left * stride_x + x,
+                                         corner.top * stride_y + first_row + y, c, g, corner.image);
     const auto [tap_row, tap_column] = divide(k, row_pitch_);
     taps(k, o, band, c, g) = filter(
         unsafe_promise_clamped(tap_column, 0, row_pitch_),
@@ -179,9 +186,11 @@ void Guard::define_listed_sums() {
     r.where(for_whole_block(busiest > 0));
     const Expr column = unsafe_promise_clamped(own[0], 0, regions_across_.size - 1);
     const Expr row = unsafe_promise_clamped(own[1], 0, regions_down_.size - 1);
-    const FactorPair factors{window(column + r.x, row + r.y, r.z, r.w, g, n),
-                             taps(r.x + row_pitch_ * r.y, o, r.z, r.w, g)};
-    multiply_and_sum(sum(site), zero, {{factors}});
+    const Expr pixel = window(column * stride_x + r.x * dilation_x,
+                              row * stride_y + r.y * dilation_y, r.z, r.w, g, n);
+    const Expr tap =
+        listing.staged ? taps(r.x + row_pitch_ * r.y, o, r.z, r.w, g) : filter(r.x, r.y, r.w, o, g);
+    multiply_and_sum(sum(site), zero, {{FactorPair{pixel, tap}}});
     result(site) = plus_bias(sum(site));  // With rtol, the runtime clamps last of all.
 }
 

@@ -47,7 +47,10 @@ Operands::Operands(const Accepts& accepts) : arguments_{input, weight, bias, sur
     clamp_high = given.clamp_high;
     zero = given.zero;
     square_size = given.square_size;
-    filter_part = given.filter_part;
+    square_rows = within({}, given.square_rows);
+    square_columns = within({}, given.square_columns);
+    reach_rows = given.reach_rows;
+    reach_columns = given.reach_columns;
     floor_over_rtol = given.floor_over_rtol;
     segment_rows = within({}, given.segment_rows);
     segment_columns = within({}, given.segment_columns);

@@ -60,7 +60,7 @@ struct Plan {
 /// bias.
 Plan make_plan(halconv::Problem problem, const std::array<std::optional<Four>, 4>& strides,
                int device, int numerics, const std::optional<std::string>& kernel, double rtol,
-               int threads, uintptr_t start_region) {
+               size_t workspace_limit, int threads, uintptr_t start_region) {
     problem.input = layout_of(strides[0]);
     problem.weight = layout_of(strides[1]);
     problem.bias = layout_of(strides[2]);
@@ -71,6 +71,7 @@ Plan make_plan(halconv::Problem problem, const std::array<std::optional<Four>, 4
     options.device_index = device;
     options.kernel = kernel ? kernel->c_str() : nullptr;
     options.rtol = rtol;
+    options.workspace_limit = workspace_limit;
     options.threads = threads;
     options.should_stop = halconv::python::signal_raised;
     auto openmp = std::make_unique<halconv::python::OpenMp>(halconv::python::OpenMp{
@@ -86,6 +87,20 @@ void run(const Plan& owner, uintptr_t input, uintptr_t weight, uintptr_t bias, u
     const halconv::Plan& plan = owner.plan;
     plan.run(pointer<float>(input), pointer<float>(weight), pointer<float>(bias),
              pointer<float>(output), pointer(workspace), plan.workspace_size(), pointer(stream));
+}
+
+void prepare_weight(const Plan& owner, uintptr_t weight, uintptr_t prepared, uintptr_t stream) {
+    const halconv::Plan& plan = owner.plan;
+    plan.prepare_weight(pointer<float>(weight), pointer(prepared), plan.prepared_size(),
+                        pointer(stream));
+}
+
+void run_prepared(const Plan& owner, uintptr_t input, uintptr_t prepared, uintptr_t bias,
+                  uintptr_t output, uintptr_t workspace, uintptr_t stream) {
+    const halconv::Plan& plan = owner.plan;
+    plan.run_prepared(pointer<float>(input), pointer(prepared), plan.prepared_size(),
+                      pointer<float>(bias), pointer<float>(output), pointer(workspace),
+                      plan.prepared_workspace_size(), pointer(stream));
 }
 
 /// The address, the strides in elements, and the CUDA device or -1.
@@ -131,12 +146,17 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
         .def_prop_ro("workspace_size",
                      [](const Plan& owner) { return owner.plan.workspace_size(); })
         .def_prop_ro("kernel", [](const Plan& owner) { return std::string(owner.plan.kernel()); })
-        .def("run", run, Unlocked());
+        .def_prop_ro("prepared_size", [](const Plan& owner) { return owner.plan.prepared_size(); })
+        .def_prop_ro("prepared_workspace_size",
+                     [](const Plan& owner) { return owner.plan.prepared_workspace_size(); })
+        .def("run", run, Unlocked())
+        .def("prepare_weight", prepare_weight, Unlocked())
+        .def("run_prepared", run_prepared, Unlocked());
 
     module.def("make_problem", make_problem, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
                nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
     module.def("make_plan", make_plan, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
-               nb::arg(), nb::arg(), nb::arg(), Unlocked());
+               nb::arg(), nb::arg(), nb::arg(), nb::arg(), Unlocked());
     module.def("cuda_context_id", halconv::runtime::cuda_context_id);
     module.def("locate", locate, nb::arg().noconvert());
     module.def("wait_for_default_stream", wait_for_default_stream, Unlocked());

@@ -27,7 +27,8 @@ endfunction()
 halconv_add_tests(halconv_tests common/testbeds.cpp kernels/hard_data.cpp kernels/kernel_test.cpp
     runtime/gradient_test.cpp runtime/guard_test.cpp runtime/api_test.cpp
     runtime/caller_test.cpp runtime/choice_test.cpp runtime/layout_test.cpp runtime/problem_test.cpp
-    runtime/cpu_quota_test.cpp runtime/size_test.cpp runtime/views_test.cpp runtime/border_test.cpp)
+    runtime/cpu_quota_test.cpp runtime/size_test.cpp runtime/views_test.cpp runtime/border_test.cpp
+    runtime/polyphase_test.cpp)
 if(TARGET rapidcheck)
     target_sources(halconv_tests PRIVATE kernels/properties.cpp)
     target_link_libraries(halconv_tests PRIVATE rapidcheck)

@@ -68,7 +68,11 @@ struct BorderPass {
 /// Copies an image, with its border. For a band of rows, `top` may be negative.
 struct Extend : BorderPass {
     Extend() {
-        column(x) = BorderAxis{mode, source.width(), left}.pixel_at(x);
+        using namespace Halide;
+        // Halide can give the columns that `likely` marks a loop of their own, which only copies.
+        const Expr last = source.width() - 1, own = x - left;
+        const Expr repeated = BorderAxis{mode, source.width(), left}.pixel_at(x);
+        column(x) = clamp(likely(select(own < 0 || own > last, repeated, likely(own))), 0, last);
         row(y) = BorderAxis{mode, source.height(), top}.pixel_at(y);
         loaded(x, y, c, n) = source(column(x), row(y), c, n);
         output(x, y, c, n) = loaded(x, y, c, n);

@@ -17,6 +17,8 @@ struct Factoring {
     bool three_products = false;
     /// Or keeps all four apart, which makes them one real matrix product, as tensor cores want.
     bool four_sums = false;
+    /// Squares that lie side by side overlap. This transforms each of their columns only once.
+    bool shares_columns = false;
 };
 
 struct FftAxes : PassAxes {
@@ -68,6 +70,8 @@ struct Conv2dFft : Conv2d, FftAxes {
     const Halide::Expr square_count, term_count;
     const Dft vertical, horizontal;
 
+    /// With `shares_columns`, the input's squares and their vertical transform are as wide as the
+    /// image. Their `term` and `square` then leave out the parts and the squares along a row.
     Halide::Func input_square{"input_square"};    ///< (x, y, term, square, g)
     Halide::Func filter_square{"filter_square"};  ///< (x, y, o, term, g): a part, then zeros.
     SquareTransform input_transform;              ///< Its batch is (term, square, g).
@@ -98,7 +102,11 @@ private:
 
     Corner corner_of(const Halide::Expr& which) const;
     Term current_term() const;
-    void define_squares();
+    void define_input();
+    void define_shared_columns();
+    void define_filter();
+    Transform transform_columns(const std::string& name, const Halide::Func& squares,
+                                const Lines& columns) const;
     SquareTransform transform(const std::string& name, const Halide::Func& squares,
                               const Lines& columns) const;
     void define_product(bool three_products);

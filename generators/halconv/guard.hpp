@@ -7,7 +7,12 @@ namespace halconv {
 
 /// How the doubtful outputs are listed.
 struct Listing {
-    /// The input under a region's outputs and one band of the filter's rows fits in this.
+    /// Whether a schedule may stage a region's input. That takes a stride and a dilation of 1, and
+    /// a filter no wider than `widest_staged_filter`.
+    bool staged = true;
+    static constexpr int widest_staged_filter = 128;
+    /// The input under a region's outputs and one band of the filter's rows then fits in this.
+    /// Otherwise a region has up to `columns` outputs in a row, and the filter is one band.
     int columns = 256, rows = 88;
     int region_rows = 64;  ///< The most rows of outputs in a region: a multiple of 32.
     int band_taps = 1024;  ///< The most taps in a band,
@@ -17,7 +22,10 @@ struct Listing {
     /// A region may use one slot of each lane for this many of its outputs. Beyond that it is
     /// dense.
     int outputs_per_slot = 140;
-    int channels = 1;  ///< This many output channels of a region are dense or not together.
+    int channels = 1;       ///< This many output channels of a region are dense or not together.
+    int energy_lanes = 32;  ///< How many partial sums of squares a rectangle has.
+
+    Accepts accepts() const;
 };
 
 /// Takes an FFT's outputs, `estimate`, and changes in place those that may not be within `rtol`.
@@ -34,14 +42,13 @@ struct Listing {
 struct Guard : Conv2d {
     /// The sum of squares of a rectangle of values. It is a double, for the sake of the range.
     struct Energy {
-        Halide::Func partial;  ///< (x, c, item, g): of every 32nd column, over `turns`.
+        Halide::Func partial;  ///< (x, c, item, g): of one lane's columns, over `turns`.
         Halide::RDom turns, lanes;
         Halide::Func total;  ///< (c, item, g), over `lanes`.
     };
 
     Guard(const Listing& listing, Border border);
 
-    static constexpr int widest_filter = 128;
     const Listing listing;
     Halide::Var item{"item"}, square{"square"}, word{"word"}, band{"band"};
 

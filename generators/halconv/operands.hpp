@@ -44,7 +44,9 @@ public:
     // these.
     Halide::ImageParam estimate{Halide::Float(32), 5, "estimate"};  ///< The FFT's output.
     Halide::ImageParam survey{Halide::Float(32), 1, "survey"};      ///< See halconv/survey.hpp.
-    Halide::Expr square_size, filter_part;                          ///< That FFT's Factoring.
+    Halide::Expr square_size;                                       ///< That FFT's.
+    Halide::Expr square_rows, square_columns;                       ///< The outputs of one square,
+    Halide::Expr reach_rows, reach_columns;  ///< and the input that goes into them.
     Halide::Expr floor_over_rtol;
 
     Halide::Expr segment_rows, segment_columns;  ///< For halconv/weight_gradient.hpp.

@@ -1,5 +1,6 @@
 """Float32 2-D convolution and its gradients, for NumPy, PyTorch, CuPy and JAX arrays."""
 
+import importlib
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
@@ -7,12 +8,20 @@ from . import _core
 from ._dispatch import handler_for, transpose
 from ._operations import FORWARD, INPUT_GRADIENT, WEIGHT_GRADIENT, read_size
 from ._options import Clamp, Numerics, Padding, PaddingMode, Pair
+from ._prepared import Plan
 from ._threads import set_num_threads
 
-__all__ = ["conv2d", "conv2d_input", "conv2d_weight", "conv_transpose2d", "set_num_threads"]
+__all__ = ["Plan", "conv2d", "conv2d_input", "conv2d_weight", "conv_transpose2d", "set_num_threads"]
 __version__ = _core.version()
 
 Array = TypeVar("Array")
+
+
+def __getattr__(name: str) -> Any:
+    """`halconv.signal` needs NumPy, so it is imported at its first use."""
+    if name != "signal":
+        raise AttributeError(f"module 'halconv' has no attribute {name!r}")
+    return importlib.import_module(".signal", __name__)
 
 
 def conv2d(

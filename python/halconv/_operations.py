@@ -72,9 +72,13 @@ def strides_for(shape: Shape, channels_last: bool) -> Size:
 
 def _check_ranks(input: Shape, weight: Shape, input_name: str, weight_name: str, axes: str) -> None:
     if len(input) not in (3, 4):
-        raise ValueError(f"{input_name} {tuple(input)} but must be (n, c, h, w) or (c, h, w)")
+        advice = ": index it with [None], or use halconv.signal" if len(input) == 2 else ""
+        raise ValueError(
+            f"{input_name} {tuple(input)} but must be (n, c, h, w) or (c, h, w){advice}"
+        )
     if len(weight) != 4:
-        raise ValueError(f"{weight_name} {tuple(weight)} but must be ({axes}, kh, kw)")
+        advice = ": index it with [None, None]" if len(weight) == 2 else ""
+        raise ValueError(f"{weight_name} {tuple(weight)} but must be ({axes}, kh, kw){advice}")
 
 
 def check_shapes(
@@ -86,9 +90,12 @@ def check_shapes(
     weight_is = "weight_size is" if operation == WEIGHT_GRADIENT else "weight has shape"
     _check_ranks(input, weight, input_is, weight_is, "o, c / groups")
     if weight[1] * options.groups != input[-3]:
+        colours_last = input[-1] == weight[1] * options.groups or input[-1] in (3, 4)
+        advice = "; if its channels come last, move them with moveaxis(input, -1, -3)"
         raise ValueError(
             f"{weight_is} {tuple(weight)}, which with groups={options.groups} is for "
             f"{weight[1] * options.groups} channels, but {input_name} has {input[-3]}"
+            f"{advice if colours_last else ''}"
         )
     channels = weight[0] if operation == FORWARD else input[-3]
     if bias is not None and (len(bias) != 1 or bias[0] != channels):

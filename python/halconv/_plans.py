@@ -16,7 +16,7 @@ from ._operations import (
     forward_shapes,
     strides_for,
 )
-from ._options import NUMERICS, PADDING_MODES, Spelled, read_options
+from ._options import NUMERICS, PADDING_MODES, Options, Spelled, read_options
 from ._threads import Threads, threads_for
 
 # An array's shape, its strides in elements, and its CUDA device or -1.
@@ -40,13 +40,14 @@ def _in_front(values: Sequence[int], filler: int) -> tuple[int, ...]:
     return (filler,) * (4 - len(values)) + tuple(values)
 
 
-# Typed, so that a stride of 1.0 or True is refused even after a call with 1.
-@functools.lru_cache(maxsize=512, typed=True)
-def _make(
-    operation: int, layouts: Layouts, size: Size, threads: Threads, context: int, *spelled: object
+def make_plan(
+    operation: int,
+    layouts: Layouts,
+    size: Size,
+    threads: Threads,
+    options: Options,
+    workspace_limit: int = 0,
 ) -> Planned:
-    """`context` is only a key: a plan must not outlive its CUDA context, or serve another."""
-    options = read_options(spelled)
     first, second, bias, out = layouts
     assert first is not None and second is not None
     device, names = first[2], NAMES[operation]
@@ -86,9 +87,19 @@ def _make(
         NUMERICS.index(options.numerics),
         options.kernel,
         options.rtol,
+        workspace_limit,
         *threads,
     )
     return Planned(plan, shape, made, plan.workspace_size)
+
+
+# Typed, so that a stride of 1.0 or True is refused even after a call with 1.
+@functools.lru_cache(maxsize=512, typed=True)
+def _make(
+    operation: int, layouts: Layouts, size: Size, threads: Threads, context: int, *spelled: object
+) -> Planned:
+    """`context` is only a key: a plan must not outlive its CUDA context, or serve another."""
+    return make_plan(operation, layouts, size, threads, read_options(spelled))
 
 
 _kernels_used = contextvars.ContextVar[list[str] | None]("kernels_used", default=None)

@@ -47,7 +47,9 @@ typedef enum halconv_role {
     HALCONV_ROLE_INTERLEAVE = 5,   /* Puts the phases of a strided input gradient together. */
     HALCONV_ROLE_ADD_SEGMENTS = 6, /* Adds up the partial sums of a weight gradient. */
     HALCONV_ROLE_EXTEND = 7,       /* Copies an image, with padding that repeats its pixels. */
-    HALCONV_ROLE_FOLD = 8          /* The gradient of that. */
+    HALCONV_ROLE_FOLD = 8,         /* The gradient of that. */
+    HALCONV_ROLE_SPLIT_PHASES = 9, /* Deals out every so-manyth pixel or tap, for an FFT. */
+    HALCONV_ROLE_JOIN_PHASES = 10  /* Puts the phases of that FFT's output together. */
 } halconv_role;
 
 /* With the argument `fix_up_blocks` above 0, a kernel whose trait `fixes_up` is set computes only
@@ -129,7 +131,9 @@ typedef struct halconv_range {
     /* From the compiler: whether it multiplies on tensor cores. */           \
     TRAIT(int32_t, uses_tensor_cores)                                         \
     /* Whether it reads the clamp's bounds. If not, another pass clamps. */   \
-    TRAIT(int32_t, clamps)
+    TRAIT(int32_t, clamps)                                                    \
+    /* Whether many blocks or tasks share one square of an FFT. */            \
+    TRAIT(int32_t, splits_transforms)
 
 /* A pipeline's arguments, after the address of a pointer to its halconv_call. Each is the address of
  * a halide_buffer_t or of a scalar. To add one, append a row: a stored kernel reads no further than
@@ -147,10 +151,12 @@ typedef struct halconv_range {
     SCALAR(int32_t, fix_up_blocks)                               \
     BUFFER(survey)                                               \
     BUFFER(estimate)                                             \
-    SCALAR(int32_t, square_size) SCALAR(int32_t, filter_part)    \
+    SCALAR(int32_t, square_size) SCALAR(int32_t, square_rows)    \
     SCALAR(float, floor_over_rtol)                               \
     SCALAR(int32_t, segment_rows) SCALAR(int32_t, segment_columns) \
-    SCALAR(float, clamp_low) SCALAR(float, clamp_high)
+    SCALAR(float, clamp_low) SCALAR(float, clamp_high)           \
+    SCALAR(int32_t, square_columns)                              \
+    SCALAR(int32_t, reach_rows) SCALAR(int32_t, reach_columns)
 
 /* What the kernel that interleaves is told about each axis. The runtime's problem/phases.hpp
  * explains them. */
@@ -158,6 +164,11 @@ typedef struct halconv_range {
     FIELD(stride) FIELD(dilation) FIELD(pad) FIELD(divisor) FIELD(period) FIELD(inverse) \
     FIELD(first_phases) FIELD(first_length) FIELD(first_origin)                          \
     FIELD(second_phases) FIELD(second_length) FIELD(second_origin)
+
+/* And the one that splits phases. halconv/polyphase.hpp shows what it does with them. */
+#define HALCONV_SPLIT_AXIS(FIELD)                                           \
+    FIELD(spacing) FIELD(pad) FIELD(channel_phases) FIELD(channel_step)     \
+    FIELD(image_phases) FIELD(image_step)
 // clang-format on
 
 /* For reading those tables. */

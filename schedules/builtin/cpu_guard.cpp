@@ -16,16 +16,14 @@ using namespace Halide;
 using namespace halconv;
 
 class CpuGuard : public Recipe, Axes {
-    const Listing listing{
-        .rows = 256, .band_taps = 1 << 14, .lanes = 8, .slots = 32, .outputs_per_slot = 768};
+    const Listing listing{.staged = false, .lanes = 8, .slots = 32, .outputs_per_slot = 768};
     const Var task{"task"};
 
     bool runs_on_gpu() const override { return false; }
 
     void describe(Traits& traits) const override {
         traits.role = HALCONV_ROLE_GUARD;
-        traits.accepts.filter_width = Sizes::up_to(Guard::widest_filter);
-        traits.tile = {listing.columns, listing.rows, 1};
+        traits.cycles_per_fma = 3;  // With its two loads.
     }
 
     Func in_tasks(Func func, const Var& inner, const Var& outer) const {
@@ -64,7 +62,6 @@ class CpuGuard : public Recipe, Axes {
         const RDom& r = guard.r;
         in_tasks(guard.result, o, n).vectorize(x);
         guard.entry.compute_at(guard.result, task).vectorize(x);
-        guard.taps.compute_at(guard.sum, r.z);
         guard.sum.compute_at(guard.result, task)
             .update()
             .reorder(x, r.x, r.y, y, r.z, r.w)

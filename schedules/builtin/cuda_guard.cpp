@@ -12,6 +12,9 @@
 // only if its threads read from different ones. That is why the lists give each lane the outputs of
 // its own columns modulo 32. A warp takes as long as its longest list, and large regions even those
 // out.
+//
+// Strides, dilations and very wide filters would not fit in shared memory. For those nothing is
+// staged, and the loads go through the L1 cache.
 #include "halconv/gpu_tiles.hpp"
 #include "halconv/guard.hpp"
 
@@ -28,15 +31,19 @@ class CudaGuard : public Recipe, Axes {
     const int slots_per_thread = parameter("slots_per_thread", 12);
     const int taps_per_chunk = parameter("taps_per_chunk", 8);
     const int blocks_per_sm = parameter("blocks_per_sm", 1);
+    const bool staged = parameter("staged", true);
     const bool prefetch = parameter("prefetch", true);
 
-    const Listing listing{.columns = columns,
+    const Listing listing{.staged = staged,
+                          .columns = columns,
                           .rows = rows,
                           .region_rows = rows / 32 * 32,
                           .band_taps = band_taps,
                           .tap_multiple = taps_per_chunk,
                           .slots = warps_per_channel * slots_per_thread,
-                          .channels = channels};
+                          .outputs_per_slot = staged ? 140 : 2048,
+                          .channels = channels,
+                          .energy_lanes = staged ? 32 : 256};
     const int threads = 32 * warps_per_channel * channels;
     const Var block{"block"}, thread{"thread"}, inner{"inner"};
     static constexpr TailStrategy guarded = TailStrategy::GuardWithIf;
@@ -44,16 +51,17 @@ class CudaGuard : public Recipe, Axes {
     bool runs_on_gpu() const override { return true; }
 
     void describe(Traits& traits) const override {
-        require(columns % 32 == 0 && columns > Guard::widest_filter && columns <= 256,
+        require(columns % 32 == 0 && columns > Listing::widest_staged_filter && columns <= 256,
                 "columns must be a multiple of 32, from 160 to 256");
         traits.role = HALCONV_ROLE_GUARD;
-        traits.accepts.filter_width = Sizes::up_to(Guard::widest_filter);
+        traits.accepts = listing.accepts();
         traits.step = {taps_per_chunk, band_taps / taps_per_chunk, 1};
         traits.prefetches = prefetch;
         traits.tile = {columns, rows, channels};
         traits.threads = threads;
         traits.blocks_per_sm_of = {{"result", blocks_per_sm}};
-        traits.cycles_per_step = prefetch ? 800 : 6000;
+        if (staged) traits.cycles_per_step = prefetch ? 800 : 6000;
+        if (!staged) traits.cycles_per_fma = 0.5;  // Of a multiprocessor, for one thread's.
     }
 
     Program program(const Traits& /*traits*/) const override {
@@ -65,17 +73,18 @@ class CudaGuard : public Recipe, Axes {
         return {guard.output, guard.arguments()};
     }
 
-    /// A warp sums the squares of a rectangle, a row at a time.
+    /// A warp or a block sums the squares of a rectangle, a row at a time.
     void sum_squares(const Guard& guard, Guard::Energy energy) const {
         const Var items("items");
+        const int lanes = listing.energy_lanes, items_per_block = std::max(128 / lanes, 1);
         Func stored = energy.total.in().compute_root();
-        stored.split(guard.item, items, inner, 4, guarded)
+        stored.split(guard.item, items, inner, items_per_block, guarded)
             .reorder(inner, c)
             .fuse(c, items, block)
             .gpu_blocks(block, g)
             .gpu_threads(inner);
         Func shared = energy.partial.in().compute_at(stored, block);
-        bound_to(shared, {{x, 32}, {guard.item, 4}});
+        bound_to(shared, {{x, lanes}, {guard.item, items_per_block}});
         shared.gpu_threads(x, guard.item);
         energy.partial.compute_at(shared, x)
             .update()
@@ -148,6 +157,7 @@ class CudaGuard : public Recipe, Axes {
             .fuse(r.z, r.w, step)
             .unroll(tap)
             .partition(chunk, Partition::Auto);
+        if (!staged) return;
         if (prefetch) {
             prefetch_packed(guard, {guard.sum, step});
         } else {

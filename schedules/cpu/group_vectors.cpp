@@ -25,7 +25,8 @@ class GroupVectors : public CpuSchedule {
     const int rows_per_task = parameter("rows_per_task", 32, {8, 16, 32});
 
     const int lanes = vector_lanes();
-    const int pixels_per_run = std::max(lanes, 8);  // A core needs eight sums under way.
+    const int pixels_per_run = 8;  // A core needs eight sums under way.
+    const int pixel_lanes = std::min(lanes, pixels_per_run);
     const Var task{"task"}, lane{"lane"}, block{"block"}, run{"run"}, pixel{"pixel"};
 
     void describe(Traits& traits) const override {
@@ -53,7 +54,7 @@ class GroupVectors : public CpuSchedule {
                   {even_tile(conv.output_width, pixels_per_run * runs_per_row, pixels_per_run),
                    rows_per_task, lanes},
                   TailStrategy::GuardWithIf)
-            .split(tile_x, run, pixel, lanes, TailStrategy::GuardWithIf)
+            .split(tile_x, run, pixel, pixel_lanes, TailStrategy::GuardWithIf)
             .reorder(pixel, lane, run, tile_y, x, y, o, g)
             .vectorize(pixel)
             .fuse(x, y, pixels)
@@ -66,7 +67,7 @@ class GroupVectors : public CpuSchedule {
         // Halide turns unrolled stores whose lanes take turns in memory into a transposition in
         // registers.
         Func turned = conv.sum.in().compute_at(conv.output, run);
-        bound_to(turned, {{x, lanes}, {g, lanes}});
+        bound_to(turned, {{x, pixel_lanes}, {g, lanes}});
         turned.vectorize(g).unroll(x);
     }
 
@@ -93,11 +94,11 @@ class GroupVectors : public CpuSchedule {
         Func transposed("transposed");
         transposed(x, y, c, g, n) = conv.padded(x, y, c, min(g, conv.groups - 1), n);
         read_through(conv.patch, conv.padded, transposed);
-        conv.padded.compute_at(conv.sum, conv.r.z).vectorize(x, lanes, TailStrategy::RoundUp);
+        conv.padded.compute_at(conv.sum, conv.r.z).vectorize(x, pixel_lanes, TailStrategy::RoundUp);
         transposed.compute_at(conv.sum, conv.r.z)
             .reorder_storage(g, x, y, c, n)
             .bound_extent(g, lanes)
-            .split(x, x, pixel, lanes, TailStrategy::RoundUp)
+            .split(x, x, pixel, pixel_lanes, TailStrategy::RoundUp)
             .reorder(pixel, g, x, y)
             .vectorize(pixel)
             .unroll(g)

@@ -39,10 +39,12 @@ protected:
 
     static bool is_forward() { return traits().operation == HALCONV_FORWARD; }
 
-    /// PoCL takes up to a second over each problem of these, however small, so they get a sample.
+    bool on_pocl() const { return kernel.target() == HALCONV_TARGET_OPENCL; }
+
+    /// These take up to a second over each problem, however small, so they get a sample.
     bool is_slow() const {
-        return kernel.target() == HALCONV_TARGET_OPENCL &&
-               (traits().transform_size > 32 || traits().uses_tensor_cores != 0);
+        return (traits().splits_transforms != 0 && kernel.target() != HALCONV_TARGET_CUDA) ||
+               (on_pocl() && (traits().transform_size > 32 || traits().uses_tensor_cores != 0));
     }
 
     // Which third of them moves on with the kernel's name. The last six try the most at once.
@@ -74,7 +76,7 @@ protected:
         problem.height += 2 * traits().transform_size;
         problem.batch = problem.groups = 2;
         problem.in_channels *= 2;
-        problem.out_channels = 2 * 19;
+        problem.out_channels = traits().splits_transforms != 0 ? 2 : 2 * 19;
         problem.has_bias = is_forward() ? 1 : 0;
         // A weight gradient is worth slicing if its partial sums outweigh a copy of one channel.
         if (!is_forward()) problem.width += 40, problem.in_channels *= 4;
@@ -200,7 +202,8 @@ protected:
 
 // One test per kernel, so that a shard of the tests compiles only its own kernels for PoCL.
 TEST_P(EveryKernel, KeepsItsPromises) {
-    if (is_slow() && traits().transform_size > 0 && traits().uses_tensor_cores != 0) {
+    if (on_pocl() && traits().transform_size > 0 &&
+        (traits().uses_tensor_cores != 0 || traits().splits_transforms != 0)) {
         std::cout << "skipping all but one problem: this kernel takes minutes on PoCL\n";
         EXPECT_EQ(harness::sweep(*testbed, kernel, {harness::everything_at_once(traits())}), "");
         return;
@@ -216,7 +219,7 @@ TEST_P(EveryKernel, KeepsItsPromises) {
     if (traits().fixes_up != 0) fixes_up_spoiled_tiles_alone();
 #ifdef HALCONV_HAS_RAPIDCHECK
     if (is_slow()) {
-        std::cout << "skipping the random problems: this kernel is too slow on PoCL\n";
+        std::cout << "skipping the random problems: this kernel is too slow here\n";
         return;
     }
     check_properties(*testbed, kernel);

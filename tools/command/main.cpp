@@ -99,7 +99,7 @@ private:
         CLI::App& app =
             *app_.add_subcommand("bench", "Check problems on random data, then time them");
         app.add_option("PROBLEM", bench_.problems, problem_help);
-        app.add_option("--suite", bench_.suite, "gpumode, layers, filters or gradients");
+        app.add_option("--suite", bench_.suite, "gpumode, layers, filters, gradients or imaging");
         app.add_flag("--all-kernels", bench_.all_kernels,
                      "Time every kernel that accepts a problem")
             ->excludes(add_kernel(app, common_));

@@ -18,6 +18,15 @@ std::vector<NamedProblem> gradients() {
     return problems;
 }
 
+std::vector<NamedProblem> imaging() {
+    std::vector<NamedProblem> problems;
+    for (const std::string filter :
+         {"63", "11x63", "127", "129", "1x1024", "201x173", "255", "511"}) {
+        problems.push_back({"psf" + filter, "n=1,c=1,h=4096,w=4096,o=1,k=" + filter});
+    }
+    return problems;
+}
+
 }  // namespace
 
 std::vector<NamedProblem> suite(const std::string& name) {
@@ -40,8 +49,10 @@ std::vector<NamedProblem> suite(const std::string& name) {
                 {"fc7", "n=1,c=512,h=7,w=7,o=4096,k=7"}};
     }
     if (name == "gradients") return gradients();
+    if (name == "imaging") return imaging();
     if (name != "filters")
-        runtime::invalid("the suite '", name, "' is not gpumode, layers, filters or gradients");
+        runtime::invalid("the suite '", name,
+                         "' is not gpumode, layers, filters, gradients or imaging");
     std::vector<NamedProblem> problems;
     for (int size = 1; size <= 33; ++size) {
         problems.push_back(

@@ -10,7 +10,7 @@ struct NamedProblem {
     std::string name, problem;
 };
 
-/// "gpumode", "layers" or "filters".
+/// The error for any other name lists those that there are.
 std::vector<NamedProblem> suite(const std::string& name);
 
 }  // namespace halconv::command

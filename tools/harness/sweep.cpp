@@ -145,6 +145,19 @@ void add_gradients(std::vector<Shape>& shapes, const halconv_traits& traits) {
     }
 }
 
+/// Strides, dilations and a single row of taps, which the runtime brings to an FFT by phases.
+void add_phases(std::vector<Shape>& shapes, const halconv_traits& traits) {
+    Sketch phased(traits), line(traits);
+    phased.stride_y = phased.dilation_x = 2;
+    phased.filter_height = 2 * phased.filter_height - 1;
+    phased.pad_top = phased.pad_left = phased.bias = 1;
+    line.filter_height = 1;
+    for (const Sketch& sketch : {phased, line}) {
+        if (runtime::refusal(traits, sketch.shape(), {}, HALCONV_TF32).empty())
+            shapes.push_back(sketch.shape());
+    }
+}
+
 }  // namespace
 
 Shape small_padded(const halconv_traits& traits) {
@@ -220,6 +233,8 @@ std::vector<Shape> awkward_shapes(const halconv_traits& traits) {
     vary(&Sketch::bias, {1});
     vary(&Sketch::clamp, {1});
 
+    if (traits.method == HALCONV_METHOD_FFT) add_phases(shapes, traits);
+
     // The shortest sums are where a compiler is most tempted to reorder.
     Sketch shortest = base;
     shortest.inputs = traits.group_inputs.min;
@@ -230,7 +245,7 @@ std::vector<Shape> awkward_shapes(const halconv_traits& traits) {
     shapes.push_back(shortest.shape());
     // A kernel may lay its threads across images that are too small to fill a warp.
     Sketch tiny = base;
-    tiny.batch = tiny.outputs = 19;
+    tiny.batch = tiny.outputs = traits.splits_transforms != 0 ? 3 : 19;  // Their squares are huge.
     tiny.width = 2;
     tiny.bias = tiny.clamp = 1;
     shapes.push_back(tiny.shape());
@@ -246,7 +261,8 @@ std::string sweep(const Testbed& testbed, const runtime::Kernel& kernel,
         const runtime::Plan plan = make_plan(testbed, shape, kernel);
         std::string fault = Workload(testbed, shape).check(plan);
         // A plan gets around a failed bounds check by slicing, at a great cost in time.
-        if (fault.empty() && plan.slices() > 1)
+        const runtime::PlanOptions unlimited{HALCONV_TF32, kernel.name(), SIZE_MAX, {kernel}};
+        if (fault.empty() && plan.slices() > 1 && make_plan(testbed, shape, unlimited).slices() > 1)
             fault = "the schedule fails Halide's bounds checks unless the problem is cut up";
         if (!fault.empty()) return "on " + runtime::to_string(shape) + ", " + fault;
     }

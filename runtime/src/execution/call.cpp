@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "planning/cost_model.hpp"
+#include "planning/squares.hpp"
 
 namespace halconv::runtime {
 
@@ -135,12 +135,15 @@ Scratch run_convolution(const Run& run, const Shape& s, const Tensors& tensors,
         .estimate{tensors.output,
                   {s.output_width, s.output_height, s.group_outputs(), s.groups, s.batch}},
         .square_size = fix_up.square_size,
-        .filter_part = fix_up.filter_part,
+        .square_rows = narrow(fix_up.square_rows),
         .floor_over_rtol = fix_up.floor_over_rtol,
         .segment_rows = narrow(s.segments.rows),
         .segment_columns = narrow(s.segments.columns),
         .clamp_low = s.bounds().low,
-        .clamp_high = s.bounds().high};
+        .clamp_high = s.bounds().high,
+        .square_columns = narrow(fix_up.square_columns),
+        .reach_rows = narrow(fix_up.reach_rows),
+        .reach_columns = narrow(fix_up.reach_columns)};
 
 #define HALCONV_BUFFER_ADDRESS(name) values.name.argument(),
 #define HALCONV_SCALAR_ADDRESS(type, name) &values.name,
@@ -174,8 +177,8 @@ void survey(const Device& device, const LoadedKernel& surveyor, const halconv_tr
             const Shape& shape, const float* output, float* verdict, void* stream) {
     Buffer in(output, {shape.output_width, shape.output_height, shape.out_channels * shape.batch});
     Buffer out(verdict, {HALCONV_SURVEY_SIZE});
-    auto step_x = static_cast<int32_t>(outputs_per_square(fft, shape.filter_width));
-    auto step_y = static_cast<int32_t>(outputs_per_square(fft, shape.filter_height));
+    const Squares squares(fft, shape);
+    int32_t step_x = narrow(squares.across.step), step_y = narrow(squares.down.step);
     void* addresses[]{nullptr, in.argument(), &step_x, &step_y, out.argument()};
     run_helper(device, surveyor, addresses, 0, stream);
 }
@@ -264,6 +267,29 @@ void interleave(const Device& device, const LoadedKernel& interleaver, const Pha
                       HALCONV_PHASE_AXIS(HALCONV_DOWN_ADDRESS)
                           HALCONV_PHASE_AXIS(HALCONV_ACROSS_ADDRESS) out.argument()};
     run_helper(device, interleaver, addresses, element_count(extents), stream);
+}
+
+void split_phases(const Device& device, const LoadedKernel& splitter, const float* source,
+                  const Extents& from, float* target, const Extents& to, const SplitAxis& down,
+                  const SplitAxis& across, void* stream) {
+    Buffer in(source, Layout("source", from)), out(target, Layout("target", to));
+#define HALCONV_DOWN_VALUE(field) narrow(down.field),
+#define HALCONV_ACROSS_VALUE(field) narrow(across.field),
+    std::array values{HALCONV_SPLIT_AXIS(HALCONV_DOWN_VALUE)
+                          HALCONV_SPLIT_AXIS(HALCONV_ACROSS_VALUE)};
+    std::array<void*, values.size() + 3> addresses{nullptr, in.argument()};
+    for (size_t i = 0; i < values.size(); ++i) addresses.at(i + 2) = &values.at(i);
+    addresses.back() = out.argument();
+    run_helper(device, splitter, addresses, element_count(to), stream);
+}
+
+void join_phases(const Device& device, const LoadedKernel& joiner, const Polyphase& phases,
+                 const float* source, float* output, const Shape& shape, void* stream) {
+    Buffer in(source, Layout("source", phases.shape.y_extents()));
+    Buffer out(output, Layout("output", shape.y_extents()));
+    int32_t rows = narrow(phases.down.output_phases), columns = narrow(phases.across.output_phases);
+    void* addresses[]{nullptr, in.argument(), &rows, &columns, out.argument()};
+    run_helper(device, joiner, addresses, element_count(shape.y_extents()), stream);
 }
 
 void add_segments(const Device& device, const LoadedKernel& adder, const Shape& shape,

@@ -3,6 +3,7 @@
 
 #include "execution/hooks.hpp"
 #include "problem/phases.hpp"
+#include "problem/polyphase.hpp"
 
 namespace halconv::runtime {
 
@@ -26,7 +27,8 @@ LoadedKernel load_helper(const Device& device, halconv_role role, bool last = fa
 struct FixUpArguments {
     int32_t blocks = 0;
     const float* survey = nullptr;
-    int32_t square_size = 0, filter_part = 0;
+    int32_t square_size = 0;
+    int64_t square_rows = 0, square_columns = 0, reach_rows = 0, reach_columns = 0;
     float floor_over_rtol = 0;
 };
 
@@ -41,7 +43,7 @@ void convolve(const Device& device, const LoadedKernel& loaded, const Shape& sha
               const FixUpArguments& fix_up = {});
 
 /// Fills the HALCONV_SURVEY_SIZE floats of `verdict` from the first output of each of an FFT's
-/// squares.
+/// squares. The shape is the one that its kernel was given, if the squares are to be found.
 void survey(const Device& device, const LoadedKernel& surveyor, const halconv_traits& fft,
             const Shape& shape, const float* output, float* verdict, void* stream);
 
@@ -69,6 +71,20 @@ void flip(const Device& device, const LoadedKernel& flipper, const PhasePart& pa
 void interleave(const Device& device, const LoadedKernel& interleaver, const Phases& phases,
                 const Layout& bias, const Layout& output, const Tensors& tensors, Bounds bounds,
                 void* stream);
+
+#define HALCONV_SPLIT_MEMBER(field) int64_t field = 0;
+struct SplitAxis {
+    HALCONV_SPLIT_AXIS(HALCONV_SPLIT_MEMBER)
+};
+
+/// Deals a dense tensor's pixels or taps out to phases.
+void split_phases(const Device& device, const LoadedKernel& splitter, const float* source,
+                  const Extents& from, float* target, const Extents& to, const SplitAxis& down,
+                  const SplitAxis& across, void* stream);
+
+/// Writes a problem's dense output from that of its phases.
+void join_phases(const Device& device, const LoadedKernel& joiner, const Polyphase& phases,
+                 const float* source, float* output, const Shape& shape, void* stream);
 
 /// Adds up a weight gradient's partial sums.
 void add_segments(const Device& device, const LoadedKernel& adder, const Shape& shape,

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "error.hpp"
+#include "planning/squares.hpp"
 
 namespace halconv::runtime {
 
@@ -22,7 +23,8 @@ Decision decide_with_fix_ups(const Shape& shape, const Layouts& layouts, const D
                              const PlanOptions& options) {
     std::map<const halconv_kernel*, FixUp> chosen;  // Slicing makes many dry runs of each kernel.
     const DryRun dry_run = [&](const Kernel& kernel, const Shape& slice) {
-        Scratch scratch = scratch_needed(device, kernel, slice);
+        Scratch scratch = takes_phases(kernel.traits) ? phased_scratch(device, kernel, slice)
+                                                      : scratch_needed(device, kernel, slice);
         if (!needs_fix_up(kernel.traits, options.rtol)) return scratch;
         if (!chosen.contains(kernel.descriptor)) {
             chosen.emplace(kernel.descriptor,
@@ -53,6 +55,7 @@ Convolution::Convolution(const Shape& shape, const Layouts& layouts, const Devic
       convolver_{kernel(), device.load(*kernel().descriptor)},
       repacker_(load_helper(device, HALCONV_ROLE_REPACK)),
       kernel_clamps_(kernel().traits.clamps != 0) {
+    if (takes_phases(kernel().traits)) phased_.emplace(device);
     if (shape.border) extender_ = load_helper(device, HALCONV_ROLE_EXTEND);
     if (const int64_t segments = decision_.shape.segments.count; segments > 1) {
         // A GPU's last adder has several threads for each weight.
@@ -91,11 +94,11 @@ void Convolution::prepare(const float* weight, char* prepared, void* stream) con
     copy_weight(weight, copy, stream);
     for_each_channel_slice([&](const Box& start) {
         const Slice slice(shape(), decision_.layouts, start, slicing().size);
-        convolve(*device_, convolver_, slice.shape, {.weight = copy + slice.weight_offset},
-                 {.of_weights = true,
-                  .weights_room = take(prepared, slicing().scratch.weights),
-                  .room = slicing().scratch},
-                 stream);
+        run_kernel(slice.shape, {.weight = copy + slice.weight_offset},
+                   {.of_weights = true,
+                    .weights_room = take(prepared, slicing().scratch.weights),
+                    .room = slicing().scratch},
+                   stream);
     });
 }
 
@@ -171,17 +174,24 @@ void Convolution::run(Tensors tensors, char* prepared, char* workspace, void* st
     });
 }
 
+const float* Convolution::run_kernel(const Shape& slice, const Tensors& tensors,
+                                     const Stages& stages, void* stream) const {
+    if (phased_) return phased_->run(convolver_, slice, tensors, stages, stream);
+    convolve(*device_, convolver_, slice, tensors, stages, stream);
+    return tensors.output;
+}
+
 void Convolution::run_slice(Shape slice, Tensors tensors, const Stages& stages, char* partial_sums,
                             void* stream) const {
     float* const output = tensors.output;
     const Bounds bounds = slice.bounds();
     const bool clamps_later = !kernel_clamps_ && std::exchange(slice.has_clamp, 0) != 0;
     if (adder_) tensors.output = reinterpret_cast<float*>(partial_sums);
-    convolve(*device_, convolver_, slice, tensors, stages, stream);
+    const float* const computed = run_kernel(slice, tensors, stages, stream);
     if (adder_) add_segments(*device_, *adder_, slice, tensors.output, output, stream);
     if (fixer_)
-        fixer_->run(slice, tensors, static_cast<char*>(stages.others_room), stages.room.others,
-                    stream);
+        fixer_->run(slice, tensors, computed, static_cast<char*>(stages.others_room),
+                    stages.room.others, stream);
     if (!clamps_later) return;
     const Layout dense("output", slice.output_extents());
     repack(*device_, repacker_, output, dense, output, dense, stream, Repacking::clamp, bounds);

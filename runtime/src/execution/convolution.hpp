@@ -2,6 +2,7 @@
 #pragma once
 
 #include "execution/fixer.hpp"
+#include "execution/phased_fft.hpp"
 #include "planning/decision.hpp"
 
 namespace halconv::runtime {
@@ -39,7 +40,9 @@ private:
     /// Gives `source` if it is dense, and else a copy in `room`.
     const float* densify(const float* source, const Layout& layout, char* room, void* stream) const;
     void copy_weight(const float* weight, float* copy, void* stream) const;
-    /// On dense tensors.
+    /// These two take dense tensors. The first gives where the kernel's own output is.
+    const float* run_kernel(const Shape& slice, const Tensors& tensors, const Stages& stages,
+                            void* stream) const;
     void run_slice(Shape slice, Tensors tensors, const Stages& stages, char* partial_sums,
                    void* stream) const;
     /// Calls `visit(start)` for the first slice of each range of output channels.
@@ -51,6 +54,7 @@ private:
     LoadedKernel convolver_, repacker_;
     std::optional<PhasePart> part_;
     std::optional<LoadedKernel> flipper_, adder_, extender_;
+    std::optional<PhasedFft> phased_;
     std::optional<Fixer> fixer_;
     bool kernel_clamps_ = false;  ///< Or else a pass of its own does.
 };

@@ -16,8 +16,9 @@ public:
 
     /// It needs none of the FFT's intermediate results, so this may be the same memory.
     size_t scratch_size(const Shape& shape) const;
-    void run(const Shape& shape, const Tensors& tensors, char* scratch, size_t size,
-             void* stream) const;
+    /// `phases` is the FFT kernel's own output. It may lie in `scratch`, as PhasedFft leaves it.
+    void run(const Shape& shape, const Tensors& tensors, const float* phases, char* scratch,
+             size_t size, void* stream) const;
 
 private:
     FixUpArguments arguments(const Shape& shape) const;

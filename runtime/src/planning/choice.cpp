@@ -7,6 +7,7 @@
 #include "error.hpp"
 #include "planning/fix_up.hpp"
 #include "planning/operations.hpp"
+#include "planning/squares.hpp"
 #include "problem/problem_string.hpp"
 
 namespace halconv::runtime {
@@ -64,8 +65,9 @@ std::string Verdict::grounds() const {
 std::string refusal(const halconv_traits& traits, const Shape& problem, const DeviceInfo& device,
                     halconv_numerics numerics, double rtol) {
     if (const char* why = operation_refusal(traits, problem, rtol)) return why;
-    const Shape shape = as_given_to(traits.operation, problem);
     if (problem.operation != HALCONV_FORWARD && !problem.has_arithmetic()) return {};
+    const Shape given = as_given_to(traits.operation, problem), shape = plain_shape(traits, given);
+    const char* const phased = shape.in_channels > given.in_channels ? " in each phase" : "";
     const std::array<std::tuple<const char*, halconv_range, int64_t>, 7> sizes{{
         {"a filter width", traits.filter_width, shape.filter_width},
         {"a filter height", traits.filter_height, shape.filter_height},
@@ -80,7 +82,7 @@ std::string refusal(const halconv_traits& traits, const Shape& problem, const De
         if (value >= range.min && value <= range.max) continue;
         const std::string upper = range.max == INT32_MAX ? " or more" : text(" to ", range.max);
         return text("it needs ", what, " of ", range.min, range.min == range.max ? "" : upper,
-                    ", not ", value);
+                    phased, ", not ", value);
     }
     if (traits.accepts_padding == 0 && shape.padded()) return "it takes no padding";
     const Method& method = method_of(traits);
@@ -92,7 +94,7 @@ std::string refusal(const halconv_traits& traits, const Shape& problem, const De
     if (fast && rtol > 0) {
         if (!method.can_be_guarded || traits.uses_tensor_cores != 0)
             return "it cannot tell which of its outputs are within rtol";
-        if (std::isinf(floor_over_rtol(traits, shape, rtol)))
+        if (std::isinf(floor_over_rtol(traits, given, rtol)))
             return "its rounding is too coarse for this rtol";
     }
     if (device.gpu && traits.shared_bytes > device.shared_bytes_per_block) {
@@ -119,11 +121,7 @@ std::vector<Verdict> rank_kernels(const std::vector<Kernel>& kernels, const Shap
         verdict.estimate = estimate(kernel.traits, shape, device);
         verdict.measured_ms = measured_ms(kernel, key, device);
         if (rtol == 0 || !needs_fix_up(kernel.traits, rtol) || !shape.has_arithmetic()) continue;
-        if (const auto guard = choose_guard(kernel.traits, shape, device, rtol)) {
-            verdict.guard_ms = guard->milliseconds;
-        } else {
-            verdict.refusal = "the filter is too wide for rtol to be checked";
-        }
+        verdict.guard_ms = choose_guard(kernel.traits, shape, device, rtol).milliseconds;
     }
 
     // A measured kernel won a search among the ordered kernels at least, so no estimate for one of

@@ -39,8 +39,6 @@ Estimate estimate_direct(const halconv_traits& traits, const Shape& shape,
                          const DeviceInfo& device);
 Estimate estimate_split(const halconv_traits& traits, const Shape& shape, const DeviceInfo& device);
 Estimate estimate_fft(const halconv_traits& traits, const Shape& shape, const DeviceInfo& device);
-/// How many outputs an FFT's square gives along an axis where the filter has this length.
-int64_t outputs_per_square(const halconv_traits& traits, int64_t filter);
 int direct_registers(const halconv_traits& traits);
 int fft_registers(const halconv_traits& traits);
 int64_t fft_tile_rows(const halconv_traits& traits, const Shape& shape);

@@ -1,7 +1,9 @@
 // The cost model for kernels that work through Fourier transforms.
 #include <algorithm>
+#include <numeric>
 
 #include "planning/cost_model.hpp"
+#include "planning/squares.hpp"
 
 namespace halconv::runtime {
 
@@ -13,22 +15,19 @@ constexpr double best_square = 32, best_square_gain = 1.09;  // A GPU beats the 
 constexpr double launch_seconds = 5e-6;
 constexpr double product_block_cycles = 500;  // The least that a GPU spends on one.
 
-/// A problem, cut into squares and terms as Conv2dFft does.
-struct Squares {
-    Squares(const halconv_traits& traits, const Shape& shape)
-        : count(shape.batch), terms(shape.group_inputs()) {
-        const int64_t size = traits.transform_size;
-        for (const auto& [filter, outputs] :
-             {std::pair(shape.filter_width, shape.output_width),
-              std::pair(shape.filter_height, shape.output_height)}) {
-            const int64_t parts = divide_up(filter, traits.filter_part);
-            const int64_t step = outputs_per_square(traits, filter);
-            count *= divide_up(outputs, step);
-            terms *= parts;
-            use *=
-                static_cast<double>(outputs) / (tiles(outputs, step) * static_cast<double>(step));
-        }
-        frequencies = static_cast<double>(size * size) / 2;
+constexpr double copy_bandwidth_reached = 0.6;
+constexpr double copy_cycles = 2;  // Of a CPU core, for each pixel that it moves to its phase.
+
+/// How much there is to transform and to multiply.
+struct Spectra {
+    Spectra(const halconv_traits& traits, const Squares& squares)
+        : count(squares.phases.shape.batch * squares.down.squares * squares.across.squares),
+          terms(squares.terms()) {
+        const Shape& shape = squares.phases.shape;
+        use = static_cast<double>(shape.output_height * shape.output_width) /
+              static_cast<double>(squares.down.squares * squares.down.step) /
+              static_cast<double>(squares.across.squares * squares.across.step);
+        frequencies = static_cast<double>(traits.transform_size * traits.transform_size) / 2;
         inputs = static_cast<double>(count) * static_cast<double>(terms * shape.groups);
         filters = static_cast<double>(shape.out_channels) * static_cast<double>(terms);
         outputs = static_cast<double>(count) * static_cast<double>(shape.out_channels);
@@ -40,24 +39,40 @@ struct Squares {
     double inputs = 0, filters = 0, outputs = 0;  ///< How many spectra there are of each.
 };
 
-double bytes_of(const Extents& extents) { return 4 * static_cast<double>(element_count(extents)); }
+double bytes_of(const Extents& extents) {
+    return std::accumulate(extents.begin(), extents.end(), 4.0, std::multiplies<double>());
+}
+
+/// Of the copies to and from the phases.
+double copying_seconds(const Polyphase& phases, const Shape& problem, const DeviceInfo& device) {
+    const auto copy = [&](bool wanted, const Extents& extents, const Extents& own) {
+        if (!wanted) return 0.0;
+        const double bytes = bytes_of(extents);
+        const double cycles = device.gpu ? 0 : bytes / 4 * copy_cycles / device.processors;
+        return launch_seconds + cycles / device.cycles_per_second +
+               (bytes + bytes_of(own)) / (copy_bandwidth_reached * device.bytes_per_second);
+    };
+    return copy(phases.new_input, phases.shape.x_extents(), problem.x_extents()) +
+           copy(phases.new_weight, phases.shape.w_extents(), problem.w_extents()) +
+           copy(phases.new_output, phases.shape.y_extents(), problem.y_extents());
+}
 
 }  // namespace
-
-int64_t outputs_per_square(const halconv_traits& traits, int64_t filter) {
-    return traits.transform_size + 1 - divide_up(filter, divide_up(filter, traits.filter_part));
-}
 
 // A complex product has up to three sums for each output, and holds many more operands.
 int fft_registers(const halconv_traits& traits) { return 3 * outputs_per_thread(traits) + 76; }
 
 int64_t fft_tile_rows(const halconv_traits& traits, const Shape& shape) {
-    return outputs_per_square(traits, shape.filter_height);
+    return Squares(traits, shape).down.outputs;
 }
 
-Estimate estimate_fft(const halconv_traits& traits, const Shape& shape, const DeviceInfo& device) {
-    const Squares squares(traits, shape);
-    const double spectrum_bytes = 8 * squares.frequencies;
+Estimate estimate_fft(const halconv_traits& traits, const Shape& problem,
+                      const DeviceInfo& device) {
+    const Squares squares(traits, problem);
+    const Shape& shape = squares.phases.shape;
+    const Spectra spectra(traits, squares);
+    const double copying = copying_seconds(squares.phases, problem, device);
+    const double spectrum_bytes = 8 * spectra.frequencies;
     const bool stores_spectra = device.gpu && traits.fuses_transforms == 0;
     const double reached = stores_spectra ? spectra_bandwidth_reached : bandwidth_reached;
     /// One launch, or one parallel loop, of equal pieces of work.
@@ -70,32 +85,53 @@ Estimate estimate_fft(const halconv_traits& traits, const Shape& shape, const De
     const auto transforms = [&](double count, const Extents& tensor) {
         return stage(count, traits.cycles_per_transform, count * spectrum_bytes + bytes_of(tensor));
     };
-    double seconds = transforms(squares.filters, shape.weight_extents());
-    const auto terms = static_cast<double>(squares.terms);
+    const auto terms = static_cast<double>(spectra.terms);
 
+    if (traits.splits_transforms != 0) {
+        // Each square's columns go to memory and back. The rows of the input are transformed, and
+        // the filters' spectra read, again for each output channel.
+        const auto lines = [&](double transforms, double arrays) {
+            return stage(device.processors,
+                         transforms / 2 * traits.cycles_per_transform / device.processors,
+                         arrays * spectrum_bytes);
+        };
+        const double products = spectra.outputs * terms;
+        const double columns =  // In squares' worth. Those side by side share theirs.
+            spectra.inputs * static_cast<double>(shape.output_width + shape.filter_width) /
+            static_cast<double>(squares.across.squares * squares.across.parts *
+                                traits.transform_size);
+        const double seconds = 2 * lines(spectra.filters, 2 * spectra.filters) +
+                               lines(columns, 2 * columns) +
+                               lines(products + spectra.outputs, 2 * products + spectra.outputs) +
+                               lines(spectra.outputs, 2 * spectra.outputs);
+        return {(copying + seconds) * 1e3, spectra.use};
+    }
+
+    double seconds = transforms(spectra.filters, shape.weight_extents());
     if (traits.fuses_transforms != 0) {
-        seconds += stage(squares.outputs, (terms + 1) * traits.cycles_per_transform,
+        seconds += stage(spectra.outputs, (terms + 1) * traits.cycles_per_transform,
                          bytes_of(shape.input_extents()) + bytes_of(shape.output_extents()));
-        return {seconds * 1e3, squares.use, squares.outputs / device.processors};
+        return {(copying + seconds) * 1e3, spectra.use, spectra.outputs / device.processors};
     }
 
     const double tile = static_cast<double>(traits.tile_width) * traits.tile_channels;
-    const double blocks = tiles(squares.count, traits.tile_width) *
+    const double blocks = tiles(spectra.count, traits.tile_width) *
                           tiles(shape.group_outputs(), traits.tile_channels) *
-                          static_cast<double>(shape.groups) * squares.frequencies;
+                          static_cast<double>(shape.groups) * spectra.frequencies;
     double cycles = tile * terms * traits.cycles_per_fma;
     if (device.gpu) {  // Its costs are those of a warp, and a multiprocessor issues for four.
         const double warps = tiles(traits.threads, 32);
         cycles = (cycles + tile * traits.cycles_per_output) / device.fma_lanes +
-                 tiles(squares.terms, traits.step_columns) * traits.cycles_per_step * warps / 4;
+                 tiles(spectra.terms, traits.step_columns) * traits.cycles_per_step * warps / 4;
         cycles = std::max(cycles, product_block_cycles);
     }
     seconds += stage(blocks, cycles,
-                     (squares.inputs + squares.filters + squares.outputs) * spectrum_bytes) +
-               transforms(squares.inputs, shape.input_extents()) +
-               transforms(squares.outputs, shape.output_extents());
+                     (spectra.inputs + spectra.filters + spectra.outputs) * spectrum_bytes) +
+               transforms(spectra.inputs, shape.input_extents()) +
+               transforms(spectra.outputs, shape.output_extents());
     if (device.gpu && traits.transform_size == best_square) seconds /= best_square_gain;
-    return {seconds * 1e3, squares.use * squares.outputs * squares.frequencies / (blocks * tile),
+    return {(copying + seconds) * 1e3,
+            spectra.use * spectra.outputs * spectra.frequencies / (blocks * tile),
             blocks / device.processors};
 }
 

@@ -2,10 +2,15 @@
 
 #include "planning/choice.hpp"
 #include "planning/operations.hpp"
+#include "planning/squares.hpp"
 
 namespace halconv::runtime {
 
 namespace {
+
+constexpr double launches = 30e-6;  // The seconds that a GPU takes to start all of a guard's.
+
+bool stages_tiles(const halconv_traits& guard) { return guard.cycles_per_step > 0; }
 
 double guard_milliseconds(const halconv_traits& guard, const Shape& s, const DeviceInfo& device,
                           double doubtful_share) {
@@ -13,9 +18,10 @@ double guard_milliseconds(const halconv_traits& guard, const Shape& s, const Dev
                                                 element_count(s.weight_extents()) +
                                                 2 * element_count(s.output_extents())));
     const double reading = bytes / (0.6 * device.bytes_per_second);
-    if (!device.gpu) {  // With its two loads, a scalar multiply-add takes about three cycles.
-        return 1e3 * (3 * reading + 3 * doubtful_share * s.flops() / 2 / device.processors /
-                                        device.cycles_per_second);
+    if (!stages_tiles(guard)) {
+        const double cycles = guard.cycles_per_fma * doubtful_share * s.flops() / 2;
+        return 1e3 * (3 * reading + cycles / device.processors / device.cycles_per_second +
+                      (device.gpu ? launches : 0));
     }
     // A block takes a region of a few channels. A channel uses as many slots as the longest of its
     // 32 lists, which is some two deviations above their mean.
@@ -45,7 +51,6 @@ double guard_milliseconds(const halconv_traits& guard, const Shape& s, const Dev
         (per_tap * row * static_cast<double>(s.filter_height) + bands * guard.cycles_per_step);
     const double blocks = regions * tiles(s.group_outputs(), guard.tile_channels) *
                           static_cast<double>(s.batch * s.groups);
-    constexpr double launches = 30e-6;
     return 1e3 * (launches + reading +
                   std::ceil(blocks / device.processors) * block / device.cycles_per_second);
 }
@@ -82,19 +87,24 @@ bool needs_fix_up(const halconv_traits& traits, double rtol) {
     return traits.needs_fix_up != 0 || (rtol > 0 && method_of(traits).can_be_guarded);
 }
 
-std::optional<GuardChoice> choose_guard(const halconv_traits& fft, const Shape& shape,
-                                        const DeviceInfo& device, double rtol) {
-    // On noise, the product of the norms is the square's side times a typical output. Real images
-    // have far fewer outputs near zero, so the guess is capped, within what the lists hold.
-    const double doubtful_share = std::min(
-        0.8 * fft.transform_size * floor_over_rtol(fft, shape, rtol), device.gpu ? 0.03 : 0.004);
-    std::optional<GuardChoice> best;
+GuardChoice choose_guard(const halconv_traits& fft, const Shape& shape, const DeviceInfo& device,
+                         double rtol) {
+    std::vector<GuardChoice> guards;
     for (const Kernel& guard : helpers_for(HALCONV_ROLE_GUARD, device.helpers)) {
         if (!refusal(guard.traits, shape, device, HALCONV_FAST).empty()) continue;
-        const double milliseconds = guard_milliseconds(guard.traits, shape, device, doubtful_share);
-        if (!best || milliseconds < best->milliseconds) best = GuardChoice{guard, milliseconds};
+        // On noise, the product of the norms is the square's side times a typical output. Real
+        // images have far fewer outputs near zero, so the guess is capped, within what the lists
+        // hold.
+        const double doubtful_share =
+            std::min(0.8 * fft.transform_size * floor_over_rtol(fft, shape, rtol),
+                     stages_tiles(guard.traits) ? 0.03 : 0.004);
+        guards.push_back({guard, guard_milliseconds(guard.traits, shape, device, doubtful_share)});
     }
-    return best;
+    // Every device has a guard that stages nothing, and so takes any problem. It is the last
+    // resort.
+    return std::ranges::min(guards, {}, [](const GuardChoice& each) {
+        return std::pair(!stages_tiles(each.kernel.traits), each.milliseconds);
+    });
 }
 
 FixUp choose_fix_up(const halconv_traits& fft, const Shape& problem, const DeviceInfo& device,
@@ -102,18 +112,17 @@ FixUp choose_fix_up(const halconv_traits& fft, const Shape& problem, const Devic
     const Shape shape = as_given_to(fft.operation, problem);
     FixUp kernels{helpers_for(HALCONV_ROLE_SURVEY, device.helpers).at(0),
                   choose_tiles(shape, device)};
-    if (rtol > 0) kernels.guard = choose_guard(fft, shape, device, rtol).value().kernel;
+    if (rtol > 0) kernels.guard = choose_guard(fft, shape, device, rtol).kernel;
     return kernels;
 }
 
 // In roundings of 2^-24. docs/numerics.md gives the margin that was measured.
 double floor_over_rtol(const halconv_traits& fft, const Shape& shape, double rtol) {
-    const double terms = static_cast<double>(shape.group_inputs()) *
-                         tiles(shape.filter_width, fft.filter_part) *
-                         tiles(shape.filter_height, fft.filter_part);
+    const auto terms = static_cast<double>(Squares(fft, shape).terms());
     // The transforms cost a few. Each term of the product's sum is rounded to the size of the total
     // so far, and the totals can be far larger than the result if the channels cancel.
-    const double floor = 0x1p-24 * (8 + terms / 5);
+    const double transforms = fft.transform_size > 128 ? 16 : 8;
+    const double floor = 0x1p-24 * (transforms + terms / 5);
     // If they do not, the sum may drift in proportion to itself. Adding the bias rounds once more.
     const double left = rtol - 0x1p-24 * (4 + terms / 3) * (1 + rtol);
     return left > rtol / 2 ? floor * (1 + rtol) / left : INFINITY;

@@ -25,11 +25,9 @@ struct FixUp {
 
 bool needs_fix_up(const halconv_traits& traits, double rtol);
 
-/// Gives nothing if no guard takes the problem.
-std::optional<GuardChoice> choose_guard(const halconv_traits& fft, const Shape& shape,
-                                        const DeviceInfo& device, double rtol);
+GuardChoice choose_guard(const halconv_traits& fft, const Shape& shape, const DeviceInfo& device,
+                         double rtol);
 
-/// With `rtol`, some guard must take the problem.
 FixUp choose_fix_up(const halconv_traits& fft, const Shape& problem, const DeviceInfo& device,
                     double rtol);
 

@@ -1,15 +1,15 @@
 // A weight gradient as one forward convolution, so that an FFT can compute it.
 //
 // The input's batch and channels change places, and the output gradient becomes the filter. Each
-// input channel is then an "image", whose output is as large as the true filter. No data moves
-// here: the tensors only get other strides.
+// input channel is then an "image", whose output is as large as the true filter, and the stride
+// and the dilation change places too. No data moves here: the tensors only get other strides.
 #pragma once
 
 #include "problem/layout.hpp"
 
 namespace halconv::runtime {
 
-/// The problem must have one group, and a stride and dilation of 1. Its limits are not checked.
+/// The problem must have one group. Its limits are not checked.
 inline Shape exchanged(const Shape& gradient) {
     const auto swapped = [](const Layout& layout) -> halconv_layout {
         const Extents& strides = layout.strides;
@@ -20,6 +20,8 @@ inline Shape exchanged(const Shape& gradient) {
     s.operation = HALCONV_FORWARD;
     s.segments = {};
     std::swap(s.batch, s.in_channels);
+    std::swap(s.stride_y, s.dilation_y);
+    std::swap(s.stride_x, s.dilation_x);
     std::swap(s.filter_height, s.output_height);
     std::swap(s.filter_width, s.output_width);
     s.input = swapped(layouts.input);

@@ -1,0 +1,25 @@
+#include "planning/squares.hpp"
+
+namespace halconv::runtime {
+
+Polyphase phases_for(const halconv_traits& fft, const Shape& shape) {
+    const Polyphase bare(shape, 1, 1);
+    const int64_t height = fft.filter_height.min, width = fft.filter_width.min;
+    const bool thin = (bare.down.taps < height) != (bare.across.taps < width);
+    return thin ? Polyphase(shape, height, width) : bare;
+}
+
+Shape plain_shape(const halconv_traits& traits, const Shape& shape) {
+    return takes_phases(traits) && shape.has_arithmetic() ? phases_for(traits, shape).shape : shape;
+}
+
+SquareAxis::SquareAxis(const halconv_traits& fft, const PolyphaseAxis& axis)
+    : parts(divide_up(axis.taps, fft.filter_part)),
+      step(fft.transform_size + 1 - divide_up(axis.taps, parts)),
+      squares(divide_up(axis.outputs, step)),
+      outputs(step * axis.output_phases),
+      // The parts of a long filter see squares side by side.
+      reach(axis.spacing * (fft.transform_size - 1 + (parts - 1) * divide_up(axis.taps, parts)) +
+            axis.stride * (axis.output_phases - 1) + axis.dilation * (axis.tap_phases - 1) + 1) {}
+
+}  // namespace halconv::runtime

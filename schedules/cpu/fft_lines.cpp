@@ -1,0 +1,153 @@
+// Very large filters, with squares too large for a cache. A task transforms a few of their lines.
+//
+//   for the input and the filters, for each strip of columns:       one task each
+//     transform the columns; store them transposed
+//   for each strip of a filter's rows: transform and store it       one task each
+//   for each strip of rows, of each square and output channel:      one task each
+//     for each term: transform the rows; product += them * the filter's
+//     transform the product back; store it transposed
+//   for each strip of columns: transform it back, into the output   one task each
+//
+// A vector's lanes lie on neighbouring lines, so the butterflies need no shuffles. The price is a
+// transpose at each turn between columns and rows, which is done on the way to memory.
+#include "halconv/fft_passes.hpp"
+
+namespace {
+
+using namespace Halide;
+using namespace halconv;
+
+class FftLines : public CpuFftSchedule {
+    const FilterRange filter = filter_parameters({1, 1 << 20});
+    const int square_size = parameter("square_size", 1024, {256, 512, 1024});
+    const int radix = parameter("radix", 32, {16, 32});
+    // A strip of the image should be several cache lines wide, and still fit in the L2 cache.
+    const int lines_per_strip = parameter("lines_per_strip", 64, {32, 64, 128});
+
+    const int lanes = vector_lanes();
+    const Var lane{"lane"}, vector{"vector"}, task{"task"};
+
+    void describe(Traits& traits) const override {
+        require(square_size >= 2 * lines_per_strip && lines_per_strip % lanes == 0,
+                "a strip must be whole vectors, and at most half of a square");
+        require(radix >= lanes && square_size >= radix * lanes,
+                "each pass's strands must fill a vector: raise square_size or radix");
+        traits.factoring = {square_size, square_size / 2 + 1, radix};
+        traits.factoring.shares_columns = true;
+        traits.splits_transforms = 1;
+        filter.describe(traits);
+        traits.cycles_per_transform = (5.5 + 56.0 / lanes) * square_size * square_size;
+    }
+
+    void schedule(Conv2dFft& conv) const override {
+        tabulate_twiddles(conv, /*on_gpu=*/false);
+        transform_columns(conv.input_square, conv.input_transform.first);
+        transform_columns(conv.filter_square, conv.filter_transform.first);
+        store_filter_spectra(conv.filter_transform.second);
+        multiply_rows(conv);
+        finish_columns(conv);
+    }
+
+    /// Computes a Func shaped like a pass's result at `level`, for this many lines.
+    Func by_vectors(Func func, const Pass& pass, const LoopLevel& level, int lines) const {
+        bound_to(func.compute_at(level),
+                 {{line, lines}, {strand, pass.strands}, {element, pass.length}});
+        return func.bound(strand, 0, pass.strands)
+            .bound(element, 0, pass.length)
+            .split(line, vector, lane, lanes)
+            .reorder(lane, element, strand, vector)
+            .vectorize(lane)
+            .unroll(element)
+            .never_partition_all();
+    }
+
+    Func keep(const Pass& pass, const LoopLevel& level, int lines) const {
+        Func kept = by_vectors(pass.result, pass, level, lines);
+        transform_in_registers(pass, {kept, strand}, lanes);
+        return kept;
+    }
+
+    /// Makes `stored` a root stage, with a task for each strip and a loop over its vectors.
+    Func in_strips(Func stored, const Pass& pass) const {
+        const std::vector<Var>& batch = pass.lines.batch;
+        return stored.compute_root()
+            .bound(strand, 0, pass.strands)
+            .bound(line, 0, round_up(pass.lines.count, lines_per_strip))
+            .split(line, task, line, lines_per_strip)
+            .split(line, vector, lane, lanes)
+            .fuse(task, batch[0], task)
+            .fuse(task, batch[1], task)
+            .parallel(task)
+            .parallel(batch[2])
+            .never_partition_all();
+    }
+
+    /// Neighbouring strands hold neighbouring positions, which are the next transform's lines.
+    Func store_transposed(const Transform& transform) const {
+        const Pass& last = transform.passes.back();
+        const Var own_strand("own_strand");
+        Func block = Func(last.result).in(), stored = in_strips(block.in(), last);
+        stored.reorder_storage(strand, line, element)
+            .split(strand, strand, own_strand, lanes)
+            .reorder(own_strand, lane, strand, element, vector)
+            .vectorize(own_strand)
+            .unroll(lane);
+        // Halide turns these scattered stores into shuffles.
+        bound_to(block.compute_at(stored, strand), {{strand, lanes}, {line, lanes}});
+        block.store_in(MemoryType::Stack).vectorize(line).unroll(strand);
+        for (const Pass& pass : transform.passes) keep(pass, {stored, vector}, lanes);
+        return stored;
+    }
+
+    void transform_columns(Func squares, const Transform& columns) const {
+        const Func stored = store_transposed(columns);
+        bound_to(squares.compute_at(stored, task), {{x, lines_per_strip}, {y, square_size}});
+        squares.vectorize(x, lanes);
+    }
+
+    void store_filter_spectra(const Transform& rows) const {
+        const Pass& last = rows.passes.back();
+        Func stored = in_strips(last.result, last);
+        stored.bound(element, 0, last.length)
+            .reorder_storage(line, element, strand)
+            .reorder(lane, element, strand, vector)
+            .vectorize(lane)
+            .unroll(element);
+        keep(rows.passes.front(), {stored, vector}, lanes);
+        transform_in_registers(last, {stored, strand}, lanes);
+    }
+
+    void multiply_rows(Conv2dFft& conv) const {
+        const Func stored = store_transposed(conv.output_transform.first);
+        const Pass& last = conv.input_transform.last();
+        Func product = by_vectors(conv.product, last, {stored, vector}, lanes);
+        product.update()
+            .reorder(line, element, strand, conv.terms.x)
+            .vectorize(line)
+            .unroll(element)
+            .never_partition_all();
+        keep(conv.input_transform.second.passes.front(), {product, conv.terms.x}, lanes);
+        transform_in_registers(last, {product, strand}, lanes);
+    }
+
+    void finish_columns(Conv2dFft& conv) const {
+        const RDom& at = conv.places;
+        const RVar strip("strip"), column("column");
+        conv.output.update()
+            .split(at[0], strip, column, lines_per_strip, TailStrategy::GuardWithIf)
+            .reorder(column, at[5], at[1], strip, at[2], at[4], at[3])
+            .vectorize(column, lanes)
+            .fuse(strip, at[2], strip)
+            .fuse(strip, at[4], strip)
+            .parallel(strip)
+            .parallel(at[3]);
+        const std::vector<Pass>& passes = conv.output_transform.second.passes;
+        const Func last = keep(passes.back(), {conv.output, strip}, lines_per_strip);
+        keep(passes.front(), {last, vector}, lanes);
+        read_through(conv.result, conv.sum, conv.unscaled);
+    }
+};
+
+}  // namespace
+
+HALCONV_SCHEDULE(FftLines)

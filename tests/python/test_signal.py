@@ -1,0 +1,151 @@
+"""halconv.signal against SciPy."""
+
+import random
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.signal
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+
+import halconv
+from halconv import signal
+
+MODES = ("full", "same", "valid")
+
+
+def integers(*shape, seed=0):
+    return np.random.default_rng(seed).integers(-4, 5, shape).astype(np.float64)
+
+
+def pairs(name, mode, count=25):
+    """Either may be the larger, and filters are as often even as odd."""
+    bits = random.Random(name + mode)
+    for seed in range(count):
+        sides = [bits.choices(range(1, 24), k=2) for _ in range(2)]
+        if mode == "valid":
+            sides = [sorted(each, reverse=seed % 2 == 0) for each in sides]
+        first, second = zip(*sides, strict=True)
+        yield integers(*first, seed=seed), integers(*second, seed=seed + count)
+
+
+@pytest.mark.parametrize("name", ["convolve2d", "correlate2d"])
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("outside", [("fill", 0), ("fill", -2.5), ("wrap", 0), ("symm", 7)])
+def test_random_cases_agree_with_scipy(name, mode, outside):
+    for in1, in2 in pairs(name, mode):
+        wanted = getattr(scipy.signal, name)(in1, in2, mode, *outside)
+        got = getattr(signal, name)(in1, in2, mode, *outside)
+        assert got.dtype == np.float32 and got.shape == wanted.shape
+        assert_allclose(got, wanted, rtol=1e-3)
+        assert_array_equal(
+            getattr(signal, name)(in1, in2, mode, *outside, numerics="ordered"), wanted
+        )
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_fftconvolve_agrees_with_scipy(mode):
+    large = [(integers(300, 280), integers(*shape)) for shape in ((130, 129), (1, 200), (6, 52))]
+    lengths = [(5000, 700), (7, 10), (300, 2049), (1024, 1024), (1025, 512), (256, 257)]
+    lines = [(integers(first), integers(second, seed=1)) for first, second in lengths]
+    for in1, in2 in [*pairs("fftconvolve", mode), *large, *lines]:
+        wanted = scipy.signal.fftconvolve(in1, in2, mode)
+        got = signal.fftconvolve(in1, in2, mode)
+        assert got.shape == wanted.shape
+        assert_allclose(got, wanted, atol=1e-6 * np.abs(wanted).max() + 1e-9, rtol=0)
+
+
+def test_a_faint_pixel_beside_a_bright_one_is_right_unless_told_otherwise():
+    image, taps = np.ones((200, 200)), np.ones((41, 41))
+    image[20, 20] = 1e12
+    wanted = scipy.signal.convolve2d(image, taps, "valid")
+    assert_allclose(signal.convolve2d(image, taps, "valid"), wanted, rtol=1e-3)
+    assert_allclose(signal.correlate2d(image, taps, "valid"), wanted, rtol=1e-3)
+    assert_allclose(signal.fftconvolve(image, taps, "valid", rtol=1e-3), wanted, rtol=1e-3)
+    assert not np.allclose(signal.fftconvolve(image, taps, "valid"), wanted, rtol=1e-3)
+
+
+@pytest.mark.parametrize("dtype", ["?", "u1", ">i2", "<u2", ">f4", ">f8", "f2", "i8", "g"])
+def test_any_real_dtype_and_byte_order(dtype):
+    in1, in2 = (np.abs(integers(*shape)).astype(dtype) for shape in ((9, 8), (3, 4)))
+    wanted = scipy.signal.convolve2d(in1.astype(float), in2.astype(float))
+    assert_array_equal(signal.convolve2d(in1, in2), wanted)
+
+
+def test_lists_and_an_unaligned_read_only_buffer():
+    unaligned = np.frombuffer(b"\0" + np.arange(6, dtype="f4").tobytes(), "f4", offset=1)
+    got = signal.convolve2d(unaligned.reshape(2, 3), [[1, 10]], "valid")
+    assert got.tolist() == [[1, 12], [34, 45]]
+
+
+@pytest.mark.parametrize("stacks", [((3,), ()), ((), (2,)), ((3,), (3,)), ((2, 1), (3,))])
+def test_stacks_broadcast(stacks):
+    in1, in2 = integers(*stacks[0], 9, 12), integers(*stacks[1], 4, 5, seed=1)
+    each = np.vectorize(scipy.signal.convolve2d, signature="(a,b),(c,d)->(e,f)")
+    assert_array_equal(signal.convolve2d(in1, in2), each(in1, in2))
+    assert_allclose(signal.fftconvolve(in1, in2, axes=(-2, -1)), each(in1, in2), atol=1e-4)
+
+
+def test_an_empty_stack():
+    assert signal.convolve2d(np.zeros((0, 9, 9)), np.ones((3, 3))).shape == (0, 11, 11)
+
+
+def test_a_tensor_stays_on_its_device(device):
+    in1, in2 = integers(2, 9, 12), integers(4, 5)
+    got = signal.correlate2d(torch.tensor(in1, device=device), in2.astype(">f8"), fillvalue=3)
+    assert got.device.type == device
+    assert_array_equal(got.cpu()[1], scipy.signal.correlate2d(in1[1], in2, fillvalue=3))
+
+
+@pytest.mark.parametrize(
+    ("change", "error", "words"),
+    [
+        ({"in1": np.ones((9, 9), complex)}, TypeError, "must be real"),
+        ({"in1": np.ma.masked_less(np.eye(9), 1)}, TypeError, "masked"),
+        ({"in1": np.full((9, 9), 1e300)}, ValueError, "float32's range"),
+        ({"in1": np.ones(9)}, ValueError, "2-D"),
+        ({"in1": np.ones((64, 64, 3))}, ValueError, "colours last"),
+        ({"in2": np.ones((0, 3))}, ValueError, "some pixels"),
+        ({"in2": np.ones((12, 3)), "mode": "valid"}, ValueError, "at least as large"),
+        ({"in1": np.ones((2, 9, 9)), "in2": np.ones((3, 5, 5))}, ValueError, "broadcast"),
+        ({"mode": "Same"}, ValueError, "mode is"),
+        ({"boundary": "mirror"}, ValueError, "boundary is"),
+        ({"fillvalue": [1, 2]}, ValueError, "one number"),
+        ({"rtol": 2}, ValueError, "rtol is"),
+    ],
+)
+def test_errors_name_the_cause(change, error, words):
+    with pytest.raises(error, match=words):
+        signal.convolve2d(**{"in1": np.ones((9, 9)), "in2": np.ones((5, 5))} | change)
+
+
+def test_fftconvolve_refuses_what_scipy_would_convolve_along_other_axes():
+    stack = np.ones((3, 9, 9))
+    with pytest.raises(ValueError, match="no 3-D convolution"):
+        signal.fftconvolve(stack, stack)
+    with pytest.raises(ValueError, match="the last two"):
+        signal.fftconvolve(stack, stack, axes=(0, 1))
+
+
+@pytest.mark.parametrize(
+    ("image", "advice"),
+    [
+        (np.ones((3, 9, 9), ">f4"), "native byte order.*astype"),
+        (np.ones((3, 9, 9), "u2"), "astype"),
+        (np.ones((9, 9), "f4"), "halconv.signal"),
+        (np.ones((9, 9, 3), "f4"), "moveaxis"),
+    ],
+)
+def test_conv2d_says_what_to_do_with_an_image_from_a_file(image, advice):
+    with pytest.raises((TypeError, ValueError), match=advice):
+        halconv.conv2d(image, np.ones((1, 3, 2, 2), "f4"))
+
+
+def test_the_example_sharpens_the_stars_as_scipy_does():
+    example = runpy.run_path(Path(__file__).resolve().parents[2] / "examples/imaging/deconvolve.py")
+    images = example["main"](["--size", "256", "--steps", "30"])
+    for name in ("halconv.signal", "halconv.Plan"):
+        assert_allclose(images[name], images["scipy.signal"], atol=1e-3 * images[name].max())
+    assert images["Deconvolved"].max() > 3 * images["Observed"].max()
