@@ -229,7 +229,7 @@ def _convolve(
     _check(image, taps, mode)
     check_numerics("fast", rtol)
     spans = [_span(mode, image.shape[i], taps.shape[i], later_centre) for i in (-2, -1)]
-    # Where only zeros lie outside, the two can change places, and the smaller is the cheaper filter.
+    # Where only zeros lie outside, the two can change places: the smaller is the cheaper filter.
     padding_mode, fillvalue = outside = ("zeros", 0) if mode == "valid" else outside
     if outside == ("zeros", 0) and math.prod(taps.shape[-2:]) > math.prod(image.shape[-2:]):
         image, taps = taps, image
