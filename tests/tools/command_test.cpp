@@ -279,7 +279,7 @@ TEST(Bench, ChecksAndTimesEveryKernelThatAccepts) {
 TEST(Command, TellsBadInputFromAFailedDevice) {
     EXPECT_TRUE(ends(halconv({"--help"}), 0, "bench"));
     EXPECT_TRUE(ends(halconv({"bench"}), 2, "give a problem"));
-    EXPECT_TRUE(ends(halconv({"bench", "--suite", "all"}), 2, "gpumode, layers, filters or"));
+    EXPECT_TRUE(ends(halconv({"bench", "--suite", "all"}), 2, "gpumode, layers, filters,"));
     EXPECT_TRUE(ends(halconv({"bench", "--frobnicate"}), 2, "--frobnicate"));
     EXPECT_TRUE(ends(halconv({"kernels", "n=1,c=1"}), 2, "lacks h"));
     EXPECT_TRUE(
