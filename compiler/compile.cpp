@@ -152,6 +152,11 @@ halconv_traits compile(const Instance& instance, const Request& request) {
         if (!opencl) add_cubins(request, traits.keep_order, descriptor);
     }
     host.compile({{Halide::OutputFileType::object, file(".o")}});
+    if (request.listings) {
+        module.compile({{Halide::OutputFileType::conceptual_stmt_html, file(".stmt.html")}});
+        if (!target.has_gpu_feature())
+            host.compile({{Halide::OutputFileType::assembly, file(".s")}});
+    }
     support::write_file(file(".cpp"), descriptor_source(descriptor));
     return descriptor.traits;
 }

@@ -23,6 +23,7 @@ struct Request {
     std::vector<int> architectures;  ///< The first one's resources are checked and recorded.
     int allowed_spill_bytes = 0;
     bool fixes_up = false;  ///< Sets the trait.
+    bool listings = false;  ///< Also writes NAME.stmt.html and, on a CPU, NAME.s.
     std::vector<Measurement> measurements;
 };
 

@@ -49,7 +49,10 @@ std::string descriptor_source(const Descriptor& descriptor) {
         out << "    {" << literal(measured.problem) << ", " << literal(measured.device) << ", "
             << measured.milliseconds << "},\n";
     }
-    out << "    {nullptr, nullptr, 0}};\n\n";
+    out << "    {nullptr, nullptr, 0}};\nconst halconv_contest contests[] = {";
+    for (const Measurement& measured : descriptor.measurements)
+        out << "{" << measured.contest.numerics << ", " << measured.contest.rtol << "}, ";
+    out << "{0, 0}};\n\n";
 
     for (const auto& [architecture, bytes] : descriptor.code) {
         out << "alignas(16) const char code_" << architecture << "[] =\n"
@@ -64,7 +67,7 @@ std::string descriptor_source(const Descriptor& descriptor) {
         << HALCONV_KERNEL_VERSION << ", " << descriptor.target << ", " << literal(descriptor.name)
         << ", " << literal(descriptor.schedule) << ",\n    " << literal(descriptor.parameters)
         << ",\n    " << pipeline
-        << "_argv, entries, code, measurements, sizeof traits, &traits, former_names};\n";
+        << "_argv, entries, code, measurements, sizeof traits, &traits, former_names, contests};\n";
     return out.str();
 }
 

@@ -12,6 +12,7 @@ namespace halconv::compiler {
 struct Measurement {
     std::string problem, device;
     double milliseconds = 0;
+    halconv_contest contest{};
 };
 
 struct Descriptor {

@@ -1,12 +1,13 @@
 // The command line of a schedule's generator executable. CMake and `halconv tune` drive it.
 //
 //   parameters   Prints "cuda" or "cpu" and its halconv_operation, then a line per parameter:
-//                  name, default, fit or "-", and the values to search.
+//                  name, default, fit or "-", and the values to search. If it has both a fit and
+//                  values, the fit is the size that it divides.
 //   describe     Reads a line of name=value words per candidate. Prints a line for each: "legal"
 //                and its traits in the order of HALCONV_TRAITS, or "illegal" and the reason.
 //   compile      Writes a kernel's files and prints its traits likewise. Takes name=value words,
 //                --quiet, --fix-up, --name, --former-name, --directory, --ptxas, --architecture,
-//                --allow-spill and --measured PROBLEM DEVICE MILLISECONDS.
+//                --allow-spill, --listings and --measured PROBLEM DEVICE MS NUMERICS RTOL.
 //
 // Each takes --isa avx512|avx2|neon, for CPU schedules, and --opencl, for CUDA ones. The exit
 // status is 2 for illegal parameters, 3 for a kernel that spills and 1 for any other failure.
@@ -38,6 +39,13 @@ halconv_target parse_isa(const std::string& name) {
     throw std::runtime_error("the instruction set '" + name + "' is not avx512, avx2 or neon");
 }
 
+halconv_numerics parse_numerics(const std::string& name) {
+    if (name == "ordered") return HALCONV_ORDERED;
+    if (name == "fast") return HALCONV_FAST;
+    if (name == "tf32") return HALCONV_TF32;
+    throw std::runtime_error("the numerics '" + name + "' are not ordered, fast or tf32");
+}
+
 Command parse_command(const std::vector<std::string>& words) {
     size_t position = 1;
     const auto next = [&] {
@@ -62,7 +70,10 @@ Command parse_command(const std::vector<std::string>& words) {
         } else if (word == "--allow-spill") {
             request.allowed_spill_bytes = std::stoi(next());
         } else if (word == "--measured") {
-            request.measurements.push_back({next(), next(), std::stod(next())});
+            request.measurements.push_back(
+                {next(), next(), std::stod(next()), {parse_numerics(next()), std::stod(next())}});
+        } else if (word == "--listings") {
+            request.listings = true;
         } else if (word == "--isa") {
             command.isa = parse_isa(next());
         } else if (word == "--fix-up") {
@@ -85,8 +96,10 @@ void print_traits(const halconv_traits& traits) {
 }
 
 void print_parameters(const Instance& instance) {
-    constexpr std::array fit_names{"filter_height", "filter_width", "stride_y", "stride_x",
-                                   "dilation_y",    "dilation_x",   "padding"};
+    constexpr std::array fit_names{
+        "filter_height", "filter_width",  "stride_y",    "stride_x", "dilation_y",
+        "dilation_x",    "padding",       "batch",       "groups",   "group_inputs",
+        "group_outputs", "output_height", "output_width"};
     std::cout << (instance.recipe->runs_on_gpu() ? "cuda " : "cpu ")
               << instance.recipe->defaults().operation << '\n';
     for (const Declaration& parameter : instance.parameters) {

@@ -12,10 +12,12 @@ public:
     CustomPasses(const Target& target, const Traits& traits) : target_(target), traits_(traits) {}
 
     std::set<std::string> weight_stages;
+    Stages stages;
 
     using IRMutator::mutate;
     Stmt mutate(const Stmt& body) override {
         weight_stages = find_weight_stages(body);
+        stages = find_stages(body);
         return apply_passes(body, target_, traits_);
     }
 
@@ -71,7 +73,7 @@ Lowered lower(const Recipe::Program& program, const std::string& name, const Tar
     const Halide::Module module = pipeline.compile_to_module(program.arguments, name, target,
                                                              Halide::LinkageType::ExternalPlusArgv);
     std::vector<Entry> entries;
-    Halide::Module host = replace_runtime(module, passes.weight_stages, entries);
+    Halide::Module host = replace_runtime(module, passes.weight_stages, entries, passes.stages);
     order_arguments(host);
     return {module, host, entries};
 }

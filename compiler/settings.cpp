@@ -51,6 +51,11 @@ bool Recipe::parameter(std::string_view name, bool default_value,
     return declare(name, default_value, {search.begin(), search.end()}, {}, booleans) != 0;
 }
 
+int Recipe::parameter(std::string_view name, int default_value, std::initializer_list<int> search,
+                      Divides divides) {
+    return declare(name, default_value, search, divides.size, integers);
+}
+
 int Recipe::parameter(std::string_view name, int default_value, Fit fit) {
     return declare(name, default_value, {}, fit, integers);
 }

@@ -21,7 +21,7 @@ struct Declaration {
     std::string name;
     int value = 0;
     std::vector<int> search;
-    std::optional<Fit> fit;
+    std::optional<Fit> fit;  ///< The size that sets it; or with `search`, the size that it divides.
 };
 
 using Values = std::map<std::string, int, std::less<>>;

@@ -60,7 +60,7 @@ struct Plan {
 /// bias.
 Plan make_plan(halconv::Problem problem, const std::array<std::optional<Four>, 4>& strides,
                int device, int numerics, const std::optional<std::string>& kernel, double rtol,
-               size_t workspace_limit, int threads, uintptr_t start_region) {
+               bool benchmark, size_t workspace_limit, int threads, uintptr_t start_region) {
     problem.input = layout_of(strides[0]);
     problem.weight = layout_of(strides[1]);
     problem.bias = layout_of(strides[2]);
@@ -71,6 +71,7 @@ Plan make_plan(halconv::Problem problem, const std::array<std::optional<Four>, 4
     options.device_index = device;
     options.kernel = kernel ? kernel->c_str() : nullptr;
     options.rtol = rtol;
+    options.benchmark = benchmark ? 1 : 0;
     options.workspace_limit = workspace_limit;
     options.threads = threads;
     options.should_stop = halconv::python::signal_raised;
@@ -156,7 +157,8 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
     module.def("make_problem", make_problem, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
                nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
     module.def("make_plan", make_plan, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
-               nb::arg(), nb::arg(), nb::arg(), nb::arg(), Unlocked());
+               nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), Unlocked());
+    module.def("load_kernels", halconv::load_kernels, Unlocked());
     module.def("cuda_context_id", halconv::runtime::cuda_context_id);
     module.def("locate", locate, nb::arg().noconvert());
     module.def("wait_for_default_stream", wait_for_default_stream, Unlocked());

@@ -1,9 +1,10 @@
 # What the command and the tests share: devices with memory, the reference, checking and timing.
 add_library(halconv_harness STATIC
-    harness/cpu_peak.cpp
     harness/cuda_testbed.cpp
+    harness/peaks.cpp
     harness/pocl_testbed.cpp
     harness/printing.cpp
+    harness/profile.cpp
     harness/reference.cpp
     harness/special_values.cpp
     harness/sweep.cpp
@@ -13,7 +14,7 @@ add_library(halconv_harness STATIC
 target_include_directories(halconv_harness PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/harness>)
 target_link_libraries(halconv_harness PUBLIC halconv_halconv halconv_support halconv_opencl_helpers
     $<BUILD_LOCAL_INTERFACE:halconv_internal> $<BUILD_LOCAL_INTERFACE:nlohmann_json::nlohmann_json>)
-set_source_files_properties(harness/cpu_peak.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
+set_source_files_properties(harness/peaks.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
 set_source_files_properties(harness/reference.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=off")
 
 if(NOT HALCONV_TOOLS)
@@ -25,9 +26,11 @@ add_library(halconv_command STATIC
     command/bench.cpp
     command/kernels.cpp
     command/main.cpp
+    command/model.cpp
     command/npy.cpp
     command/run.cpp
     command/suites.cpp
+    command/timings.cpp
     tune/adopt.cpp
     tune/architecture.cpp
     tune/builder.cpp
@@ -38,6 +41,7 @@ add_library(halconv_command STATIC
     tune/measurer.cpp
     tune/report.cpp
     tune/search.cpp
+    tune/sources.cpp
     tune/toolchain.cpp
     tune/trial.cpp
     tune/try.cpp

@@ -102,6 +102,14 @@ Stmt unvectorize_branches(const Stmt& body);
 /// have those computed once, as prepared weights.
 std::set<std::string> find_weight_stages(const Stmt& body);
 
+/// What a profile needs to know about a root stage.
+struct Stage {
+    std::set<std::string> funcs;    ///< All that it computes, apart from those that are inlined.
+    std::set<std::string> buffers;  ///< All that it reads or writes.
+};
+using Stages = std::map<std::string, Stage>;
+Stages find_stages(const Stmt& body);
+
 /// Puts a lowered pipeline's arguments in the order of HALCONV_ARGUMENTS. Halide puts the output
 /// last, where each new argument would move it.
 void order_arguments(Halide::Module& module);
@@ -117,6 +125,6 @@ struct Entry {
 /// the caller's stream and workspace and nothing global. Fills `entries` in order of index.
 Halide::Module replace_runtime(const Halide::Module& module,
                                const std::set<std::string>& weight_stages,
-                               std::vector<Entry>& entries);
+                               std::vector<Entry>& entries, const Stages& stages = {});
 
 }  // namespace halconv::compiler

@@ -39,11 +39,35 @@ int launch_constant(const Expr& value, const char* what) {
     return static_cast<int>(*constant);
 }
 
+std::vector<Expr> extents_of(const Argument& buffer) {
+    const Expr handle =
+        Variable::make(type_of<halide_buffer_t*>(), buffer.name + names::buffer_suffix);
+    std::vector<Expr> extents(buffer.dimensions);
+    for (int axis = 0; axis < buffer.dimensions; ++axis)
+        extents[axis] = Call::make(Int(32), Call::buffer_get_extent, {handle, axis}, Call::Extern);
+    return extents;
+}
+
+Expr bytes_of(Type type, const std::vector<Expr>& extents) {
+    Expr bytes = make_const(Float(64), type.bytes());
+    for (const Expr& extent : extents) bytes *= cast<double>(extent);
+    return bytes;
+}
+
 class ReplaceRuntime : public IRMutator {
 public:
-    ReplaceRuntime(bool on_gpu, bool in_task, const std::set<std::string>& weight_stages,
-                   std::vector<Entry>& entries)
-        : on_gpu_(on_gpu), in_stage_(in_task), weight_stages_(weight_stages), entries_(entries) {}
+    ReplaceRuntime(const LoweredFunc& function, bool on_gpu, const Stages& stages,
+                   const std::set<std::string>& weight_stages, std::vector<Entry>& entries)
+        : on_gpu_(on_gpu),
+          in_stage_(function.linkage == LinkageType::Internal),  // It is a parallel loop's task.
+          stages_(stages),
+          weight_stages_(weight_stages),
+          entries_(entries) {
+        for (const LoweredArgument& argument : function.args) {
+            if (argument.is_buffer())
+                sizes_.push(argument.name, bytes_of(argument.type, extents_of(argument)));
+        }
+    }
 
 protected:
     using IRMutator::visit;
@@ -79,7 +103,7 @@ protected:
         if (in_stage_ || !stage->is_producer) return IRMutator::visit(stage);
         const ScopedValue<bool> inside(in_stage_, true);
         const Expr wanted = hook("begin_stage", {of_weights(stage->name)});
-        const Stmt body = IRMutator::visit(stage);
+        const Stmt body = described(stage->name, IRMutator::visit(stage));
         return on_gpu_ ? Block::make(Evaluate::make(wanted), body)
                        : IfThenElse::make(wanted != 0, body);
     }
@@ -90,6 +114,8 @@ protected:
                 "a Func inside a GPU thread has a size that depends on the problem, and would "
                 "need device memory: fix its size with bound_extent, or compute it further in");
         }
+        const ScopedBinding<Expr> size(sizes_, allocation->name,
+                                       bytes_of(allocation->type, allocation->extents));
         const int64_t fixed_bytes =
             int64_t{allocation->constant_allocation_size()} * allocation->type.bytes();
         if (fixed_bytes > 0 && !weight_stages_.contains(allocation->name) &&
@@ -126,6 +152,18 @@ protected:
 private:
     Expr of_weights(const std::string& name) const { return weight_stages_.contains(name) ? 1 : 0; }
 
+    Stmt described(const std::string& name, const Stmt& body) const {
+        const auto stage = stages_.find(name);
+        if (stage == stages_.end()) return body;
+        std::string funcs;
+        for (const std::string& func : stage->second.funcs) funcs += " " + func;
+        Expr bytes = make_zero(Float(64));
+        for (const std::string& buffer : stage->second.buffers) {
+            if (const Expr* size = sizes_.find(buffer)) bytes += *size;
+        }
+        return Block::make(Evaluate::make(hook("describe_stage", {name, funcs, bytes})), body);
+    }
+
     [[noreturn]] static void refuse_host_stage() {
         throw std::runtime_error(
             "a stage of this CUDA schedule runs on the host: give the output, and every stage of "
@@ -146,7 +184,9 @@ private:
 
     bool on_gpu_;
     bool in_stage_;
+    const Stages& stages_;
     const std::set<std::string>& weight_stages_;
+    Scope<Expr> sizes_;  ///< Of the buffers in scope, in bytes.
     Scope<> replaced_;
     std::vector<Entry>& entries_;
 };
@@ -154,14 +194,13 @@ private:
 }  // namespace
 
 Module replace_runtime(const Module& module, const std::set<std::string>& weight_stages,
-                       std::vector<Entry>& entries) {
+                       std::vector<Entry>& entries, const Stages& stages) {
     Module result(module.name(), module.target());
     result.set_any_strict_float(module.any_strict_float());
     for (LoweredFunc function : module.functions()) {
-        const bool is_task = function.linkage == LinkageType::Internal;
-        function.body =
-            ReplaceRuntime(module.target().has_gpu_feature(), is_task, weight_stages, entries)
-                .mutate(function.body);
+        function.body = ReplaceRuntime(function, module.target().has_gpu_feature(), stages,
+                                       weight_stages, entries)
+                            .mutate(function.body);
         result.append(function);
     }
     return result;

@@ -8,10 +8,19 @@ from . import _core
 from ._dispatch import handler_for, transpose
 from ._operations import FORWARD, INPUT_GRADIENT, WEIGHT_GRADIENT, read_size
 from ._options import Clamp, Numerics, Padding, PaddingMode, Pair
+from ._plans import load_kernels
 from ._prepared import Plan
 from ._threads import set_num_threads
 
-__all__ = ["Plan", "conv2d", "conv2d_input", "conv2d_weight", "conv_transpose2d", "set_num_threads"]
+__all__ = [
+    "Plan",
+    "conv2d",
+    "conv2d_input",
+    "conv2d_weight",
+    "conv_transpose2d",
+    "load_kernels",
+    "set_num_threads",
+]
 __version__ = _core.version()
 
 Array = TypeVar("Array")
@@ -40,6 +49,7 @@ def conv2d(
     padding_mode: PaddingMode = "zeros",
     clamp: Clamp | None = None,
     memory_format: Any = None,
+    benchmark: bool = False,
 ) -> Array:
     """Cross-correlates `input` with `weight`, as `torch.nn.functional.conv2d` does.
 
@@ -66,13 +76,25 @@ def conv2d(
         clamp: (low, high), applied after the bias. (0, None) is ReLU, and (0, 6) is ReLU6.
         memory_format: For PyTorch tensors. With `torch.preserve_format`, the result is
             channels-last if the input or the weight is. By default it is dense NCHW.
+        benchmark: Times the likely kernels at the first call with these shapes, and remembers the
+            fastest in a file. Unless the numerics are "ordered", the bits depend on which wins.
 
     Raises:
         TypeError: An argument is of the wrong kind or dtype.
         ValueError: A shape, device or option is wrong. Nothing has been written.
     """
     geometry = stride, padding, dilation, groups
-    options = (*geometry, numerics, kernel, rtol, None, clamp, memory_format, padding_mode)
+    options = (
+        *geometry,
+        numerics,
+        kernel,
+        rtol,
+        None,
+        clamp,
+        memory_format,
+        padding_mode,
+        benchmark,
+    )
     result: Array = handler_for(input).compute(FORWARD, input, weight, bias, (), out, options)
     return result
 
@@ -93,6 +115,7 @@ def conv_transpose2d(
     rtol: float | None = None,
     clamp: Clamp | None = None,
     memory_format: Any = None,
+    benchmark: bool = False,
 ) -> Array:
     """As `torch.nn.functional.conv_transpose2d`: `conv2d_input`, plus a bias.
 
@@ -100,7 +123,7 @@ def conv_transpose2d(
     bottom and right, and must be less than the stride or the dilation. `conv2d` explains the rest.
     """
     geometry = stride, padding, dilation, groups
-    options = (*geometry, numerics, kernel, rtol, None, clamp, memory_format, None)
+    options = (*geometry, numerics, kernel, rtol, None, clamp, memory_format, None, benchmark)
     result: Array = transpose(input, weight, bias, output_padding, out, options)
     return result
 
@@ -119,6 +142,7 @@ def conv2d_input(
     kernel: str | None = None,
     rtol: float | None = None,
     padding_mode: PaddingMode = "zeros",
+    benchmark: bool = False,
 ) -> Array:
     """The gradient of `conv2d`'s input, as `torch.nn.grad.conv2d_input` gives it.
 
@@ -126,7 +150,7 @@ def conv2d_input(
     the convolution, and `conv2d` explains them.
     """
     geometry = stride, padding, dilation, groups
-    options = (*geometry, numerics, kernel, rtol, None, None, None, padding_mode)
+    options = (*geometry, numerics, kernel, rtol, None, None, None, padding_mode, benchmark)
     size, compute = read_size("input_size", input_size), handler_for(grad_output).compute
     result: Array = compute(INPUT_GRADIENT, grad_output, weight, None, size, out, options)
     return result
@@ -146,6 +170,7 @@ def conv2d_weight(
     kernel: str | None = None,
     rtol: float | None = None,
     padding_mode: PaddingMode = "zeros",
+    benchmark: bool = False,
 ) -> Array:
     """The gradient of `conv2d`'s weight, as `torch.nn.grad.conv2d_weight` gives it.
 
@@ -153,7 +178,7 @@ def conv2d_weight(
     of the convolution, and `conv2d` explains them.
     """
     geometry = stride, padding, dilation, groups
-    options = (*geometry, numerics, kernel, rtol, None, None, None, padding_mode)
+    options = (*geometry, numerics, kernel, rtol, None, None, None, padding_mode, benchmark)
     size, compute = read_size("weight_size", weight_size), handler_for(input).compute
     result: Array = compute(WEIGHT_GRADIENT, input, grad_output, None, size, out, options)
     return result

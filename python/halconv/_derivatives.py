@@ -46,7 +46,7 @@ def gradients(
         return _by_pytorch(operation, first, second, g, options, needed)
     # A forced kernel and a clamp are for the operation itself, and channels-last is for images.
     of_images = (*options[:5], None, *options[6:8], None, *options[9:])
-    of_weights = (*of_images[:9], None, options[10])
+    of_weights = (*of_images[:9], None, *options[10:])
     calls: Any
     if operation == FORWARD:
         calls = (INPUT_GRADIENT, g, second, first.shape), (WEIGHT_GRADIENT, first, g, second.shape)
@@ -77,7 +77,7 @@ def _of_bias(compute: Compute, g: Tensor, numerics: str, _: None, rtol: float | 
         return g.sum((0, 2, 3) if g.dim() == 4 else (1, 2))
     *batch, channels, height, width = g.shape
     ones = g.new_ones((*batch, 1, height, width))
-    options = (1, 0, 1, 1, "ordered", None, None, None, None, None, None)
+    options = (1, 0, 1, 1, "ordered", None, None, None, None, None, None, None)
     return compute(WEIGHT_GRADIENT, g, ones, None, (1, channels, 1, 1), None, options).view(
         channels
     )

@@ -48,7 +48,7 @@ _SCHEMAS = (
 OPTIONS = (
     "SymInt[] stride, SymInt[] padding, SymInt[] dilation, SymInt groups, str numerics, "
     'str? kernel, float rtol=0., str gradients="halconv", float[]? clamp=None, '
-    'bool channels_last=False, str padding_mode="zeros"'
+    'bool channels_last=False, str padding_mode="zeros", bool benchmark=False'
 )
 library = torch.library.Library("halconv", "DEF")
 for _name, _operands in _SCHEMAS:
@@ -70,7 +70,7 @@ def _unpack(operation: int, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
     first, second, *rest = arguments
     bias = None if operation == WEIGHT_GRADIENT else rest.pop(0)
     size = () if operation == FORWARD else tuple(rest.pop(0))
-    rest += (0.0, "halconv", None, False, "zeros")[len(rest) - 6 :]
+    rest += (0.0, "halconv", None, False, "zeros", False)[len(rest) - 6 :]
     options = (*map(tuple, rest[:3]), *rest[3:8], rest[8] and tuple(rest[8]), *rest[9:])
     return operation, first, second, bias, size, options
 

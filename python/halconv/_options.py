@@ -32,6 +32,7 @@ class Options(NamedTuple):
     clamp: tuple[float, ...] | None
     channels_last: bool  # Of the result. Where it is spelled, it may be a torch.memory_format.
     padding_mode: PaddingMode
+    benchmark: bool
 
 
 def complete(spelled: Spelled) -> Spelled:
@@ -99,6 +100,11 @@ def check_gradients(gradients: Any) -> None:
         raise ValueError(f"gradients is {gradients!r} but must be 'halconv' or 'torch'")
 
 
+def check_benchmark(benchmark: Any) -> None:
+    if benchmark is not None and not isinstance(benchmark, bool):
+        raise TypeError(f"benchmark must be True or False, not {type(benchmark).__name__}")
+
+
 def read_clamp(clamp: Any) -> tuple[float, float] | None:
     if clamp is None:
         return None
@@ -121,7 +127,8 @@ def read_clamp(clamp: Any) -> tuple[float, float] | None:
 
 def read_options(spelled: Spelled) -> Options:
     stride, padding, dilation, groups, numerics, kernel, rtol, gradients = spelled[:8]
-    clamp, layout, padding_mode = spelled[8:]
+    clamp, layout, padding_mode, benchmark = spelled[8:]
+    check_benchmark(benchmark)
     if padding_mode is not None and padding_mode not in PADDING_MODES:
         raise ValueError(f"padding_mode is {padding_mode!r} but must be one of {PADDING_MODES}")
     check_numerics(numerics, rtol)
@@ -139,4 +146,5 @@ def read_options(spelled: Spelled) -> Options:
         read_clamp(clamp),
         layout is True,
         padding_mode or "zeros",
+        bool(benchmark),
     )

@@ -3,6 +3,7 @@
 import contextlib
 import contextvars
 import functools
+import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -87,6 +88,7 @@ def make_plan(
         NUMERICS.index(options.numerics),
         options.kernel,
         options.rtol,
+        options.benchmark,
         workspace_limit,
         *threads,
     )
@@ -100,6 +102,20 @@ def _make(
 ) -> Planned:
     """`context` is only a key: a plan must not outlive its CUDA context, or serve another."""
     return make_plan(operation, layouts, size, threads, read_options(spelled))
+
+
+def load_kernels(directory: str | os.PathLike[str]) -> list[str]:
+    """Offers the winners of a directory from `halconv tune` to later calls. Gives their names.
+
+    Each is chosen for the problem that it won on, on the same device with as many threads, and
+    `kernel=` takes it anywhere. They are native code, so load only a directory that you trust.
+
+    Raises:
+        ValueError: A winner is damaged, or for another processor. None has been loaded.
+    """
+    names = _core.load_kernels(os.path.expanduser(directory))
+    _make.cache_clear()
+    return names
 
 
 _kernels_used = contextvars.ContextVar[list[str] | None]("kernels_used", default=None)

@@ -42,9 +42,12 @@ class Plan:
         padding_mode: PaddingMode = "zeros",
         clamp: Clamp | None = None,
         workspace_limit: int | None = None,
+        benchmark: bool = False,
     ) -> None:
         geometry = stride, padding, dilation, groups
-        options = read_options((*geometry, numerics, kernel, rtol, None, clamp, None, padding_mode))
+        options = read_options(
+            (*geometry, numerics, kernel, rtol, None, clamp, None, padding_mode, benchmark)
+        )
         limit = 0 if workspace_limit is None else integer("workspace_limit", workspace_limit, 1)
         self._framework = framework = framework_of("weight", weight)
         address, weight_layout = layout_of(framework, "weight", weight, "weight")

@@ -71,7 +71,7 @@ def _to_ours(module: Any, classes: Classes, settings: Settings) -> None:
 
 def _to_theirs(module: Any) -> None:
     _set_class(module, nn.ConvTranspose2d if module.transposed else nn.Conv2d)
-    for name in ("numerics", "rtol", "gradients", "clamp", "memory_format"):
+    for name in ("numerics", "rtol", "gradients", "clamp", "memory_format", "benchmark"):
         vars(module).pop(name, None)
 
 

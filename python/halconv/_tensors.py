@@ -94,7 +94,7 @@ def _with_layout(options: Spelled, input: Tensor, weight: Any) -> Spelled:
         last = _is_channels_last(input) or _is_channels_last(weight)
     else:
         last = given == torch.channels_last
-    return (*options[:9], last and input.dim() == 4, options[10])
+    return (*options[:9], last and input.dim() == 4, *options[10:])
 
 
 def compute(

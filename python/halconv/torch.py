@@ -13,6 +13,7 @@ from ._options import (
     Gradients,
     Numerics,
     Spelled,
+    check_benchmark,
     check_gradients,
     check_numerics,
     complete,
@@ -65,12 +66,17 @@ torch.fx.wrap("_convolve")
 torch.fx.wrap("_transpose")
 
 
-def _checked(numerics: Any, rtol: Any, gradients: Any, memory_format: Any) -> dict[str, Any]:
+def _checked(
+    numerics: Any, rtol: Any, gradients: Any, memory_format: Any, benchmark: Any
+) -> dict[str, Any]:
+    check_benchmark(benchmark)
     check_numerics(numerics, rtol)
     check_gradients(gradients)
     _tensors.check_memory_format(memory_format)
     name = next(name for name, each in _FORMATS.items() if each == memory_format)
-    return dict(numerics=numerics, rtol=rtol, gradients=gradients, memory_format=name)
+    return dict(
+        numerics=numerics, rtol=rtol, gradients=gradients, memory_format=name, benchmark=benchmark
+    )
 
 
 class _Settings(nn.modules.conv._ConvNd):
@@ -82,6 +88,7 @@ class _Settings(nn.modules.conv._ConvNd):
     gradients: Gradients = "halconv"
     clamp: Clamp | None = None
     memory_format: str | None = None
+    benchmark: bool = False
 
     def __init__(
         self,
@@ -91,10 +98,11 @@ class _Settings(nn.modules.conv._ConvNd):
         gradients: Gradients = "halconv",
         clamp: Clamp | None = None,
         memory_format: torch.memory_format | None = None,
+        benchmark: bool = False,
         device: Any = None,  # torch.nn.utils.skip_init looks for it by name.
         **kwargs: Any,
     ) -> None:
-        settings = _checked(numerics, rtol, gradients, memory_format)
+        settings = _checked(numerics, rtol, gradients, memory_format, benchmark)
         self.clamp = read_clamp(clamp)
         if kwargs.get("padding_mode") == "symmetric":  # PyTorch would refuse it.
             settings["padding_mode"], kwargs["padding_mode"] = "symmetric", "reflect"
@@ -112,11 +120,12 @@ class _Settings(nn.modules.conv._ConvNd):
             self.clamp,
             _FORMATS[self.memory_format],
             padding_mode,
+            self.benchmark,
         )
 
     def extra_repr(self) -> str:
         words = [super().extra_repr(), f"numerics={self.numerics!r}"]
-        for name in ("rtol", "gradients", "clamp", "memory_format"):
+        for name in ("rtol", "gradients", "clamp", "memory_format", "benchmark"):
             if (value := getattr(self, name)) and value != getattr(_Settings, name):
                 words.append(f"{name}={value!r}")
         return ", ".join(words)
@@ -125,8 +134,9 @@ class _Settings(nn.modules.conv._ConvNd):
 class Conv2d(_Settings, nn.Conv2d):
     """`torch.nn.Conv2d`, with the same arguments and `state_dict`.
 
-    It also takes `numerics`, `rtol`, `clamp` and `memory_format`, as `halconv.conv2d` does. With
-    `gradients="torch"`, the backward pass is PyTorch's own. `padding_mode` may also be "symmetric".
+    It also takes `numerics`, `rtol`, `clamp`, `memory_format` and `benchmark`, as `halconv.conv2d`
+    does. With `gradients="torch"`, the backward pass is PyTorch's own. `padding_mode` may also be
+    "symmetric".
     """
 
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Any:
@@ -159,6 +169,7 @@ def swap_convolutions(
     gradients: Gradients = "halconv",
     memory_format: torch.memory_format | None = None,
     example: Any = None,
+    benchmark: bool = False,
 ) -> SwapReport:
     """Makes each `nn.Conv2d` and `nn.ConvTranspose2d` in `model` halconv's, in place.
 
@@ -172,7 +183,9 @@ def swap_convolutions(
     """
     if isinstance(numerics, Tensor):
         raise TypeError("the second argument is the numerics: pass an input as example=")
-    return _swap.swap(model, _OURS, _checked(numerics, rtol, gradients, memory_format), example)
+    return _swap.swap(
+        model, _OURS, _checked(numerics, rtol, gradients, memory_format, benchmark), example
+    )
 
 
 def restore_convolutions(model: nn.Module) -> SwapReport:

@@ -122,6 +122,12 @@ typedef struct halconv_options {
     /* With HALCONV_FAST, a stronger promise: each output is within this of the exact answer,
      * relative to itself, or else has the bits of HALCONV_ORDERED. It is below 1, and 0 is off. */
     double rtol;
+
+    /* Nonzero to time the most promising kernels and take the fastest, unless `kernel` is set. That
+     * takes memory for a copy of the tensors, and waits for the device. The winner is remembered in
+     * a file that all processes share: $HALCONV_CACHE, or else ~/.cache/halconv/choices.tsv. Unless
+     * the numerics are HALCONV_ORDERED, the bits may then depend on who won. */
+    int32_t benchmark;
 } halconv_options;
 
 /* No sizes yet; stride, dilation and groups of 1; no padding, no bias; dense tensors. */
@@ -193,6 +199,11 @@ HALCONV_API halconv_status halconv_run_prepared(const halconv_plan* plan, const 
                                                 const void* prepared, size_t prepared_size,
                                                 const float* bias, float* output, void* workspace,
                                                 size_t workspace_size, void* stream);
+
+/* Offers the winners of a directory from `halconv tune` to every later plan: all, or on failure
+ * none. They are native code, so the directory must be one that you trust. Unless `names` is NULL,
+ * it gets their names and then a NULL, which are valid until this thread's next such call. */
+HALCONV_API halconv_status halconv_load_kernels(const char* directory, const char* const** names);
 
 /* The message of this thread's latest failure. Valid until its next one. */
 HALCONV_API const char* halconv_last_error(void);

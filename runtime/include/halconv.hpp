@@ -5,6 +5,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 #include "halconv.h"
 
@@ -50,6 +51,15 @@ struct Options : halconv_options {
         numerics = promise;
     }
 };
+
+/// Gives the kernels' names.
+inline std::vector<std::string> load_kernels(const std::string& directory) {
+    const char* const* name = nullptr;
+    detail::check(halconv_load_kernels(directory.c_str(), &name));
+    std::vector<std::string> names;
+    for (; *name != nullptr; ++name) names.emplace_back(*name);
+    return names;
+}
 
 class Plan {
 public:

@@ -11,6 +11,11 @@ HALCONV_HOOK int halconv_hook_begin_stage(halconv_call* call, int of_weights) {
     return call->begin_stage(call, of_weights);
 }
 
+HALCONV_HOOK int halconv_hook_describe_stage(halconv_call* call, const char* name,
+                                             const char* funcs, double bytes) {
+    return call->describe_stage(call, name, funcs, bytes);
+}
+
 HALCONV_HOOK int halconv_hook_launch(halconv_call* call, int entry, const int32_t* shape,
                                      const size_t* sizes, void** arguments,
                                      const int8_t* is_buffer) {

@@ -12,7 +12,7 @@
 extern "C" {
 #endif
 
-#define HALCONV_KERNEL_VERSION 2
+#define HALCONV_KERNEL_VERSION 3
 
 typedef enum halconv_target {
     HALCONV_TARGET_CUDA = 0,
@@ -187,12 +187,19 @@ typedef struct halconv_code {
     const char* bytes;
 } halconv_code;
 
-/* A time taken by this kernel. Among kernels measured on a problem, the plan takes the fastest. */
+/* A time taken by this kernel. Among kernels measured on a problem, the plan takes the fastest.
+ * `device` is a name, then optionally ", 8 threads" or ", 132 multiprocessors". */
 typedef struct halconv_measurement {
     const char* problem;
     const char* device;
     double milliseconds;
 } halconv_measurement;
+
+/* The plan options under which a measured kernel was the fastest. */
+typedef struct halconv_contest {
+    int32_t numerics; /* halconv_numerics */
+    double rtol;
+} halconv_contest;
 
 typedef struct halconv_kernel {
     uint32_t version; /* HALCONV_KERNEL_VERSION */
@@ -213,6 +220,8 @@ typedef struct halconv_kernel {
 
     /* From version 2. Other names that select this kernel, ending with a null pointer; or null. */
     const char* const* former_names;
+    /* From version 3. One for each measurement; or null for the kernel's own numerics. */
+    const halconv_contest* contests;
 } halconv_kernel;
 
 struct halide_buffer_t;
@@ -238,6 +247,9 @@ struct halconv_call {
     void* (*allocate)(halconv_call*, uint64_t bytes);
     int (*release)(halconv_call*, void* memory);
     int (*fail)(halconv_call*, const char* message);
+    /* For profiles, after `begin_stage`: the root Func's name, those of all the Funcs that it
+     * computes with a space before each, and the size of the buffers that it reads and writes. */
+    int (*describe_stage)(halconv_call*, const char* name, const char* funcs, double bytes);
 };
 
 /* Offers a kernel to every later plan. It must stay loaded. Libraries made by halconv_add_kernel

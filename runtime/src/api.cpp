@@ -2,14 +2,13 @@
 #include <cstdio>
 
 #include "error.hpp"
-#include "execution/plan.hpp"
 #include "problem/problem_string.hpp"
+#include "tuning/benchmark.hpp"
+#include "tuning/load.hpp"
 
 using namespace halconv::runtime;
 
-struct halconv_plan : Plan {
-    using Plan::Plan;
-};
+struct halconv_plan : Plan {};
 
 namespace {
 
@@ -112,10 +111,12 @@ halconv_status halconv_plan_create(const halconv_problem* problem, const halconv
                     " but must be HALCONV_ORDERED, HALCONV_FAST or HALCONV_TF32");
         }
         *plan =
-            new halconv_plan(shape, open_device(given),
-                             PlanOptions{static_cast<halconv_numerics>(given.numerics),
-                                         given.kernel != nullptr ? given.kernel : "",
-                                         given.workspace_limit, registered_kernels(), given.rtol});
+            new halconv_plan{make_plan(shape, open_device(given),
+                                       {.numerics = static_cast<halconv_numerics>(given.numerics),
+                                        .kernel = given.kernel != nullptr ? given.kernel : "",
+                                        .workspace_limit = given.workspace_limit,
+                                        .rtol = given.rtol,
+                                        .benchmark = given.benchmark != 0})};
     });
 }
 
@@ -170,6 +171,18 @@ halconv_status halconv_run_prepared(const halconv_plan* plan, const float* input
 
 halconv_status halconv_register_kernel(const halconv_kernel* kernel) {
     return guarded([&] { register_kernel(*required(kernel, "kernel")); });
+}
+
+halconv_status halconv_load_kernels(const char* directory, const char* const** names) {
+    return guarded([&] {
+        thread_local std::vector<std::string> loaded;
+        thread_local std::vector<const char*> list;
+        loaded = load_kernels(required(directory, "directory"));
+        list.assign(loaded.size() + 1, nullptr);
+        std::ranges::transform(loaded, list.begin(),
+                               [](const std::string& name) { return name.c_str(); });
+        if (names != nullptr) *names = list.data();
+    });
 }
 
 const char* halconv_last_error(void) { return last_error.data(); }

@@ -18,7 +18,7 @@ using namespace halconv;
 
 class PixelVectors : public CpuSchedule {
     const int vectors = parameter("vectors", 2, {1, 2, 4});
-    const int rows = parameter("rows", 4, {1, 2, 4, 7, 8});
+    const int rows = parameter("rows", 4, {1, 2, 4, 8}, Divides{Fit::output_height});
     const int channels = parameter("channels", 1, {1, 2, 3, 4});
     const int rows_per_task = parameter("rows_per_task", 64, {16, 32, 64});
     const int columns_per_task = parameter("columns_per_task", 256, {128, 256, 512});

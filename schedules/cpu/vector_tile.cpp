@@ -19,7 +19,8 @@ using namespace halconv;
 
 class VectorTile : public CpuSchedule {
     const int vectors = parameter("vectors", 2, {1, 2, 3, 4});
-    const int pixels_per_run = parameter("pixels_per_run", 5, {3, 4, 5, 6, 7, 8, 10, 12, 14});
+    const int pixels_per_run =
+        parameter("pixels_per_run", 5, {3, 4, 5, 6, 8, 12, 14}, Divides{Fit::output_width});
     const int runs_per_row = parameter("runs_per_row", 32, {8, 16, 32});
     const int rows_per_task = parameter("rows_per_task", 4, {1, 2, 4, 8});
     const int terms_per_step = parameter("terms_per_step", 1024, {256, 512, 1024, 2048});

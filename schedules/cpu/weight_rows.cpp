@@ -16,7 +16,7 @@ using namespace Halide;
 using namespace halconv;
 
 class WeightRows : public CpuWeightSchedule {
-    const int rows = parameter("rows", 8, {3, 4, 5, 7, 8});
+    const int rows = parameter("rows", 8, {2, 4, 8}, Divides{Fit::filter_height});
     const int lanes = parameter("lanes", 8, {4, 8, 16});
 
     void describe(Traits& traits) const override {

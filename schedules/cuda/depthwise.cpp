@@ -30,10 +30,12 @@ class Depthwise : public CudaSchedule {
 
     const bool staged = parameter("staged", false, {false, true});
     const int columns_per_thread =
-        parameter("columns_per_thread", 1, {1, 2, 4, 7, 8, 12, 14, 16, 28, 32});
-    const int rows_per_thread = parameter("rows_per_thread", 8, {1, 2, 4, 7, 8, 14});
+        parameter("columns_per_thread", 1, {1, 2, 4, 8, 16, 32}, Divides{Fit::output_width});
+    const int rows_per_thread =
+        parameter("rows_per_thread", 8, {1, 2, 4, 8, 16}, Divides{Fit::output_height});
     const int thread_columns = parameter("thread_columns", 32, {1, 2, 4, 8, 16, 32, 64});
-    const int thread_rows = parameter("thread_rows", 1, {1, 2, 4, 8, 14, 16, 28, 32, 64});
+    const int thread_rows =
+        parameter("thread_rows", 1, {1, 2, 4, 8, 16, 32, 64}, Divides{Fit::output_height});
     const int thread_groups = parameter("thread_groups", 4, {1, 2, 4, 8, 16});
     const int blocks_per_sm = parameter("blocks_per_sm", 2, {1, 2, 4, 8});
     const int chunks_per_row = parameter("chunks_per_row", 1, {1, 2, 4});

@@ -27,9 +27,9 @@ class Fft : public CudaFftSchedule {
     const int squares_per_block = parameter("squares_per_block", 4, {4, 8});
 
     const int squares_per_thread =
-        parameter("squares_per_thread", 4, {2, 3, 4, 5, 6, 7, 9, 10, 13});
+        parameter("squares_per_thread", 4, {2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13});
     const int channels_per_thread = parameter("channels_per_thread", 4, {2, 4, 8});
-    const int thread_squares = parameter("thread_squares", 8, {2, 4, 5, 6, 7, 8, 10, 12});
+    const int thread_squares = parameter("thread_squares", 8, {2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12});
     const int thread_channels = parameter("thread_channels", 16, {8, 16, 32});
     const int terms_per_step = parameter("terms_per_step", 8, {8, 16, 32});
     const int terms_per_chunk = parameter("terms_per_chunk", 4, {2, 4, 8});  // Unrolled.

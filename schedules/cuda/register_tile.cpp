@@ -35,15 +35,16 @@ class RegisterTile : public CudaSchedule {
 
     // Odd sizes are worth searching. The best tile divides the image evenly, and gives a number of
     // blocks just under a multiple of what the GPU runs at once (a wave).
-    const int pixels_per_thread = parameter(
-        "pixels_per_thread", 8, {4,  7,  8,  9,  11, 12, 13, 14, 15, 16, 18, 19, 20, 21, 22,
-                                 23, 24, 25, 27, 28, 29, 31, 32, 35, 38, 41, 45, 49, 57, 61});
-    const int channels_per_thread = parameter("channels_per_thread", 8, {1, 2, 3, 4, 5, 6, 8});
-    const int thread_columns = parameter("thread_columns", 4, {1, 2, 3, 4, 5, 6, 8, 9, 11});
-    const int thread_rows = parameter(
-        "thread_rows", 8,
-        {2, 3, 4, 5, 6, 7, 8, 14, 16, 19, 23, 25, 28, 29, 31, 32, 35, 38, 41, 45, 49, 57, 61});
-    const int thread_channels = parameter("thread_channels", 4, {1, 2, 3, 4, 5, 8, 11, 16, 32});
+    const int pixels_per_thread =
+        parameter("pixels_per_thread", 8, {4, 8, 12, 16, 24, 32, 64}, Divides{Fit::output_width});
+    const int channels_per_thread =
+        parameter("channels_per_thread", 8, {1, 2, 4, 8}, Divides{Fit::group_outputs});
+    const int thread_columns =
+        parameter("thread_columns", 4, {1, 2, 4, 8, 12}, Divides{Fit::output_width});
+    const int thread_rows =
+        parameter("thread_rows", 8, {2, 4, 8, 16, 32, 64}, Divides{Fit::output_height});
+    const int thread_channels =
+        parameter("thread_channels", 4, {1, 2, 4, 8, 16, 32}, Divides{Fit::group_outputs});
     const int blocks_per_sm = parameter("blocks_per_sm", 2, {1, 2, 3, 4});
 
     // A longer step means fewer barriers and more shared memory. A longer chunk means more reuse of

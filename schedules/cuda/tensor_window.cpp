@@ -23,7 +23,7 @@ class TensorWindow : public CudaSchedule {
     const int filter_height = parameter("filter_height", 3, Fit::filter_height);
     const bool tf32 = parameter("tf32", false, {false, true});  // As in tensor_tile.
 
-    const int rows_per_warp = parameter("rows_per_warp", 7, {2, 4, 7, 8});
+    const int rows_per_warp = parameter("rows_per_warp", 7, {2, 4, 8}, Divides{Fit::output_height});
     const int channels_per_warp = parameter("channels_per_warp", 32, {16, 32, 64});
     const int warp_rows = parameter("warp_rows", 2, {1, 2, 4});
     const int warp_channels = parameter("warp_channels", 2, {1, 2, 4});

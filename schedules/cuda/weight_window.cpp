@@ -22,10 +22,13 @@ class WeightWindow : public CudaWeightSchedule {
     const int stride_x = parameter("stride_x", 1, Fit::stride_x);
     const int dilation_x = parameter("dilation_x", 1, Fit::dilation_x);
 
-    const int weights_per_thread = parameter("weights_per_thread", 8, {1, 3, 5, 7, 8, 16, 32});
-    const int thread_rows = parameter("thread_rows", 8, {3, 5, 7, 8, 16, 32, 64});
+    const int weights_per_thread =
+        parameter("weights_per_thread", 8, {1, 2, 4, 8, 16, 32}, Divides{Fit::filter_width});
+    const int thread_rows =
+        parameter("thread_rows", 8, {2, 4, 8, 16, 32, 64}, Divides{Fit::filter_height});
     const int thread_groups = parameter("thread_groups", 16, {1, 2, 4, 8, 16, 32});
-    const int columns_per_step = parameter("columns_per_step", 16, {8, 16, 28, 32, 64});
+    const int columns_per_step =
+        parameter("columns_per_step", 16, {8, 16, 32, 64}, Divides{Fit::output_width});
     const int chunks_per_step = parameter("chunks_per_step", 1, {1, 2, 4});
     const int blocks_per_sm = parameter("blocks_per_sm", 4, {2, 4, 8});
 

@@ -88,7 +88,27 @@ struct Traits {
 };
 
 /// A parameter that `halconv tune` and `./dev try` set from the problem, instead of searching it.
-enum class Fit { filter_height, filter_width, stride_y, stride_x, dilation_y, dilation_x, padding };
+enum class Fit {
+    filter_height,
+    filter_width,
+    stride_y,
+    stride_x,
+    dilation_y,
+    dilation_x,
+    padding,
+    // A kernel must work at any value of these. They can only say which one to be fastest at.
+    batch,
+    groups,
+    group_inputs,
+    group_outputs,
+    output_height,
+    output_width,
+};
+
+/// The size of the problem that a parameter cuts into tiles.
+struct Divides {
+    Fit size;
+};
 
 /// The filters that a kernel serves.
 struct FilterRange {
@@ -127,6 +147,10 @@ protected:
                          std::initializer_list<int> search = {});
     static bool parameter(std::string_view name, bool default_value,
                           std::initializer_list<bool> search = {});
+    /// The same, but the search adds the values that cut a size of the problem into parts as nearly
+    /// equal as can be, and that lie between the least and the greatest of `search`.
+    static int parameter(std::string_view name, int default_value,
+                         std::initializer_list<int> search, Divides divides);
     static int parameter(std::string_view name, int default_value, Fit fit);
     static bool parameter(std::string_view name, bool default_value, Fit fit);
     /// Declares min_filter_width, max_filter_width, min_filter_height and max_filter_height, which

@@ -47,6 +47,17 @@ inline testing::AssertionResult ends(const Outcome& outcome, int status, const s
            << said;
 }
 
+/// Makes the plan's own choices in a tuning directory take this long, whatever they really took.
+inline void set_baselines(const std::string& directory, double milliseconds) {
+    const std::string file = directory + "/baselines.jsonl";
+    std::string lines;
+    for (Json baseline : json_lines(support::read_file(file))) {
+        baseline["median_ms"] = baseline["min_ms"] = baseline["max_ms"] = milliseconds;
+        lines += harness::json_line(baseline);
+    }
+    support::write_file(file, lines);
+}
+
 class InScratchDirectory : public testing::Test {
 protected:
     std::string path(const std::string& name) const { return scratch_.path() / name; }

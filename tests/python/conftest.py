@@ -24,6 +24,11 @@ def exact_pytorch():
     torch.backends.cudnn.deterministic = True
 
 
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("HALCONV_CACHE", str(tmp_path / "choices.tsv"))
+
+
 def pytest_configure():
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # JAX would take most of the GPU.
     os.environ["JAX_NUM_CPU_DEVICES"] = "2"

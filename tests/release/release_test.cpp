@@ -94,7 +94,15 @@ TEST_F(ReleasedTuning, ItsCandidateLoadsAndIsMeasured) {
     if (!has_avx2()) GTEST_SKIP() << "the candidate is for AVX2";
     fs::remove(path("tuning/results.jsonl"));
     EXPECT_TRUE(ends(tune({"measure"}), 0, winner + " (1 of 1 candidates work)"));
+    set_baselines(directory, 1e3);
     EXPECT_TRUE(ends(tune({"adopt", "--catalog", path("new.json")}), 0, winner));
+}
+
+TEST_F(ReleasedTuning, ItsWinnerIsLoadedIntoPlans) {
+    if (!has_avx2()) GTEST_SKIP() << "the candidate is for AVX2";
+    EXPECT_TRUE(ends(halconv({"bench", "n=1,c=2,h=24,w=24,o=2,k=3", "--device", "cpu", "--kernels",
+                              directory, "--kernel", winner}),
+                     0, "verified  " + winner));
 }
 
 TEST_F(ReleasedTuning, IsAdoptedIntoItsCatalogUnchanged) {

@@ -110,6 +110,20 @@ TEST_F(Choice, AMeasurementCountsOnlyForItsProblemAndDevice) {
     EXPECT_EQ(order(), "measured; snug; other_device; other_problem; ");
 }
 
+TEST_F(Choice, AMeasurementCountsOnlyForAsManyMultiprocessors) {
+    add("snug", 32);
+    add("larger", 64, {problem, "This GPU, 16 multiprocessors", 1e-9});
+    add("same", 128, {problem, "This GPU, 8 multiprocessors", 1e9});
+    EXPECT_EQ(order(), "same; snug; larger; ");
+}
+
+TEST_F(Choice, AFastWinnerOutranksEveryEstimate) {
+    add("ordered", 32);
+    add("fast", 32).numerics = HALCONV_FAST;
+    add("winner", 128, {problem, "This GPU", 1e9}).numerics = HALCONV_FAST;
+    EXPECT_EQ(order(HALCONV_FAST), "winner; ordered; fast; ");
+}
+
 TEST_F(Choice, AMistypedMeasurementNamesItsKernel) {
     add("mistyped", 32, {"n=1,c=2", "This GPU", 1});
     EXPECT_TRUE(

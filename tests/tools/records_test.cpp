@@ -54,6 +54,30 @@ TEST_F(Records, SurviveAByteOrderMarkCarriageReturnsAndBlankLines) {
     EXPECT_EQ(written["kernels"][1]["measured"][0]["median_ms"], 2);
 }
 
+TEST_F(Records, OnlyAWinBeyondTheNoiseIsAdopted) {
+    Json baseline = result;  // Its runs are 1 ms apart.
+    baseline["kernel"] = "shipped";
+    for (const auto& [milliseconds, said] :
+         {std::pair(2.9, "nothing to adopt"), std::pair(3.1, "mine_1")}) {
+        baseline["median_ms"] = baseline["min_ms"] = milliseconds;
+        support::write_file(path("baselines.jsonl"), mangled(baseline.dump() + '\n'));
+        EXPECT_TRUE(ends(adopt(), 0, said));
+    }
+}
+
+TEST_F(Records, TwoDirectoriesAreComparedOnAPageElsewhere) {
+    std::filesystem::create_directory(path("other"));
+    result["median_ms"] = 0.5;
+    result["processors"] = 8;
+    support::write_file(path("other/results.jsonl"), result.dump());
+    const Words report{"tune", "report", "--dir", path(""), "--dir", path("other"), "--output"};
+    EXPECT_TRUE(ends(halconv(report + Words{path("page.html")}), 0,
+                     "4.00x  " + path("other") + " on Some CPU, 8 threads"));
+    EXPECT_NE(support::read_file(path("page.html")).find(R"("speedup":4.0)"), std::string::npos);
+    EXPECT_FALSE(std::filesystem::exists(path("comparison.html")));
+    EXPECT_TRUE(ends(halconv(report + Words{path("no/page.html")}), 2, "--output FILE"));
+}
+
 TEST_F(Records, ADamagedCatalogIsNamedAndLeftAlone) {
     const std::string start = R"({"version": 1, "kernels": [)";
     const std::vector<std::pair<std::string, std::string>> files{

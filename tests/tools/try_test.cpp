@@ -69,7 +69,25 @@ TEST(Try, CatchesAnInfinityThatLeavesItsWindow) {
              1, "zero times Inf is NaN"));
 }
 
+TEST(Try, RunsAnAutoscheduler) {
+    const std::string problem = "n=1,c=4,h=32,w=32,o=4,k=3";
+    EXPECT_TRUE(
+        ends(halconv({"try", "--autoscheduler", "Mullapudi2016", problem, "--device", "cpu"}), 0,
+             "verified"));
+    EXPECT_TRUE(ends(halconv({"try", "--autoscheduler", "Adams", problem}), 2, "is not Adams2019"));
+    EXPECT_TRUE(ends(halconv({"try", "cuda/naive", "--autoscheduler", "Li2018"}), 2, "not both"));
+}
+
 using TryInScratch = InScratchDirectory;
+
+TEST_F(TryInScratch, KeepsListingsAndProfiles) {
+    EXPECT_TRUE(
+        ends(try_file("tests/tools/schedules/planted.cpp", {"--keep", path("kept"), "--profile"}),
+             0, "output of trial"));
+    EXPECT_NE(support::read_file(path("kept/trial.s")).find("halconv_kernel_trial_pipeline:"),
+              std::string::npos);
+    EXPECT_NE(support::read_file(path("kept/trial.stmt.html")).find("<html"), std::string::npos);
+}
 
 TEST_F(TryInScratch, CatchesAStagedTileThatIsOneShort) {
     const std::string right = support::read_file(source_path("examples/tutorial/3_staged.cpp"));

@@ -84,6 +84,11 @@ TEST_F(Tune, SurvivesBadCandidatesAndAKillThenShipsTheWinner) {
     EXPECT_NE(page.find("\\u003cb>missing"), std::string::npos);
     EXPECT_EQ(page.find("<b>missing"), std::string::npos);
 
+    set_baselines(directory, 1e-9);
+    EXPECT_TRUE(ends(on_directory({"report"}), 0, "no candidate beats it"));
+    EXPECT_TRUE(ends(on_directory({"adopt", "--catalog", catalog}), 0, "nothing to adopt"));
+    EXPECT_FALSE(std::filesystem::exists(catalog));
+    set_baselines(directory, 1e3);
     ASSERT_TRUE(ends(on_directory({"adopt", "--catalog", catalog}), 0, "rebuild"));
     const std::string adopted = read_file(catalog);
     on_directory({"adopt", "--catalog", catalog});
@@ -124,6 +129,7 @@ TEST_F(Tune, NeverReusesAnotherDevicesResultsOrAnEditedSchedules) {
     EXPECT_TRUE(ends(measured, 0, "not reusing the results from Another CPU"));
     EXPECT_TRUE(ends(measured, 0, "2 new results"));
 
+    set_baselines(directory, 1e3);
     std::ofstream(schedule, std::ios::app) << "const char* edited() { return \"edited\"; }\n";
     EXPECT_TRUE(ends(on_directory({"adopt", "--catalog", catalog}), 2, "has been edited"));
     EXPECT_FALSE(std::filesystem::exists(catalog));
@@ -131,6 +137,99 @@ TEST_F(Tune, NeverReusesAnotherDevicesResultsOrAnEditedSchedules) {
     EXPECT_TRUE(ends(again, 0, "not reusing 2 candidates"));
     EXPECT_TRUE(ends(again, 0, "2 new results"));
     EXPECT_TRUE(ends(on_directory({"report"}), 0, "leaving out 4 results"));
+}
+
+TEST_F(Tune, AHeaderCountsAndAMovedProjectIsAdopted) {
+    std::filesystem::create_directory(path("my project"));
+    const std::string header = path("my project/size.hpp"), mine = path("my project/mine.cpp");
+    write_file(header, "// As it was tuned.\n");
+    write_file(mine, "#include \"size.hpp\"\n" + read_file(schedule));
+    ASSERT_TRUE(ends(halconv({"tune", "run", problem, "--dir", path("my project/tuning"),
+                              "--schedule", mine, "--set", "fault=0", "--candidates", "1"}),
+                     0, "the plan's choice under ordered"));
+    set_baselines(path("my project/tuning"), 1e3);
+    std::filesystem::rename(path("my project"), path("moved"));
+    const auto adopted_file = [&](const std::string& from) {
+        EXPECT_TRUE(
+            ends(halconv({"tune", "adopt", "--dir", from, "--catalog", catalog}), 0, "rebuild"));
+        return Json::parse(read_file(catalog))["kernels"].back()["file"].get<std::string>();
+    };
+    EXPECT_EQ(adopted_file(path("moved/tuning")), "moved/mine.cpp");
+
+    write_file(path("moved/size.hpp"), "// As it is now.\n");
+    EXPECT_TRUE(
+        ends(halconv({"tune", "adopt", "--dir", path("moved/tuning"), "--catalog", catalog}), 2,
+             "size.hpp has been edited"));
+
+    std::filesystem::rename(path("moved/tuning"), directory);
+    std::filesystem::remove_all(path("moved"));
+    const std::filesystem::path kept = path(adopted_file(directory));
+    EXPECT_EQ(read_file(kept.parent_path() / "size.hpp"), "// As it was tuned.\n");
+}
+
+TEST_F(Tune, RetriesWhatFailedByAccident) {
+    // A compiler that cannot link a kernel while the file `full` exists.
+    write_file(path("c++"),
+               "#!/bin/sh\nif [ \"$1\" = -shared -a -e " + path("full") +
+                   " ]; then echo No space left on device >&2; exit 1; fi\nexec c++ \"$@\"\n");
+    std::filesystem::permissions(path("c++"), std::filesystem::perms::owner_all);
+    write_file(path("full"), "");
+    const Words command = Words{"env", "CXX=" + path("c++"), HALCONV_COMMAND} + working_search();
+    ASSERT_TRUE(ends(support::run_process(command), 1, "no candidate works"));
+    std::filesystem::remove(path("full"));
+    ASSERT_TRUE(ends(support::run_process(command), 0, "2 of 2 candidates work"));
+
+    const std::string library =
+        path("tuning/kernels/" + results().back()["candidate"].get<std::string>() + ".so");
+    const std::string whole = read_file(library);
+    write_file(library, whole.substr(0, whole.size() / 2));
+    std::filesystem::remove(results_file);
+    EXPECT_TRUE(ends(on_directory({"measure"}), 0, "1 of 2 candidates work"));
+    write_file(library, whole);
+    EXPECT_TRUE(ends(on_directory({"measure"}), 0, "2 of 2 candidates work"));
+}
+
+TEST_F(Tune, ItsWinnerIsLoadedWithNoRebuild) {
+    ASSERT_TRUE(ends(halconv(working_search() + Words{"--candidates", "1"}), 0, "1 new results"));
+    const Json result = results().at(0);
+    const std::string name = result["candidate"];
+    const Words explain{"kernels", problem, "--device", "cpu", "--json", "--kernels", directory};
+    const auto chosen = [&] { return json_lines(halconv(explain).output).at(0)["name"]; };
+    set_baselines(directory, 1e-9);
+    EXPECT_NE(chosen(), name);
+    EXPECT_TRUE(ends(
+        halconv({"bench", problem, "--device", "cpu", "--kernels", directory, "--kernel", name}), 0,
+        "verified  " + name));
+    set_baselines(directory, 1e3);
+    EXPECT_EQ(chosen(), name);
+
+    const auto with = [&](const char* member, const Json& value) {
+        Json changed = result;
+        changed[member] = value;
+        write_file(results_file, harness::json_line(changed));
+    };
+    with("processors", 4000);
+    EXPECT_EQ(halconv(explain).output.find("measured at"), std::string::npos);
+    with("architecture", "sm_999");
+    EXPECT_TRUE(ends(halconv(explain), 2, name + " is for sm_999"));
+    with("library_hash", "0");
+    EXPECT_TRUE(ends(halconv(explain), 2, name + " is damaged"));
+    std::filesystem::remove_all(path("tuning/kernels"));
+    EXPECT_TRUE(ends(halconv(explain), 2, name + " is missing"));
+    EXPECT_TRUE(
+        ends(halconv({"kernels", "--kernels", path("nowhere")}), 2, "there is no directory"));
+}
+
+TEST_F(Tune, SearchesSizesThatDivideTheProblems) {
+    std::string text = read_file(schedule);
+    const std::string listed = "{8, 16, 24}";
+    write_file(schedule, text.replace(text.find(listed), listed.size(),
+                                      "{8, 16}, Divides{Fit::output_width}"));
+    std::set<int> lengths;
+    for (const Json& candidate : json_lines(
+             halconv(search("build", directory) + Words{"--set", "fault=0", "--json"}).output))
+        lengths.insert(candidate["parameters"]["run_length"].get<int>());
+    EXPECT_EQ(lengths, (std::set{8, 11, 16}));  // The output has 22 columns.
 }
 
 TEST_F(Tune, ADirectoryHoldsResultsForOneRtol) {

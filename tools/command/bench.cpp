@@ -51,7 +51,9 @@ void print_row(const Json& result, size_t label_width) {
         std::cout << "WRONG from " << result["kernel"].get<std::string>() << ": "
                   << result["error"].get<std::string>();
     }
-    std::cout << '\n' << std::flush;
+    std::cout << '\n';
+    if (result.contains("stages")) harness::print_stages(result["stages"]);
+    std::cout << std::flush;
 }
 
 Json measure(harness::Workload& workload, const runtime::Plan& plan, const DeviceInfo& device,
@@ -69,7 +71,7 @@ Json measure(harness::Workload& workload, const runtime::Plan& plan, const Devic
                 {"device", device.name},
                 {"target", device.gpu ? "cuda" : "cpu"},
                 {"kernel", plan.kernel().name()},
-                {"numerics", harness::numerics_name(numerics)},
+                {"numerics", numerics_name(numerics)},
                 {"median_ms", nullptr},
                 {"verified", fault.empty()}};
     if (plan.rtol() > 0) result["rtol"] = plan.rtol();
@@ -120,14 +122,18 @@ int bench(const CommonFlags& common, const BenchFlags& flags) {
         harness::Workload workload(*testbed, shape);
         if (i == 0 && !common.json) {
             progress.clear();
-            std::cout << testbed->info().name << ", " << harness::numerics_name(common.numerics);
+            std::cout << testbed->info().name << ", " << numerics_name(common.numerics);
             if (common.rtol > 0) std::cout << ", rtol " << common.rtol;
             std::cout << '\n';
         }
         for (const runtime::Plan& plan : plans) {
             progress.show(step + ": " + plan.kernel().name());
             Json result = measure(workload, plan, testbed->info(), common.numerics, flags.prepared);
-            if (!result["verified"].get<bool>()) status = failed;
+            if (!result["verified"].get<bool>()) {
+                status = failed;
+            } else if (flags.profile) {
+                result["stages"] = harness::stages_json(workload.profile(plan), testbed->info());
+            }
             if (!problems[i].name.empty()) result["name"] = problems[i].name;
             if (flags.all_kernels) result["chosen"] = &plan == plans.data();
             progress.clear();

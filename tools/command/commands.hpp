@@ -16,9 +16,10 @@ struct CommonFlags {
     std::string kernel;
     bool json = false;
     double rtol = 0;
+    bool benchmark = false;
 
     runtime::PlanOptions plan_options(const std::string& forced) const {
-        return {.numerics = numerics, .kernel = forced, .rtol = rtol};
+        return {.numerics = numerics, .kernel = forced, .rtol = rtol, .benchmark = benchmark};
     }
 };
 
@@ -34,10 +35,19 @@ struct BenchFlags {
     std::string suite;
     bool all_kernels = false;
     bool prepared = false;
+    bool profile = false;
 };
 int bench(const CommonFlags& common, const BenchFlags& flags);
 
 /// `problem` may be empty.
 int kernels(const CommonFlags& common, const std::string& problem);
+
+struct ModelFlags {
+    std::string file;
+    std::vector<std::string> problems;
+};
+int record_timings(const CommonFlags& common, const ModelFlags& flags);
+int check_model(const CommonFlags& common, const ModelFlags& flags);
+int fit_model(const ModelFlags& flags);
 
 }  // namespace halconv::command

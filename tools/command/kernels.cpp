@@ -22,7 +22,7 @@ Json describe(const Kernel& kernel) {
              {"target", kernel.on_gpu() ? "cuda" : "cpu"},
              {"operation", operation_names.at(traits.operation)},
              {"method", method_of(traits).name},
-             {"numerics", harness::numerics_name(traits.numerics)},
+             {"numerics", numerics_name(traits.numerics)},
              {"parameters", harness::parameters_json(kernel.descriptor->parameters)},
              {"tile", {traits.tile_width, traits.tile_height, traits.tile_channels}}};
     if (kernel.on_gpu()) {
@@ -31,7 +31,7 @@ Json describe(const Kernel& kernel) {
         row["spill_bytes"] = traits.spill_bytes;
         row["shared_bytes"] = traits.shared_bytes;
     } else {
-        row["isa"] = harness::isa_name(kernel.target());
+        row["isa"] = isa_name(kernel.target());
     }
     return row;
 }

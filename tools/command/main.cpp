@@ -27,7 +27,7 @@ void add_device(CLI::App& app, CommonFlags& common) {
 void add_numerics(CLI::App& app, CommonFlags& common) {
     const auto set = [&](const std::string& name) {
         common.numerics = static_cast<halconv_numerics>(
-            std::ranges::find(harness::numerics_names, name) - harness::numerics_names.begin());
+            std::ranges::find(runtime::numerics_names, name) - runtime::numerics_names.begin());
     };
     app.add_option_function<std::string>("--numerics", set,
                                          "The promise to keep (default: ordered)")
@@ -48,6 +48,29 @@ CLI::Option* add_kernel(CLI::App& app, CommonFlags& common) {
                           "Force a kernel, by its name in `halconv kernels`");
 }
 
+/// The flags that widen or change a plan's choice.
+void add_choice(CLI::App& app, CommonFlags& common) {
+    app.add_option_function<std::vector<std::string>>(
+           "--kernels",
+           [](const std::vector<std::string>& directories) {
+               for (const std::string& directory : directories) load_kernels(directory);
+           },
+           "Load a tuning directory's winners, which are native code; may be repeated")
+        ->type_name("DIR")
+        ->allow_extra_args(false);
+    app.add_flag("--benchmark", common.benchmark, "Choose the kernel by timing the likely ones");
+}
+
+void add_profile(CLI::App& app, bool& profile) {
+    app.add_flag("--profile", profile, "Time each stage, and compare it with the device's peaks");
+}
+
+CLI::Option* add_autoscheduler(CLI::App& app, std::string& name) {
+    return app.add_option(
+        "--autoscheduler", name,
+        "In place of a schedule: Adams2019 (CPU), Anderson2021 (GPU), Li2018 or Mullapudi2016");
+}
+
 class Interface {
 public:
     Interface() {
@@ -58,6 +81,7 @@ public:
         add_kernels();
         add_try();
         add_tune();
+        add_model();
     }
 
     int execute(int argc, char** argv) {
@@ -65,8 +89,8 @@ public:
             app_.parse(argc, argv);
         } catch (const CLI::ParseError& error) {
             if (app_.get_subcommands().empty() && error.get_exit_code() != 0) {
-                std::cerr
-                    << "halconv: start with run, bench, kernels, try or tune, or see --help\n";
+                std::cerr << "halconv: start with run, bench, kernels, try, tune or model, or see "
+                             "--help\n";
                 return bad_input;
             }
             return app_.exit(error) == 0 ? done : bad_input;
@@ -92,6 +116,7 @@ private:
         app.add_option("--clamp", run_.clamp, "Bounds for the output, low x high: 0xinf is a ReLU");
         add_common(app, common_);
         add_kernel(app, common_);
+        add_choice(app, common_);
         app.callback([this] { status_ = run(common_, run_); });
     }
 
@@ -106,6 +131,8 @@ private:
         app.add_flag("--prepared", bench_.prepared,
                      "Also time each with its weights prepared ahead");
         add_common(app, common_);
+        add_choice(app, common_);
+        add_profile(app, bench_.profile);
         app.callback([this] { status_ = bench(common_, bench_); });
     }
 
@@ -114,18 +141,21 @@ private:
             *app_.add_subcommand("kernels", "List the kernels, or explain a plan's choice");
         app.add_option("PROBLEM", problem_, problem_help);
         add_common(app, common_);
+        add_choice(app, common_);
         app.callback([this] { status_ = kernels(common_, problem_); });
     }
 
     void add_try() {
         CLI::App& app =
             *app_.add_subcommand("try", "Compile one schedule file, check it and time it");
-        app.add_option("FILE", try_.schedule, "A schedule file, or a name such as cuda/naive")
-            ->required();
+        app.add_option("FILE", try_.schedule, "A schedule file, or a name such as cuda/naive");
+        add_autoscheduler(app, try_.autoscheduler);
+        add_profile(app, try_.profile);
         app.add_option("WORDS", try_.words, "Parameters as name=value, and a problem");
         app.add_option("--arch", try_.architecture, architecture_help);
-        app.add_option("--keep", try_.listings,
-                       "A directory for the lowered statement and the PTX");
+        app.add_option(
+            "--keep", try_.listings,
+            "A directory for the lowered statement, as text and HTML, and the PTX or assembly");
         add_device(app, common_);
         app.callback([this] { status_ = tune::try_schedule(common_, try_); });
 
@@ -139,7 +169,6 @@ private:
         parent.require_subcommand(1);
         const auto add = [&](const char* name, const char* help, std::function<int()> action) {
             CLI::App* app = parent.add_subcommand(name, help);
-            app->add_option("--dir", tune_.directory, "The tuning directory")->required();
             app->callback([this, action = std::move(action)] { status_ = action(); });
             return app;
         };
@@ -155,10 +184,17 @@ private:
         CLI::App* adopt =
             add("adopt", "Write the winners into a catalog", [this] { return tune::adopt(tune_); });
 
+        for (CLI::App* app : {run, build, measure, adopt})
+            app->add_option("--dir", tune_.directory, "The tuning directory")->required();
+        report->add_option("--dir", tune_.reported, "A tuning directory; several are compared")
+            ->required()
+            ->allow_extra_args(false);
+        report->add_option("--output", tune_.output, "The page (default: in the first directory)");
         for (CLI::App* app : {run, build}) {
             app->add_option("PROBLEM", tune_.problems, problem_help)->required();
             app->add_option("--schedule", tune_.schedule,
                             "A name or a file (default: all that ship)");
+            add_autoscheduler(*app, tune_.autoscheduler)->excludes("--schedule");
             app->add_option("--candidates", tune_.candidates, "The total for the directory")
                 ->capture_default_str()
                 ->check(CLI::Range(1, 1000000));
@@ -182,10 +218,31 @@ private:
         adopt->add_option("--catalog", tune_.catalog, "Made if missing (default: halconv's own)");
     }
 
+    void add_model() {
+        CLI::App& parent = *app_.add_subcommand("model", "Test the cost model, or fit it to a GPU");
+        parent.require_subcommand(1);
+        const auto add = [&](const char* name, const char* help, std::function<int()> action) {
+            CLI::App* app = parent.add_subcommand(name, help);
+            app->add_option("FILE", model_.file, "The recorded timings")->required();
+            app->callback([this, action = std::move(action)] { status_ = action(); });
+            return app;
+        };
+        CLI::App* record = add("record", "Time the kernels on problems, and write a file",
+                               [this] { return record_timings(common_, model_); });
+        record->add_option("PROBLEM", model_.problems, problem_help)->required();
+        add_device(*record, common_);
+        add("check", "Say how far the plan's choices are from the best kernels", [this] {
+            return check_model(common_, model_);
+        })->add_flag("--json", common_.json, "Print one JSON object a line");
+        add("fit", "Print the GPU model's constants that suit the timings best",
+            [this] { return fit_model(model_); });
+    }
+
     CLI::App app_{"Float32 2-D convolution, defined once in Halide", "halconv"};
     CommonFlags common_;
     RunFlags run_;
     BenchFlags bench_;
+    ModelFlags model_;
     tune::TuneFlags tune_;
     tune::TryFlags try_;
     std::string problem_;

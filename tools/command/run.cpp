@@ -93,7 +93,7 @@ int run(const CommonFlags& common, const RunFlags& flags) {
         harness::Json result({{"problem", to_string(shape)},
                               {"device", testbed->info().name},
                               {"kernel", plan.kernel().name()},
-                              {"numerics", harness::numerics_name(common.numerics)},
+                              {"numerics", numerics_name(common.numerics)},
                               {"output", flags.output},
                               {"shape", output.shape}});
         if (plan.rtol() > 0) result["rtol"] = plan.rtol();

@@ -21,14 +21,6 @@ double rounded(double value) {
     return std::stod(digits.str());
 }
 
-const char* numerics_name(int numerics) { return numerics_names.at(numerics); }
-
-const char* isa_name(halconv_target target) {
-    if (target == HALCONV_TARGET_AVX512) return "avx512";
-    if (target == HALCONV_TARGET_AVX2) return "avx2";
-    return target == HALCONV_TARGET_NEON ? "neon" : "";
-}
-
 Json parameters_json(const std::string& parameters) {
     Json object = Json::object();
     std::istringstream words(parameters);

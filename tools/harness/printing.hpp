@@ -4,6 +4,7 @@
 #include <chrono>
 #include <nlohmann/json.hpp>
 
+#include "names.hpp"
 #include "planning/registry.hpp"
 
 namespace halconv::harness {
@@ -16,12 +17,6 @@ void print_json(const Json& object);
 
 /// To five significant digits, which is all that a timing has.
 double rounded(double value);
-
-/// In the order of halconv_numerics.
-inline constexpr std::array numerics_names{"ordered", "fast", "tf32"};
-const char* numerics_name(int numerics);
-/// "avx512", "avx2" or "neon"; empty for a GPU.
-const char* isa_name(halconv_target target);
 
 /// {"name": value} from "name=value name=value".
 Json parameters_json(const std::string& parameters);

@@ -3,7 +3,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <chrono>
 #include <regex>
 
 #include "error.hpp"
@@ -25,15 +24,6 @@ Memory Testbed::allocate(size_t bytes) const {
 
 void Testbed::copy(void* target, const void* source, size_t bytes) const {
     if (bytes > 0) memcpy(target, source, bytes);
-}
-
-void Testbed::poison(void* memory, size_t bytes) const { memset(memory, 0xff, bytes); }
-
-double Testbed::time(const std::function<void()>& call) const {
-    const auto start = std::chrono::steady_clock::now();
-    call();
-    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
-        .count();
 }
 
 Memory Testbed::upload(std::span<const float> values) const {

@@ -8,13 +8,13 @@
 
 namespace halconv::harness {
 
+using runtime::Memory;
 using runtime::Shape;
-
-using Memory = std::unique_ptr<void, std::function<void(void*)>>;
 
 class Testbed {
 public:
-    explicit Testbed(std::shared_ptr<const runtime::Device> device) : device(std::move(device)) {}
+    explicit Testbed(std::shared_ptr<const runtime::Device> device)
+        : device(std::move(device)), rig_(this->device->make_rig()) {}
     Testbed(const Testbed&) = delete;
     Testbed& operator=(const Testbed&) = delete;
     virtual ~Testbed() = default;
@@ -31,12 +31,14 @@ public:
     /// Either way between host and device, after all queued work.
     virtual void copy(void* target, const void* source, size_t bytes) const;
     /// Sets every bit, which makes every float a NaN.
-    virtual void poison(void* memory, size_t bytes) const;
-    /// Milliseconds for one call. A GPU starts with its L2 cache flushed.
-    virtual double time(const std::function<void()>& call) const;
+    void poison(void* memory, size_t bytes) const { rig_->fill(memory, 0xff, bytes); }
+    runtime::Rig& rig() const { return *rig_; }
 
     Memory upload(std::span<const float> values) const;
     std::vector<float> download(const void* memory, size_t count) const;
+
+protected:
+    std::unique_ptr<runtime::Rig> rig_;
 };
 
 /// "cpu", "cuda" or "cuda:N"; or empty for the GPU if there is one, and else the CPU.
@@ -50,5 +52,7 @@ std::unique_ptr<Testbed> open_pocl_testbed();
 
 /// Float32 operations a second, if every multiply-add unit is always busy.
 double peak_flops(const runtime::DeviceInfo& device);
+/// Bytes a second, to and from main memory.
+double peak_bandwidth(const runtime::DeviceInfo& device);
 
 }  // namespace halconv::harness

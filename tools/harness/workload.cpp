@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tuning/benchmark.hpp"
+
 namespace halconv::harness {
 
 using runtime::element_count;
@@ -10,7 +12,7 @@ runtime::Plan make_plan(const Testbed& testbed, Shape shape, const runtime::Plan
     for (halconv_layout* layout : {&shape.input, &shape.weight, &shape.bias, &shape.output}) {
         layout->alignment = Testbed::alignment;
     }
-    return {shape, testbed.device, options};
+    return runtime::make_plan(shape, testbed.device, options);
 }
 
 runtime::Plan make_plan(const Testbed& testbed, const Shape& shape, const runtime::Kernel& kernel,
@@ -68,8 +70,13 @@ std::string Workload::check(const runtime::Plan& plan) {
     return verifier_->check(output, plan.numerics(), plan.rtol());
 }
 
+std::vector<StageTime> Workload::profile(const runtime::Plan& plan) {
+    set_up(plan);
+    return time_stages(testbed_.rig(), [&] { launch(plan); });
+}
+
 Timing Workload::time(const runtime::Plan& plan, double seconds) {
-    const auto once = [&] { return testbed_.time([&] { launch(plan); }); };
+    const auto once = [&] { return testbed_.rig().time([&] { launch(plan); }); };
     set_up(plan);
     once();
     std::vector<double> times;

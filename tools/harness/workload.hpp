@@ -1,6 +1,7 @@
 // A problem with its data on a device, ready to be run, checked and timed.
 #pragma once
 
+#include "profile.hpp"
 #include "testbed.hpp"
 #include "verifier.hpp"
 
@@ -32,6 +33,8 @@ public:
 
     /// After one warm-up, at least three runs, and more for up to `seconds`.
     Timing time(const runtime::Plan& plan, double seconds = 0.5);
+
+    std::vector<StageTime> profile(const runtime::Plan& plan);
 
     /// From now on, plans run with weights that they prepare before the first run, untimed.
     void use_prepared_weights(bool prepared) { prepares_ = prepared; }

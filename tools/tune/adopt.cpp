@@ -5,9 +5,10 @@
 #include "directory.hpp"
 #include "error.hpp"
 #include "files.hpp"
-#include "generator.hpp"
 #include "planning/choice.hpp"
+#include "sources.hpp"
 #include "tune.hpp"
+#include "tuning/library.hpp"
 
 namespace halconv::tune {
 
@@ -16,38 +17,36 @@ using runtime::invalid;
 
 namespace {
 
-/// The fastest ordered result, and the fastest of all if that is another.
-std::vector<Json> winners(const std::vector<Json>& results) {
-    std::vector<Json> chosen;
-    for (const Json& result : ranked(results)) {
-        const bool ordered = result["numerics"] == "ordered";
-        if (ordered || chosen.empty()) chosen.push_back(result);
-        if (ordered) break;
-    }
-    return chosen;
-}
-
-void check_unedited(const Json& winner, const fs::path& schedules) {
-    const fs::path builtin = schedules / (winner["schedule"].get<std::string>() + ".cpp");
-    const fs::path file = winner.value("file", builtin.string());
-    if (winner["source_hash"] == hash_of(support::read_file(file))) return;
-    // An upgrade changes the schedules that ship, and keeps the meaning of their parameters.
-    const bool upgraded =
-        !winner.contains("file") && winner.value("release", Json()) != halconv_version();
-    if (!upgraded) {
+/// Throws if a schedule that ships has been edited, unless by an upgrade, which keeps the meaning
+/// of its parameters.
+void check_builtin(const Json& winner, const fs::path& schedules) {
+    const fs::path file = schedules / (winner["schedule"].get<std::string>() + ".cpp");
+    const bool upgraded = winner.value("release", Json()) != halconv_version();
+    if (!upgraded && winner["source_hash"] != runtime::hash_of(support::read_file(file)))
         invalid(file.string(),
                 " has been edited since it was tuned; tune it again before adopting");
-    }
-    std::cerr << "halconv: another release timed " << winner["candidate"].get<std::string>()
-              << "; check it with `halconv bench` after rebuilding\n";
+}
+
+/// Says so if the catalog's kernel may not be the one that was timed.
+void note_other_compiler(const Json& winner, const Toolchain& tools) {
+    const bool upgraded = winner.contains("release") && winner["release"] != halconv_version();
+    const bool comparable = winner.contains("toolchain_hash") &&
+                            fs::exists(tools.libraries.front()) && fs::exists(tools.halide_library);
+    const bool rebuilt =
+        comparable && winner["toolchain_hash"] !=
+                          toolchain_hash(tools, Architecture(winner["architecture"]).gpu());
+    if (!upgraded && !rebuilt && (winner.contains("release") || winner.contains("file"))) return;
+    std::cerr << "halconv: another " << (rebuilt && !upgraded ? "build of the compiler" : "release")
+              << " timed " << winner["candidate"].get<std::string>()
+              << "; tune it again, or check it with `halconv bench` after rebuilding\n";
 }
 
 /// The winner's kernel, as an entry of this catalog.
-Json entry_for(const Json& winner, const fs::path& catalog) {
+Json entry_for(const Json& winner, const Directory& directory, const fs::path& catalog) {
     Json entry{{"name", winner["candidate"]}, {"schedule", winner["schedule"]}};
     if (winner.contains("file")) {
-        entry["file"] =
-            fs::relative(winner["file"].get<std::string>(), fs::absolute(catalog).parent_path());
+        entry["file"] = fs::relative(find_sources(winner, directory, catalog),
+                                     fs::absolute(catalog).parent_path());
     }
     if (!Architecture(winner["architecture"]).gpu()) entry["isa"] = winner["architecture"];
     entry["parameters"] = winner["parameters"];
@@ -58,29 +57,42 @@ Json entry_for(const Json& winner, const fs::path& catalog) {
 
 int adopt(const TuneFlags& flags) {
     const Directory directory(flags.directory, Directory::Access::read);
-    const fs::path schedules = locate_toolchain().schedules;
+    const Toolchain tools = locate_toolchain();
     const fs::path file =
-        flags.catalog.empty() ? schedules / "catalog.json" : fs::path(flags.catalog);
+        flags.catalog.empty() ? tools.schedules / "catalog.json" : fs::path(flags.catalog);
     if (flags.catalog.empty() && !fs::exists(file))
         invalid("there is no project catalog here; give --catalog FILE");
     Catalog catalog =
         fs::exists(file) ? Catalog(support::read_file(file, largest_json), file) : Catalog();
 
     std::string summary;
+    bool any_works = false;
     for (const auto& [key, results] : current_results(directory)) {
-        for (const Json& winner : winners(results)) {
-            check_unedited(winner, schedules);
-            const std::string name =
-                catalog.adopt(entry_for(winner, file),
-                              {{"problem", key.first},
-                               {"device", key.second},
-                               {"numerics", winner["numerics"]},
-                               {"median_ms", winner.value("unguarded_ms", winner["median_ms"])}});
-            summary += runtime::text(name, " for ", key.first, " on ", key.second, ": ",
+        const std::vector<Json> working = ranked(results);
+        any_works = any_works || !working.empty();
+        for (const runtime::Winner& won : winners_among(working, baselines_of(directory, key))) {
+            if (!won.beats_plan) continue;
+            const Json& winner = working[won.result];
+            if (!winner.contains("file")) check_builtin(winner, tools.schedules);
+            Json measurement{{"problem", key.first},
+                             {"device", key.second},
+                             {"numerics", runtime::numerics_name(won.numerics)},
+                             {"median_ms", winner.value("unguarded_ms", winner["median_ms"])}};
+            if (won.numerics == HALCONV_FAST && directory.rtol() > 0)
+                measurement["rtol"] = directory.rtol();
+            const std::string name = catalog.adopt(entry_for(winner, directory, file), measurement);
+            note_other_compiler(winner, tools);
+            summary += runtime::text(name, " for ", key.first, " on ", key.second, ", ",
+                                     runtime::numerics_name(won.numerics), ": ",
                                      runtime::format_ms(winner["median_ms"]), "\n");
         }
     }
-    if (summary.empty()) invalid(flags.directory, " has no working candidate to adopt");
+    if (!any_works) invalid(flags.directory, " has no working candidate to adopt");
+    if (summary.empty()) {
+        std::cout
+            << "nothing to adopt: no candidate beats the plan's choice by more than the noise\n";
+        return command::done;
+    }
 
     support::write_file(file, catalog.text());
     std::cout << summary << "wrote " << file.string() << "; rebuild to use it\n";

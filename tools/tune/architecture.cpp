@@ -19,7 +19,7 @@ Architecture::Architecture(std::string name) : name(std::move(name)) {
 
 Architecture Architecture::of(const runtime::DeviceInfo& device) {
     return Architecture(device.gpu ? text("sm_", device.architecture)
-                                   : harness::isa_name(device.targets.front()));
+                                   : runtime::isa_name(device.targets.front()));
 }
 
 runtime::DeviceInfo Architecture::typical_device() const {

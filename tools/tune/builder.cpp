@@ -9,11 +9,14 @@
 #include "devices/thread_pool.hpp"
 #include "error.hpp"
 #include "problem/problem_string.hpp"
+#include "sources.hpp"
 #include "testbed.hpp"
+#include "tuning/library.hpp"
 
 namespace halconv::tune {
 
 namespace fs = std::filesystem;
+using runtime::hash_of;
 using runtime::invalid;
 using runtime::text;
 
@@ -67,7 +70,11 @@ size_t current_candidates(const Directory& directory) {
 }
 
 Builder::Builder(const CommonFlags& common, const TuneFlags& flags)
-    : seed_(flags.seed), rtol_(common.rtol) {
+    : seed_(flags.seed),
+      rtol_(common.rtol),
+      // Nothing holds an autoscheduler to the order of the sum.
+      numerics_(flags.autoscheduler.empty() ? common.numerics
+                                            : std::max(common.numerics, HALCONV_FAST)) {
     runtime::check_rtol(rtol_, common.numerics);
     for (const std::string& problem : flags.problems) {
         const runtime::Shape shape(runtime::parse_problem(problem));
@@ -76,15 +83,18 @@ Builder::Builder(const CommonFlags& common, const TuneFlags& flags)
         problems_.push_back(to_string(shape));
     }
     compile_schedules(common, flags);
-    open_spaces(common, flags);
+    open_spaces(flags);
 }
 
 void Builder::compile_schedules(const CommonFlags& common, const TuneFlags& flags) {
     const Toolchain tools = find_toolchain();
     if (!flags.architecture.empty()) architecture_.emplace(flags.architecture);
-    if (!flags.schedule.empty()) {
-        generators_.push_back(std::make_unique<Generator>(flags.schedule, tools, scratch_.path()));
-    }
+    const std::string schedule =
+        flags.autoscheduler.empty()
+            ? flags.schedule
+            : autoscheduler_file(flags.autoscheduler, tools, common.device, flags.architecture);
+    if (!schedule.empty())
+        generators_.push_back(std::make_unique<Generator>(schedule, tools, scratch_.path()));
 
     // The kind of device comes from the first of these that says: --device, --arch, the schedule.
     std::string device = common.device;
@@ -113,9 +123,12 @@ void Builder::compile_schedules(const CommonFlags& common, const TuneFlags& flag
     } else if (generators_.front()->gpu != architecture_->gpu()) {
         invalid("the schedule ", generators_.front()->name, " is not for ", architecture_->name);
     }
+    toolchain_hash_ = toolchain_hash(tools, architecture_->gpu());
+    for (const auto& generator : generators_)
+        generator->generator_hash = hash_of(generator->generator_hash + toolchain_hash_);
 }
 
-void Builder::open_spaces(const CommonFlags& common, const TuneFlags& flags) {
+void Builder::open_spaces(const TuneFlags& flags) {
     Overrides overrides;
     for (const std::string& setting : flags.settings) parse_override(setting, overrides);
     for (const auto& setting : overrides) {
@@ -135,8 +148,8 @@ void Builder::open_spaces(const CommonFlags& common, const TuneFlags& flags) {
         const runtime::Shape shape(runtime::parse_problem(problems_[problem]));
         std::string refusals;
         for (const auto& generator : generators_) {
-            Space space(*generator,
-                        {shape, device_, *architecture_, common.numerics, overrides, rtol_}, seed_);
+            Space space(*generator, {shape, device_, *architecture_, numerics_, overrides, rtol_},
+                        seed_);
             refusals += text("\n  ", generator->name, ": ", space.last_refusal());
             if (!space.seen().empty()) spaces_[problem].push_back(std::move(space));
         }
@@ -145,27 +158,50 @@ void Builder::open_spaces(const CommonFlags& common, const TuneFlags& flags) {
     });
 }
 
-void Builder::prepare(Directory& directory) const {
-    directory.aim(architecture_->name, problems_, rtol_);
+void Builder::prepare(Directory& directory) {
+    directory.aim(architecture_->name, problems_, rtol_, numerics_);
     for (const auto& generator : generators_) {
         directory.set_current(generator->name, generator->generator_hash);
+        if (!generator->builtin) sources_ = keep_sources(*generator, directory);
     }
     if (const size_t stale = directory.candidates().size() - current_candidates(directory);
         stale > 0) {
-        std::cerr
-            << "halconv: not reusing " << stale
-            << " candidates and their results: their schedule, or halconv, has changed since\n";
+        std::cerr << "halconv: not reusing " << stale
+                  << " candidates and their results: their schedule, or the compiler, has changed "
+                     "since\n";
     }
     // The directory carries the command that measures it.
     const fs::path copy = directory.path / "halconv";
     support::write_file(copy, support::read_file(this_executable()));
     fs::permissions(copy, fs::status(this_executable()).permissions());
+    repair(directory);
+}
+
+void Builder::repair(Directory& directory) const {
+    std::vector<Candidate> broken;
+    for (const Json& record : directory.candidates()) {
+        const bool lost = record["status"] == "built" &&
+                          runtime::library_defect(directory.library(record["candidate"]),
+                                                  record.value("library_hash", "")) != nullptr;
+        if (!lost && !failed_by_accident(record)) continue;
+        for (const auto& generator : generators_) {
+            const std::optional<Values> values = values_in(record, *generator);
+            if (!values) continue;
+            if (const auto traits = generator->describe({*values}, *architecture_).front().traits)
+                broken.push_back({generator.get(), *values, *traits, 0});
+        }
+    }
+    if (!broken.empty())
+        std::cerr << "halconv: compiling " << broken.size() << " candidates again\n";
+    std::vector<Json> records(broken.size());
+    in_parallel(broken.size(), [&](size_t i) { records[i] = compile(broken[i], directory); });
+    for (const Json& record : records) directory.add_candidate(record);
 }
 
 std::vector<Measured> Builder::leaders(const Directory& directory, size_t problem,
                                        std::string device) {
     if (device.empty() && !directory.results().empty())
-        device = directory.results().back()["device"];
+        device = device_key(directory.results().back());
     std::vector<Measured> best;
     for (const Json& result : ranked(current_results(directory)[{problems_[problem], device}])) {
         for (Space& space : spaces_[problem]) {
@@ -196,13 +232,18 @@ Json Builder::compile(const Candidate& candidate, const Directory& directory) co
                 {"schedule", generator.name},
                 {"source_hash", generator.source_hash},
                 {"generator_hash", generator.generator_hash},
+                {"toolchain_hash", toolchain_hash_},
                 {"architecture", architecture_->name},
-                {"numerics", harness::numerics_name(planned.numerics)},
+                {"numerics", runtime::numerics_name(planned.numerics)},
                 {"parameters", harness::parameters_json(assignments)},
                 {"status", built.traits ? "built" : built.status},
                 {"traits", traits_json(built.traits.value_or(planned))}};
-    if (!generator.builtin) record["file"] = generator.file;
-    if (!built.traits) record["message"] = built.message.substr(0, 1 << 16);
+    record.update(sources_);
+    if (built.traits) {
+        record["library_hash"] = hash_of(support::read_file(directory.library(name)));
+    } else {
+        record["message"] = built.message.substr(0, 1 << 16);
+    }
     return record;
 }
 

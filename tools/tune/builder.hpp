@@ -18,8 +18,9 @@ public:
     /// Checks the flags and compiles the schedule files. It touches no directory.
     Builder(const CommonFlags& common, const TuneFlags& flags);
 
-    /// Points the directory at these problems and schedules.
-    void prepare(Directory& directory) const;
+    /// Points the directory at these problems and schedules. Compiles again any candidate whose
+    /// library is lost or damaged, or that failed by accident.
+    void prepare(Directory& directory);
 
     /// Compiles candidates until the directory has `total` current ones, or the space runs out.
     /// With `refine`, they are neighbours of the best measured on `device`, or on the latest device
@@ -31,13 +32,17 @@ public:
 
 private:
     void compile_schedules(const CommonFlags& common, const TuneFlags& flags);
-    void open_spaces(const CommonFlags& common, const TuneFlags& flags);
+    void open_spaces(const TuneFlags& flags);
     std::vector<Measured> leaders(const Directory& directory, size_t problem, std::string device);
+    void repair(Directory& directory) const;
     Json compile(const Candidate& candidate, const Directory& directory) const;
 
     support::TemporaryDirectory scratch_;
     uint64_t seed_;
     double rtol_;
+    halconv_numerics numerics_;
+    std::string toolchain_hash_;
+    Json sources_ = Json::object();  ///< Of a user's own schedule, as `keep_sources` gives them.
     std::vector<std::string> problems_;
     std::optional<Architecture> architecture_;
     runtime::DeviceInfo device_;

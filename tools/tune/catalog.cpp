@@ -16,6 +16,7 @@ constexpr int catalog_version = 1;
 bool is_measurement(const Json& entry) {
     return all_are(entry, {"problem", "device"}, &Json::is_string) &&
            any_given_are(entry, {"numerics"}, &Json::is_string) &&
+           any_given_are(entry, {"rtol"}, &Json::is_number) &&
            all_are(entry, {"median_ms"}, &Json::is_number);
 }
 
@@ -58,11 +59,15 @@ Catalog::Catalog(std::string_view text, const std::string& name) {
 }
 
 void Catalog::forget_rivals(const Json& measurement) {
+    const std::string device = measurement["device"];
     for (Json& entry : json_["kernels"]) {
         if (!entry.contains("measured")) continue;
         std::erase_if(entry["measured"].get_ref<Json::array_t&>(), [&](const Json& old) {
             const bool rival = measurement["problem"] == old["problem"] &&
-                               measurement["device"] == old["device"] &&
+                               // An earlier release recorded only the device's name.
+                               (device == old["device"] ||
+                                device.substr(0, device.rfind(", ")) == old["device"]) &&
+                               measurement.contains("rtol") == old.contains("rtol") &&
                                measurement["numerics"] == old.value("numerics", "ordered");
             if (rival && old["median_ms"] < measurement["median_ms"]) {
                 std::cerr << "halconv: replacing " << entry.value("name", "")

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <fstream>
 #include <iostream>
+#include <regex>
 #include <sstream>
 
 #include "error.hpp"
@@ -22,7 +23,6 @@ using runtime::invalid;
 
 namespace {
 
-constexpr size_t largest_records_file = size_t{256} << 20;  // Some 200,000 records.
 constexpr int most_notices = 10;
 
 /// Null for text that is not JSON.
@@ -34,34 +34,66 @@ Json parse_or_null(std::string_view text) {
     }
 }
 
+enum class Kind { candidate, result, baseline };
+
 /// Why a line cannot be used; empty if it can.
-std::string defect(const Json& record, bool is_result) {
+std::string defect(const Json& record, Kind kind) {
     if (!record.is_object()) return "it is torn or not a JSON object";
     if (!all_are(record, {"version"}, &Json::is_number_integer)) return "it has no version";
     if (record["version"] > format_version) return "it was written by a later release";
-    const bool whole =
-        all_are(record,
-                {"candidate", "schedule", "source_hash", "generator_hash", "architecture",
-                 "numerics", "status"},
-                &Json::is_string) &&
-        any_given_are(record, {"file", "message"}, &Json::is_string) &&
-        any_given_are(record, {"tflops", "peak_tflops", "unguarded_ms"}, &Json::is_number) &&
-        all_are(record, {"parameters"}, &Json::is_object) &&
-        std::ranges::all_of(record["parameters"], &Json::is_number_integer) &&
-        (is_result ? all_are(record, {"problem", "device", "command"}, &Json::is_string) &&
-                         (record["status"] != "ok" ||
-                          all_are(record, {"median_ms", "min_ms", "max_ms"}, &Json::is_number))
-                   : all_are(record, {"traits"}, &Json::is_object) &&
-                         std::ranges::all_of(record["traits"], &Json::is_number));
-    if (!whole) return "a field is missing or of the wrong type";
-    const bool known = is_result || runtime::is_known(traits_from(record["traits"]));
+    const bool is_timed = record.value("status", Json()) == "ok";
+    bool whole =
+        all_are(record, {"architecture", "numerics", "status"}, &Json::is_string) &&
+        any_given_are(record, {"file", "relative_file", "message", "library_hash"},
+                      &Json::is_string) &&
+        any_given_are(record, {"tflops", "peak_tflops", "unguarded_ms", "processors"},
+                      &Json::is_number) &&
+        any_given_are(record, {"headers"}, &Json::is_object) &&
+        (!is_timed || all_are(record, {"median_ms", "min_ms", "max_ms"}, &Json::is_number));
+    if (kind != Kind::candidate)
+        whole = whole &&
+                all_are(record, {"problem", "device", kind == Kind::result ? "command" : "kernel"},
+                        &Json::is_string);
+    if (kind != Kind::baseline) {
+        whole = whole &&
+                all_are(record, {"candidate", "schedule", "source_hash", "generator_hash"},
+                        &Json::is_string) &&
+                all_are(record, {"parameters"}, &Json::is_object) &&
+                std::ranges::all_of(record["parameters"], &Json::is_number_integer);
+    }
+    if (kind == Kind::candidate)
+        whole = whole && all_are(record, {"traits"}, &Json::is_object) &&
+                std::ranges::all_of(record["traits"], &Json::is_number);
+    if (!whole || (kind == Kind::baseline && !is_timed))
+        return "a field is missing or of the wrong type";
+    const bool known =
+        numerics_of(record) <= HALCONV_TF32 &&
+        (kind != Kind::candidate || runtime::is_known(traits_from(record["traits"])));
     return known ? "" : "it was written by a later release";
 }
 
-std::vector<Json> read_records(const fs::path& file, bool are_results) {
+/// What a record is about.
+std::string subject(const Json& record) {
+    return runtime::text(record.value("candidate", Json()).dump(), record["numerics"].dump(),
+                         record.value("problem", Json()).dump(),
+                         record.value("device", Json()).dump(),
+                         record.value("processors", Json()).dump());
+}
+
+void drop_replaced(std::vector<Json>& records) {
+    std::map<std::string, size_t> later;
+    for (const Json& record : records) ++later[subject(record)];
+    std::vector<Json> kept;
+    for (Json& record : records) {
+        if (--later[subject(record)] == 0) kept.push_back(std::move(record));
+    }
+    records = std::move(kept);
+}
+
+std::vector<Json> read_records(const fs::path& file, Kind kind) {
     if (!fs::exists(file)) return {};
     std::vector<Json> records;
-    std::istringstream lines(support::read_file(file, largest_records_file));
+    std::istringstream lines(support::read_file(file, runtime::largest_records_file));
     int number = 0, skipped = 0;
     for (std::string line; std::getline(lines, line);) {
         ++number;
@@ -70,7 +102,7 @@ std::vector<Json> read_records(const fs::path& file, bool are_results) {
         Json record = parse_or_null(line);
         const std::string why = line.size() > largest_json
                                     ? runtime::text("it has more than ", largest_json, " bytes")
-                                    : defect(record, are_results);
+                                    : defect(record, kind);
         if (why.empty()) {
             records.push_back(std::move(record));
         } else if (++skipped <= most_notices) {
@@ -82,10 +114,11 @@ std::vector<Json> read_records(const fs::path& file, bool are_results) {
         std::cerr << "halconv: skipping " << skipped - most_notices << " more lines of "
                   << file.string() << '\n';
     }
+    drop_replaced(records);
     return records;
 }
 
-void append(const fs::path& file, const Json& record) {
+void append(const fs::path& file, const Json& record, std::vector<Json>& records) {
     const auto whole = support::hold_off_interruption();
     // After a kill in mid-write the last line has no end. Give it one, or it would spoil this.
     std::ifstream existing(file, std::ios::binary);
@@ -93,6 +126,11 @@ void append(const fs::path& file, const Json& record) {
     std::ofstream out(file, std::ios::binary | std::ios::app);
     out << (torn ? "\n" : "") + harness::json_line(record) << std::flush;
     if (!out) throw support::FileError("cannot append to " + file.string());
+    std::erase_if(records, [&](const Json& old) {
+        return old.value("candidate", Json()) == record.value("candidate", Json()) &&
+               subject(old) == subject(record);
+    });
+    records.push_back(record);
 }
 
 }  // namespace
@@ -119,8 +157,9 @@ Directory::Directory(fs::path where, Access access) : path(std::move(where)) {
         }
     }
     read_manifest();
-    candidates_ = read_records(path / "candidates.jsonl", false);
-    results_ = read_records(path / "results.jsonl", true);
+    candidates_ = read_records(path / "candidates.jsonl", Kind::candidate);
+    results_ = read_records(path / "results.jsonl", Kind::result);
+    baselines_ = read_records(path / "baselines.jsonl", Kind::baseline);
     for (const Json& result : results_)
         last_measured_[result["schedule"]] = result["generator_hash"];
 }
@@ -138,6 +177,7 @@ void Directory::read_manifest() {
     }
     if (!all_are(manifest_, {"architecture"}, &Json::is_string) ||
         !any_given_are(manifest_, {"rtol"}, &Json::is_number) ||
+        !any_given_are(manifest_, {"numerics"}, &Json::is_string) ||
         !all_are(manifest_, {"problems", "schedules"}, &Json::is_structured) ||
         !std::ranges::all_of(manifest_["problems"], &Json::is_string)) {
         invalid(file.string(), " is damaged; delete it and run the same tune command again");
@@ -148,12 +188,18 @@ void Directory::write_manifest() const {
     support::write_file(path / "tune.json", manifest_.dump(2) + '\n');
 }
 
+halconv_numerics Directory::numerics() const {
+    halconv_numerics loosest = std::min(numerics_of(manifest_), HALCONV_TF32);
+    for (const Json& candidate : candidates_) loosest = std::max(loosest, numerics_of(candidate));
+    return loosest;
+}
+
 std::vector<std::string> Directory::problems() const {
     return manifest_.value("problems", std::vector<std::string>());
 }
 
 void Directory::aim(const std::string& wanted, const std::vector<std::string>& more_problems,
-                    double wanted_rtol) {
+                    double wanted_rtol, halconv_numerics allowed) {
     if (manifest_.empty()) {
         manifest_ = {{"version", format_version},
                      {"architecture", wanted},
@@ -167,6 +213,7 @@ void Directory::aim(const std::string& wanted, const std::vector<std::string>& m
     }
     if (rtol() != wanted_rtol)
         invalid(path.string(), " holds results for another --rtol; use another --dir");
+    if (allowed > numerics()) manifest_["numerics"] = runtime::numerics_name(allowed);
     for (const std::string& problem : more_problems) {
         if (std::ranges::count(problems(), problem) == 0) manifest_["problems"].push_back(problem);
     }
@@ -189,23 +236,70 @@ bool Directory::is_current(const Json& record) const {
 }
 
 void Directory::add_candidate(const Json& candidate) {
-    append(path / "candidates.jsonl", candidate);
-    candidates_.push_back(candidate);
+    append(path / "candidates.jsonl", candidate, candidates_);
+}
+
+void Directory::add_baseline(const Json& baseline) {
+    append(path / "baselines.jsonl", baseline, baselines_);
 }
 
 void Directory::add_result(const Json& result) {
-    append(path / "results.jsonl", result);
-    results_.push_back(result);
+    append(path / "results.jsonl", result, results_);
     last_measured_[result["schedule"]] = result["generator_hash"];
+}
+
+std::string device_key(const Json& record) {
+    runtime::DeviceInfo device{record["device"],
+                               record["architecture"].get<std::string>().starts_with("sm_")};
+    device.processors = static_cast<int>(std::clamp(record.value("processors", 0.0), 0.0, 1e6));
+    return device.processors > 0 ? device.key() : device.name;
+}
+
+halconv_numerics numerics_of(const Json& record) {
+    const auto& names = runtime::numerics_names;
+    return static_cast<halconv_numerics>(
+        std::ranges::find(names, record.value("numerics", "ordered")) - names.begin());
+}
+
+bool failed_by_accident(const Json& record) {
+    // The causes come from other programs, and from earlier releases, so only their words tell.
+    static const std::regex accident(
+        "No space left|quota exceeded|File too large|Input/output error|"  // The disk.
+        "Killed|Terminated|out of memory|bad_alloc|Cannot allocate|"       // The system.
+        "cannot (link|start|run)|"                                         // The tools.
+        "is (missing|damaged)|cannot open shared|file too short|ELF header|Bus error",  // The copy.
+        std::regex::icase);
+    const std::string message = record.value("message", "");
+    return std::regex_search(message, accident);
 }
 
 Groups current_results(const Directory& directory) {
     Groups groups;
     for (const Json& result : directory.results()) {
         if (directory.is_current(result))
-            groups[{result["problem"], result["device"]}].push_back(result);
+            groups[{result["problem"], device_key(result)}].push_back(result);
     }
     return groups;
+}
+
+std::vector<Json> baselines_of(const Directory& directory, const GroupKey& key) {
+    std::vector<Json> found = directory.baselines();
+    std::erase_if(found, [&](const Json& each) {
+        return GroupKey(each["problem"], device_key(each)) != key;
+    });
+    return found;
+}
+
+std::vector<runtime::Winner> winners_among(const std::vector<Json>& results,
+                                           const std::vector<Json>& baselines) {
+    const auto times = [](const std::vector<Json>& records) {
+        std::vector<runtime::Timed> all(records.size());
+        std::ranges::transform(records, all.begin(), [](const Json& record) {
+            return runtime::Timed{numerics_of(record), record["median_ms"], record["min_ms"]};
+        });
+        return all;
+    };
+    return runtime::find_winners(times(results), times(baselines));
 }
 
 std::vector<Json> ranked(std::vector<Json> results) {

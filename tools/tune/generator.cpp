@@ -1,19 +1,21 @@
 #include "generator.hpp"
 
 #include <algorithm>
-#include <iomanip>
-#include <map>
 #include <regex>
+#include <set>
 #include <sstream>
 
 #include "error.hpp"
 #include "files.hpp"
 #include "planning/operations.hpp"
 #include "process.hpp"
+#include "testbed.hpp"
+#include "tuning/library.hpp"
 
 namespace halconv::tune {
 
 namespace fs = std::filesystem;
+using runtime::hash_of;
 using runtime::invalid;
 using runtime::text;
 using support::run_process;
@@ -51,14 +53,6 @@ Description parse_description(const std::string& line) {
 
 }  // namespace
 
-std::string hash_of(std::string_view bytes) {
-    uint64_t hash = 0xcbf29ce484222325;  // FNV-1a, which is the same everywhere, unlike std::hash.
-    for (const unsigned char byte : bytes) hash = (hash ^ byte) * 0x100000001b3;
-    std::ostringstream digits;
-    digits << std::hex << std::setw(16) << std::setfill('0') << hash;
-    return digits.str();
-}
-
 std::vector<std::string> builtin_schedules(const Toolchain& tools, bool gpu) {
     std::vector<std::string> files;
     std::error_code missing;
@@ -70,6 +64,20 @@ std::vector<std::string> builtin_schedules(const Toolchain& tools, bool gpu) {
     return files;
 }
 
+std::string autoscheduler_file(const std::string& name, const Toolchain& tools,
+                               const std::string& device, const std::string& architecture) {
+    const auto file_for = [&](bool gpu) {
+        return tools.schedules / "auto" / (gpu ? "cuda" : "cpu") / (name + ".cpp");
+    };
+    const bool for_gpu = fs::exists(file_for(true)), for_cpu = fs::exists(file_for(false));
+    if (!for_gpu && !for_cpu)
+        invalid("the autoscheduler '", name,
+                "' is not Adams2019, Anderson2021, Li2018 or Mullapudi2016");
+    if (for_gpu != for_cpu) return file_for(for_gpu);
+    if (!architecture.empty()) return file_for(Architecture(architecture).gpu());
+    return file_for(device.empty() ? harness::open_testbed("")->info().gpu : device != "cpu");
+}
+
 Generator::Generator(const std::string& schedule, Toolchain tools, const fs::path& scratch)
     : file(find_schedule(schedule, tools)),
       builtin(file.parent_path().parent_path() == fs::weakly_canonical(tools.schedules)),
@@ -78,6 +86,7 @@ Generator::Generator(const std::string& schedule, Toolchain tools, const fs::pat
       directory_(scratch / hash_of(file.string())) {
     fs::create_directories(directory_);
     compile_executable();
+    read_headers();
     read_parameters();
     name = (gpu ? "cuda/" : "cpu/") + file.stem().string();
 }
@@ -85,8 +94,8 @@ Generator::Generator(const std::string& schedule, Toolchain tools, const fs::pat
 void Generator::compile_executable() {
     const fs::path executable = directory_ / "generator";
     std::vector<std::string> command{
-        tools_.compiler, "-std=c++20",         "-O0", "-s", file, "-o", executable,
-        "-isystem",      tools_.halide_include};
+        tools_.compiler, "-std=c++20",          "-O0",  "-s",  file, "-o",  executable,
+        "-isystem",      tools_.halide_include, "-MMD", "-MT", "",   "-MF", directory_ / "headers"};
     for (const fs::path& directory : tools_.includes) command.push_back("-I" + directory.string());
     command.insert(command.end(), tools_.libraries.begin(), tools_.libraries.end());
     command.insert(command.end(), {tools_.halide_library, "-pthread",
@@ -98,6 +107,23 @@ void Generator::compile_executable() {
                 no_main ? "it must end with HALCONV_SCHEDULE(its class)" : trimmed(outcome.errors));
     }
     generator_hash = hash_of(support::read_file(executable));
+}
+
+void Generator::read_headers() {
+    // The compiler has listed them as for make, with a backslash before each space in a name.
+    const std::string rule = support::read_file(directory_ / "headers");
+    const std::regex word(R"((\\[ #]|[^\s\\])+)");
+    for (std::sregex_iterator it(rule.begin(), rule.end(), word), end; it != end; ++it) {
+        const fs::path path = fs::weakly_canonical(
+            std::regex_replace(it->str(), std::regex(R"(\\([ #])|\$(\$))"), "$1$2"));
+        const auto holds_it = [&](const fs::path& directory) {
+            const std::string start = fs::weakly_canonical(directory) / "halconv";
+            return path.string().starts_with(start);
+        };
+        if (fs::is_regular_file(path) && path != file &&
+            std::ranges::none_of(tools_.includes, holds_it))
+            headers.push_back(path);
+    }
 }
 
 void Generator::read_parameters() {
@@ -118,25 +144,55 @@ void Generator::read_parameters() {
     }
 }
 
+std::map<std::string, int64_t> Generator::sizes_of(const runtime::Shape& problem) const {
+    const runtime::Shape shape = runtime::as_given_to(operation, problem);
+    return {{"filter_height", shape.filter_height},
+            {"filter_width", shape.filter_width},
+            {"stride_y", shape.stride_y},
+            {"stride_x", shape.stride_x},
+            {"dilation_y", shape.dilation_y},
+            {"dilation_x", shape.dilation_x},
+            {"padding", shape.padded()},
+            {"batch", shape.batch},
+            {"groups", shape.groups},
+            {"group_inputs", shape.group_inputs()},
+            {"group_outputs", shape.group_outputs()},
+            {"output_height", shape.output_height},
+            {"output_width", shape.output_width}};
+}
+
 Values Generator::fitted_values(const runtime::Shape* problem) const {
-    std::map<std::string, int64_t> sizes;
-    if (problem != nullptr) {
-        const runtime::Shape shape = runtime::as_given_to(operation, *problem);
-        sizes = {{"filter_height", shape.filter_height},
-                 {"filter_width", shape.filter_width},
-                 {"stride_y", shape.stride_y},
-                 {"stride_x", shape.stride_x},
-                 {"dilation_y", shape.dilation_y},
-                 {"dilation_x", shape.dilation_x},
-                 {"padding", shape.padded()}};
-    }
     Values values;
     for (const Parameter& parameter : parameters) {
-        const auto size = sizes.find(parameter.fit);
-        values.push_back(size != sizes.end() ? static_cast<int>(size->second)
-                                             : parameter.default_value);
+        const bool fitted =
+            problem != nullptr && !parameter.fit.empty() && parameter.search.empty();
+        values.push_back(fitted ? static_cast<int>(sizes_of(*problem).at(parameter.fit))
+                                : parameter.default_value);
     }
     return values;
+}
+
+std::vector<std::vector<int>> Generator::choices(const runtime::Shape& problem) const {
+    const Values fitted = fitted_values(&problem);
+    std::vector<std::vector<int>> lists;
+    for (size_t i = 0; i < parameters.size(); ++i) {
+        const Parameter& parameter = parameters[i];
+        auto& list =
+            lists.emplace_back(parameter.search.empty() ? Values{fitted[i]} : parameter.search);
+        if (parameter.fit.empty() || parameter.search.empty()) continue;
+
+        // Add each value whose tiles cover the size with under 5% to spare, and are the smallest
+        // that do so in that number.
+        const int64_t size = sizes_of(problem).at(parameter.fit);
+        std::set<int> values(list.begin(), list.end());
+        for (int value = std::max(*values.begin(), 1); value < *values.rbegin(); ++value) {
+            const int64_t parts = runtime::divide_up(size, value);
+            if (value == runtime::divide_up(size, parts) && 20 * (parts * value - size) < size)
+                values.insert(value);
+        }
+        list.assign(values.begin(), values.end());
+    }
+    return lists;
 }
 
 std::string Generator::assignments(const Values& values) const {
@@ -186,6 +242,7 @@ Description Generator::build(const BuildRequest& request, const Architecture& ar
                        {"--ptxas", tools_.ptxas, "--architecture", architecture.name.substr(3),
                         "--allow-spill", request.allow_spills ? "1000000000" : "0"});
     }
+    if (!request.listings.empty()) command.emplace_back("--listings");
     std::istringstream words(assignments(request.values));
     for (std::string word; words >> word;) command.push_back(word);
 
@@ -201,10 +258,10 @@ Description Generator::build(const BuildRequest& request, const Architecture& ar
                stem + ".cpp",   stem + ".o", "-o",    stem + ".so"};
     for (const fs::path& directory : tools_.includes) command.push_back("-I" + directory.string());
     const support::Outcome linked = run_process(command);
-    if (!linked.succeeded()) return {{}, "compile_error", linked.complaint()};
+    if (!linked.succeeded()) return {{}, "compile_error", "cannot link it: " + linked.complaint()};
     support::write_file(request.library, support::read_file(stem + ".so"));
     if (!request.listings.empty()) {
-        for (const char* suffix : {".stmt", ".ptx"}) {
+        for (const char* suffix : {".stmt", ".stmt.html", ".ptx", ".s"}) {
             if (!fs::exists(stem + suffix)) continue;
             support::write_file(request.listings / (request.name + suffix),
                                 support::read_file(stem + suffix));

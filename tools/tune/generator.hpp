@@ -1,6 +1,7 @@
 // A schedule file, compiled into a generator executable that can be asked about its kernels.
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "architecture.hpp"
@@ -12,7 +13,7 @@ namespace halconv::tune {
 struct Parameter {
     std::string name;
     int default_value = 0;
-    std::string fit;  ///< The size of the problem that sets it, if one does.
+    std::string fit;  ///< The size of the problem that sets it or, with `search`, that it divides.
     std::vector<int> search;
 };
 
@@ -32,7 +33,8 @@ struct BuildRequest {
     std::filesystem::path library;
     bool opencl = false;
     bool allow_spills = false;
-    std::filesystem::path listings;  ///< A directory for the lowered statement and PTX, if wanted.
+    std::filesystem::path
+        listings;  ///< A directory for the lowered statement and the code, if wanted.
 };
 
 class Generator {
@@ -48,10 +50,13 @@ public:
     int32_t operation = HALCONV_FORWARD;
     std::string source_hash;     ///< Of the file.
     std::string generator_hash;  ///< Of the executable: it also covers headers and the definition.
+    std::vector<std::filesystem::path> headers;  ///< Those that it includes, apart from halconv's.
     std::vector<Parameter> parameters;
 
     /// The defaults, except for the parameters that the problem sets.
     Values fitted_values(const runtime::Shape* problem) const;
+    /// For each parameter, the values that are worth trying on this problem.
+    std::vector<std::vector<int>> choices(const runtime::Shape& problem) const;
     /// "name=value name=value"
     std::string assignments(const Values& values) const;
 
@@ -62,7 +67,10 @@ public:
 
 private:
     void compile_executable();
+    void read_headers();
     void read_parameters();
+    /// By the names of halconv::Fit.
+    std::map<std::string, int64_t> sizes_of(const runtime::Shape& problem) const;
 
     Toolchain tools_;
     std::filesystem::path directory_;
@@ -71,7 +79,9 @@ private:
 /// The files of the schedules that ship, for one kind of device.
 std::vector<std::string> builtin_schedules(const Toolchain& tools, bool gpu);
 
-/// 16 hexadecimal digits.
-std::string hash_of(std::string_view bytes);
+/// The schedule file that runs one of Halide's autoschedulers. `device` and `architecture` are as
+/// the flags have them. If both are empty, it is for the GPU if there is one.
+std::string autoscheduler_file(const std::string& name, const Toolchain& tools,
+                               const std::string& device, const std::string& architecture);
 
 }  // namespace halconv::tune

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <iostream>
-#include <set>
+#include <map>
 
 #include "architecture.hpp"
 #include "error.hpp"
@@ -50,7 +50,7 @@ Measurer::Measurer(std::string device, const std::string& architecture, double t
                               "build` to a host that has one");
     }
     const auto is_wanted = [&](halconv_target target) {
-        return architecture == harness::isa_name(target);
+        return architecture == runtime::isa_name(target);
     };
     if (gpu ? !info_.gpu : std::ranges::none_of(info_.targets, is_wanted)) {
         runtime::invalid("the candidates are for ", architecture, ", which ", info_.name,
@@ -60,19 +60,65 @@ Measurer::Measurer(std::string device, const std::string& architecture, double t
 
 void Measurer::note_other_devices(const Directory& directory) const {
     std::set<std::string> others;
-    for (const Json& result : directory.results())
-        others.insert(result["device"].get<std::string>());
-    others.erase(info_.name);
+    for (const Json& result : directory.results()) others.insert(tune::device_key(result));
+    others.erase(info_.key());
     for (const std::string& other : others) {
-        std::cerr << "halconv: not reusing the results from " << other << " for " << info_.name
+        std::cerr << "halconv: not reusing the results from " << other << " for " << info_.key()
                   << '\n';
     }
+}
+
+Json Measurer::record_for(const std::string& problem) const {
+    return {{"version", format_version},
+            {"problem", problem},
+            {"device", info_.name},
+            {"processors", info_.processors}};
+}
+
+void Measurer::measure_baselines(Directory& directory) const {
+    std::vector<Contestant> plans;
+    for (const halconv_numerics numerics : {HALCONV_ORDERED, HALCONV_FAST, HALCONV_TF32}) {
+        if (numerics <= directory.numerics()) plans.push_back({.numerics = numerics});
+    }
+    for (const std::string& problem : directory.problems()) {
+        run_trial({.device = device_,
+                   .problem = problem,
+                   .timing_seconds = 0.2,
+                   .timeout_seconds = 600,
+                   .rtol = directory.rtol()},
+                  plans, [&](size_t index, const Json& verdict) {
+                      if (verdict["status"] != "ok") {
+                          std::cerr << "halconv: cannot time the plan's own choice: "
+                                    << verdict["message"].get<std::string>() << '\n';
+                          return;
+                      }
+                      Json baseline = record_for(problem);
+                      baseline["architecture"] = directory.architecture();
+                      baseline["numerics"] = runtime::numerics_name(plans[index].numerics);
+                      baseline.update(verdict);
+                      directory.add_baseline(baseline);
+                  });
+    }
+}
+
+std::set<Measurer::Pair> Measurer::finished_in(const Directory& directory) const {
+    std::map<std::string, std::string> library_hashes;
+    for (const Json& candidate : directory.candidates())
+        library_hashes[candidate["candidate"]] = candidate.value("library_hash", "");
+    std::set<Pair> finished = measured_;
+    for (const Json& result : directory.results()) {
+        if (tune::device_key(result) == info_.key() && directory.is_current(result) &&
+            !failed_by_accident(result) &&
+            result.value("library_hash", "") == library_hashes[result["candidate"]])
+            finished.emplace(result["problem"], result["candidate"]);
+    }
+    return finished;
 }
 
 Json Measurer::result_for(const Json& candidate, const Shape& shape, const Json& verdict) const {
     const halconv_traits traits = traits_from(candidate["traits"]);
     const runtime::Estimate estimate = runtime::estimate(traits, shape, info_);
-    Json result{{"version", format_version}, {"problem", to_string(shape)}, {"device", info_.name}};
+    Json result = record_for(to_string(shape));
     result.update(candidate);
     result.erase("traits");
     result.update(verdict);
@@ -91,11 +137,8 @@ Json Measurer::result_for(const Json& candidate, const Shape& shape, const Json&
 }
 
 size_t Measurer::measure(Directory& directory, harness::Progress& progress, size_t to_come) {
-    std::set<std::pair<std::string, std::string>> finished;
-    for (const Json& result : directory.results()) {
-        if (result["device"] != info_.name || !directory.is_current(result)) continue;
-        finished.emplace(result["problem"], result["candidate"]);
-    }
+    if (!std::exchange(has_baselines_, true)) measure_baselines(directory);
+    const std::set<Pair> finished = finished_in(directory);
     std::vector<std::pair<Shape, std::vector<Json>>> pending;
     size_t total = finished.size() + to_come;
     for (const std::string& problem : directory.problems()) {
@@ -119,15 +162,17 @@ size_t Measurer::measure(Directory& directory, harness::Progress& progress, size
     size_t done = finished.size();
     for (const auto& [shape, candidates] : pending) {
         const std::string problem = to_string(shape);
-        const std::vector<Json> earlier = ranked(current_results(directory)[{problem, info_.name}]);
+        const std::vector<Json> earlier =
+            ranked(current_results(directory)[{problem, info_.key()}]);
         double best = earlier.empty() ? INFINITY : earlier.front()["median_ms"].get<double>();
         const auto record = [&, &shape = shape](const Json& candidate, const Json& verdict) {
             directory.add_result(result_for(candidate, shape, verdict));
             best = std::min(best, verdict.value("median_ms", best));
-            ++done, ++measured_;
+            ++done;
+            measured_.emplace(problem, candidate["candidate"]);
             progress.show(text("measured ", done, " of ", total, ", best ",
                                std::isinf(best) ? "none yet" : runtime::format_ms(best), ", ",
-                               countdown_.left(measured_, total - done)));
+                               countdown_.left(measured_.size(), total - done)));
         };
 
         std::vector<const Json*> built;
@@ -139,8 +184,9 @@ size_t Measurer::measure(Directory& directory, harness::Progress& progress, size
                 continue;
             }
             built.push_back(&candidate);
-            contestants.push_back(
-                {candidate["candidate"], directory.library(candidate["candidate"])});
+            contestants.push_back({candidate["candidate"],
+                                   directory.library(candidate["candidate"]),
+                                   candidate.value("library_hash", "")});
             slowest_ms = std::max(
                 slowest_ms, estimate(traits_from(candidate["traits"]), shape, info_).milliseconds);
         }

@@ -1,6 +1,8 @@
 // Checks and times a tuning directory's candidates on one device.
 #pragma once
 
+#include <set>
+
 #include "devices/device.hpp"
 #include "directory.hpp"
 #include "problem/shape.hpp"
@@ -13,24 +15,30 @@ public:
     /// is missing or of the wrong kind.
     Measurer(std::string device, const std::string& architecture, double timeout_seconds);
 
-    const std::string& device_name() const { return info_.name; }
+    std::string device_key() const { return info_.key(); }
 
     /// Says so if the directory has results from elsewhere, which are not reused.
     void note_other_devices(const Directory& directory) const;
 
     /// Gives each current candidate a result for each problem that it accepts, unless it has one
-    /// from this device. `to_come` more candidates count towards the progress. Gives the number
-    /// added.
+    /// from this device that is no earlier run's accident. `to_come` more candidates count towards
+    /// the progress. Gives the number added. The first call also times the plan's own choices.
     size_t measure(Directory& directory, harness::Progress& progress, size_t to_come = 0);
 
 private:
+    using Pair = std::pair<std::string, std::string>;  ///< A problem and a candidate.
+
+    std::set<Pair> finished_in(const Directory& directory) const;
+    void measure_baselines(Directory& directory) const;
+    Json record_for(const std::string& problem) const;
     Json result_for(const Json& candidate, const runtime::Shape& shape, const Json& verdict) const;
 
     std::string device_;
     runtime::DeviceInfo info_;
     double timeout_seconds_;
     harness::Countdown countdown_;
-    size_t measured_ = 0;
+    std::set<Pair> measured_;  ///< By this run.
+    bool has_baselines_ = false;
 };
 
 }  // namespace halconv::tune

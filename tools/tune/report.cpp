@@ -1,8 +1,9 @@
 // halconv tune report
+#include "report.hpp"
+
 #include <iomanip>
 #include <iostream>
 
-#include "directory.hpp"
 #include "error.hpp"
 #include "files.hpp"
 #include "planning/choice.hpp"
@@ -34,8 +35,7 @@ void print_group(const std::vector<Json>& results, const std::vector<Json>& top)
             failures[result["status"]].push_back(result.value("message", ""));
     }
     std::cout << results.front()["problem"].get<std::string>() << " on "
-              << results.front()["device"].get<std::string>() << ": " << results.size()
-              << " candidates\n";
+              << device_key(results.front()) << ": " << results.size() << " candidates\n";
     for (const Json& result : top) {
         std::cout << std::setw(11) << runtime::format_ms(result["median_ms"]);
         if (result.value("peak_tflops", 0.0) > 0) {
@@ -64,34 +64,109 @@ std::string page_with(const Json& data) {
     return page.replace(page.find(slot), slot.size(), escaped);
 }
 
-}  // namespace
+/// For each problem that several groups have, their best results, each against the first one's.
+Json compare(const Json& groups) {
+    std::map<std::string, Json> by_problem;
+    for (const Json& group : groups) {
+        const std::vector<Json> working = ranked(group["results"]);
+        if (working.empty()) continue;
+        Json& rows = by_problem[group["problem"]];
+        const double milliseconds = working.front()["median_ms"];
+        const double first = rows.empty() ? milliseconds : rows[0]["median_ms"].get<double>();
+        rows.push_back({{"directory", group["directory"]},
+                        {"device", group["device"]},
+                        {"candidate", working.front()["candidate"]},
+                        {"median_ms", milliseconds},
+                        {"speedup", harness::rounded(first / std::max(milliseconds, 1e-9))}});
+    }
+    std::erase_if(by_problem, [](const auto& each) { return each.second.size() < 2; });
+    return by_problem;
+}
 
-int report(const CommonFlags& common, const TuneFlags& flags) {
-    const Directory directory(flags.directory, Directory::Access::read);
-    Json data{{"groups", Json::array()}};
+void print_comparison(const Json& comparison) {
+    for (const auto& [problem, rows] : comparison.items()) {
+        std::cout << "compared on " << problem << '\n';
+        for (const Json& row : rows) {
+            std::cout << std::setw(11) << runtime::format_ms(row["median_ms"]) << std::setw(7)
+                      << std::fixed << std::setprecision(2) << row["speedup"].get<double>() << "x  "
+                      << row["directory"].get<std::string>() << " on "
+                      << row["device"].get<std::string>() << ": "
+                      << row["candidate"].get<std::string>() << '\n';
+        }
+    }
+}
+
+/// Prints a directory's results, and adds them to the page's data.
+void report_on(const std::string& path, size_t most, bool json, Json& data) {
+    const Directory directory(path, Directory::Access::read);
+    const Groups groups = current_results(directory);
     size_t stale = directory.results().size();
-    for (const auto& [key, results] : current_results(directory)) {
+    for (const auto& [key, results] : groups) {
         stale -= results.size();
-        data["groups"].push_back(
-            {{"problem", key.first}, {"device", key.second}, {"results", results}});
-        std::vector<Json> top = ranked(results);
-        top.resize(std::min(top.size(), flags.top));
-        if (!common.json) {
-            print_group(results, top);
+        const std::vector<Json> baselines = baselines_of(directory, key), working = ranked(results);
+        data["groups"].push_back({{"directory", path},
+                                  {"problem", key.first},
+                                  {"device", key.second},
+                                  {"results", results},
+                                  {"baselines", baselines}});
+        std::vector<Json> top = working;
+        top.resize(std::min(top.size(), most));
+        if (json) {
+            for (const Json& result : top) harness::print_json(result);
             continue;
         }
-        for (const Json& result : top) harness::print_json(result);
+        print_group(results, top);
+        print_baselines(working, baselines);
     }
-    data["stale"] = stale;
+    data["stale"] = data.value("stale", size_t{0}) + stale;
     if (stale > 0)
         std::cerr << "halconv: leaving out " << stale
                   << " results of schedules that have changed since\n";
-    if (data["groups"].empty())
-        runtime::invalid(flags.directory, " has no current results to report");
+    if (groups.empty()) runtime::invalid(path, " has no current results to report");
+}
 
-    const std::filesystem::path page = directory.path / "report.html";
-    support::write_file(page, page_with(data));
-    if (!common.json) std::cout << "wrote " << page.string() << '\n';
+}  // namespace
+
+void print_baselines(const std::vector<Json>& results, const std::vector<Json>& baselines) {
+    const std::vector<runtime::Winner> winners = winners_among(results, baselines);
+    for (const Json& baseline : baselines) {
+        std::cout << std::setw(11) << runtime::format_ms(baseline["median_ms"])
+                  << "  the plan's choice under " << baseline["numerics"].get<std::string>() << ", "
+                  << baseline["kernel"].get<std::string>();
+        const auto winner =
+            std::ranges::find(winners, numerics_of(baseline), &runtime::Winner::numerics);
+        if (winner != winners.end() && winner->beats_plan) {
+            const double ratio = results[winner->result]["median_ms"].get<double>() /
+                                 baseline["median_ms"].get<double>();
+            std::cout << ": the best candidate takes " << std::lround(100 * (1 - ratio))
+                      << "% less\n";
+        } else {
+            std::cout << ": no candidate beats it by more than the noise\n";
+        }
+    }
+}
+
+int report(const CommonFlags& common, const TuneFlags& flags) {
+    Json data;
+    for (const std::string& path : flags.reported) report_on(path, flags.top, common.json, data);
+    const Json comparison = compare(data["groups"]);
+    data["comparison"] = comparison;
+    const bool several = flags.reported.size() > 1;
+    if (several && comparison.empty())
+        std::cerr << "halconv: no problem has a working candidate in two of the directories\n";
+    if (!common.json) print_comparison(comparison);
+
+    const std::string page = !flags.output.empty()
+                                 ? flags.output
+                                 : (std::filesystem::path(flags.reported.front()) /
+                                    (several ? "comparison.html" : "report.html"))
+                                       .string();
+    try {
+        support::write_file(page, page_with(data));
+    } catch (const support::FileError& error) {
+        runtime::invalid(error.what(), "; --output FILE puts the page elsewhere");
+    }
+    if (!common.json) std::cout << "wrote " << page << '\n';
     return command::done;
 }
 

@@ -59,17 +59,12 @@ void take_best(std::vector<Scored> pool, size_t count, uint64_t seed, Taken& tak
 }  // namespace
 
 Space::Space(const Generator& generator, Setting setting, uint64_t seed)
-    : generator_(&generator), setting_(std::move(setting)) {
-    const Values fitted = generator.fitted_values(&setting_.shape);
-    for (size_t i = 0; i < fitted.size(); ++i) {
-        const Parameter& parameter = generator.parameters[i];
-        const auto set = setting_.overrides.find(parameter.name);
-        if (set != setting_.overrides.end()) {
-            choices_.push_back(set->second);
-        } else {
-            choices_.push_back(parameter.search.empty() ? std::vector{fitted[i]}
-                                                        : parameter.search);
-        }
+    : generator_(&generator),
+      setting_(std::move(setting)),
+      choices_(generator.choices(setting_.shape)) {
+    for (size_t i = 0; i < choices_.size(); ++i) {
+        const auto set = setting_.overrides.find(generator.parameters[i].name);
+        if (set != setting_.overrides.end()) choices_[i] = set->second;
     }
     look_at(sample(seed));
     for (int climb = 0; climb < climbs; ++climb) {

@@ -4,6 +4,9 @@
 #include <sstream>
 
 #include "error.hpp"
+#include "files.hpp"
+#include "process.hpp"
+#include "tuning/library.hpp"
 
 namespace halconv::tune {
 
@@ -72,6 +75,13 @@ Toolchain find_toolchain() {
             "include/Halide.h");
     }
     return tools;
+}
+
+std::string toolchain_hash(const Toolchain& tools, bool gpu) {
+    std::string parts = gpu ? support::run_process({tools.ptxas, "--version"}).output : "";
+    for (const fs::path& library : {tools.libraries.front(), tools.halide_library})
+        parts += runtime::hash_of(support::read_file(library));
+    return runtime::hash_of(parts);
 }
 
 }  // namespace halconv::tune

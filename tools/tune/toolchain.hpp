@@ -11,7 +11,7 @@ struct Toolchain {
     std::string compiler, ptxas;
     std::filesystem::path halide_include, halide_library;
     std::vector<std::filesystem::path> includes, libraries;
-    std::filesystem::path schedules;  ///< Holds cuda/ and cpu/.
+    std::filesystem::path schedules;  ///< Holds cuda/, cpu/ and auto/.
 };
 
 /// The paths of the installation around this executable, or else of the build that linked it. The
@@ -20,6 +20,9 @@ Toolchain locate_toolchain();
 
 /// The same, but throws unless it can compile a schedule.
 Toolchain find_toolchain();
+
+/// Of all that turns a schedule into machine code: halconv's passes, Halide and, for a GPU, ptxas.
+std::string toolchain_hash(const Toolchain& tools, bool gpu);
 
 std::filesystem::path this_executable();
 

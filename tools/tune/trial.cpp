@@ -1,7 +1,5 @@
 #include "trial.hpp"
 
-#include <dlfcn.h>
-
 #include <iostream>
 
 #include "error.hpp"
@@ -10,6 +8,7 @@
 #include "special_values.hpp"
 #include "sweep.hpp"
 #include "toolchain.hpp"
+#include "tuning/library.hpp"
 #include "workload.hpp"
 
 namespace halconv::tune {
@@ -20,13 +19,25 @@ namespace {
 
 constexpr const char* ready = "ready";
 
-runtime::Kernel load(const std::string& name, const std::string& library, bool opencl) {
-    void* const handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
-    const std::string symbol = (opencl ? "halconv_opencl_" : "halconv_kernel_") + name;
-    const auto* descriptor = static_cast<const halconv_kernel*>(
-        handle != nullptr ? dlsym(handle, symbol.c_str()) : nullptr);
-    if (descriptor == nullptr) runtime::device_error(dlerror());  // NOLINT(concurrency-mt-unsafe)
-    return runtime::Kernel(*descriptor);
+Json check_and_time(Workload& workload, const runtime::Plan& plan, const Json& orders) {
+    if (const std::string wrong = workload.check(plan); !wrong.empty()) {
+        return {{"status", "wrong"}, {"message", wrong}};
+    }
+    const Timing timing = workload.time(plan, orders["timing_seconds"]);
+    return {{"status", "ok"},
+            {"median_ms", rounded(timing.median_ms)},
+            {"min_ms", rounded(timing.min_ms)},
+            {"max_ms", rounded(timing.max_ms)},
+            {"runs", timing.runs}};
+}
+
+Json judge_plan(const Testbed& testbed, Workload& workload, const Shape& shape,
+                halconv_numerics numerics, const Json& orders) {
+    const double rtol = numerics == HALCONV_FAST ? orders["rtol"].get<double>() : 0;
+    const runtime::Plan plan = make_plan(testbed, shape, {.numerics = numerics, .rtol = rtol});
+    Json verdict = check_and_time(workload, plan, orders);
+    verdict["kernel"] = plan.kernel().name();
+    return verdict;
 }
 
 Json judge(const Testbed& testbed, Workload& workload, const Shape& shape,
@@ -39,15 +50,10 @@ Json judge(const Testbed& testbed, Workload& workload, const Shape& shape,
     if (fault.empty()) fault = check_special_values(testbed, kernel);
     if (!fault.empty()) return {{"status", "wrong"}, {"message", fault}};
     const runtime::Plan plan = make_plan(testbed, shape, kernel, orders["rtol"]);
-    if (const std::string wrong = workload.check(plan); !wrong.empty()) {
-        return {{"status", "wrong"}, {"message", wrong}};
-    }
-    const Timing timing = workload.time(plan, orders["timing_seconds"]);
-    Json verdict{{"status", "ok"},
-                 {"median_ms", rounded(timing.median_ms)},
-                 {"min_ms", rounded(timing.min_ms)},
-                 {"max_ms", rounded(timing.max_ms)},
-                 {"runs", timing.runs}};
+    Json verdict = check_and_time(workload, plan, orders);
+    if (verdict["status"] != "ok") return verdict;
+    if (orders["profile"].get<bool>())
+        verdict["stages"] = stages_json(workload.profile(plan), testbed.info());
     if (plan.rtol() > 0) {  // A catalog holds the time of the kernel alone.
         verdict["rtol"] = plan.rtol();
         verdict["unguarded_ms"] = rounded(
@@ -70,8 +76,13 @@ int serve_trial() {
     for (const Json& contestant : orders["contestants"]) {
         Json verdict;
         try {
-            verdict =
-                judge(*testbed, workload, shape, load(contestant[0], contestant[1], pocl), orders);
+            const std::string name = contestant["name"], library = contestant["library"];
+            const char* const prefix = pocl ? "halconv_opencl_" : "halconv_kernel_";
+            verdict = name.empty()
+                          ? judge_plan(*testbed, workload, shape, contestant["numerics"], orders)
+                          : judge(*testbed, workload, shape,
+                                  runtime::load_library(name, library, contestant["hash"], prefix),
+                                  orders);
         } catch (const std::exception& error) {
             verdict = {{"status", "launch_error"}, {"message", error.what()}};
         }
@@ -86,14 +97,14 @@ void run_trial(const Trial& trial, const std::vector<Contestant>& contestants,
     using namespace std::chrono;
     const auto timeout = duration_cast<milliseconds>(duration<double>(trial.timeout_seconds));
     for (size_t next = 0; next < contestants.size();) {
-        Json orders{{"device", trial.device},
-                    {"problem", trial.problem},
-                    {"full_sweep", trial.full_sweep},
-                    {"rtol", trial.rtol},
-                    {"timing_seconds", trial.timing_seconds}};
+        Json orders{{"device", trial.device},         {"problem", trial.problem},
+                    {"full_sweep", trial.full_sweep}, {"rtol", trial.rtol},
+                    {"profile", trial.profile},       {"timing_seconds", trial.timing_seconds}};
         for (size_t i = next; i < contestants.size(); ++i) {
-            orders["contestants"].push_back(
-                {contestants[i].name, absolute(contestants[i].library)});
+            orders["contestants"].push_back({{"name", contestants[i].name},
+                                             {"library", contestants[i].library},
+                                             {"hash", contestants[i].library_hash},
+                                             {"numerics", contestants[i].numerics}});
         }
 
         // A failure counts only in a fresh process: an earlier contestant might have caused it.

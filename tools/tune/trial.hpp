@@ -11,9 +11,12 @@ namespace halconv::tune {
 
 using harness::Json;
 
+/// A kernel. With no name, it is whichever the plan chooses under `numerics`.
 struct Contestant {
     std::string name;
     std::filesystem::path library;
+    std::string library_hash;  ///< If it is known.
+    halconv_numerics numerics = HALCONV_ORDERED;
 };
 
 struct Trial {
@@ -23,6 +26,7 @@ struct Trial {
     double timing_seconds = 0.05;
     double timeout_seconds = 60;  ///< For each contestant.
     double rtol = 0;
+    bool profile = false;  ///< Adds "stages" to each timing.
 };
 
 /// Calls `report` once for each contestant, with its index and an object that has a "status" of

@@ -8,6 +8,7 @@
 #include "error.hpp"
 #include "planning/choice.hpp"
 #include "problem/problem_string.hpp"
+#include "profile.hpp"
 #include "sweep.hpp"
 #include "trial.hpp"
 
@@ -90,8 +91,10 @@ Venue choose_venue(const CommonFlags& common, const Generator& generator,
     }
 }
 
-halconv_traits traits_or_complain(const Description& built) {
+halconv_traits traits_or_complain(const Description& built, const std::string& autoscheduler) {
     if (built.traits) return *built.traits;
+    if (!autoscheduler.empty())
+        invalid(autoscheduler, " gives no valid kernel here: ", built.message);
     const char* lead = built.status == "illegal" ? "the parameters are illegal: "
                                                  : "the schedule does not compile: ";
     invalid(lead, built.message);
@@ -127,6 +130,14 @@ const char* hint(const std::string& status, const std::string& message) {
            "traits.accepts lets in";
 }
 
+void print_advice(const Json& verdict, const std::string& autoscheduler) {
+    if (!autoscheduler.empty()) {
+        std::cout << "           " << autoscheduler << " gives no valid kernel here\n";
+    } else if (const char* advice = hint(verdict["status"], verdict["message"])) {
+        std::cout << "hint       " << advice << '\n';
+    }
+}
+
 void print_verdict(const Json& verdict, const Venue& venue, const Shape& ran, const Shape& wanted,
                    const halconv_traits& traits) {
     const bool pocl = venue.device == "pocl";
@@ -134,14 +145,12 @@ void print_verdict(const Json& verdict, const Venue& venue, const Shape& ran, co
     if (verdict["status"] != "ok") {
         const std::string status = verdict["status"], message = verdict["message"];
         std::cout << "FAILED     on " << place << " (" << status << "): " << message << '\n';
-        if (const char* advice = hint(status, message))
-            std::cout << "hint       " << advice << '\n';
         return;
     }
     const double milliseconds = verdict["median_ms"];
     std::cout << "verified   " << harness::awkward_shapes(traits).size() + 1 << " problems with "
-              << harness::numerics_name(traits.numerics) << " numerics on " << place
-              << "\ntimed      " << to_string(ran) << ": " << format_ms(milliseconds);
+              << numerics_name(traits.numerics) << " numerics on " << place << "\ntimed      "
+              << to_string(ran) << ": " << format_ms(milliseconds);
     if (pocl) {
         std::cout << " on PoCL, which says nothing about a GPU\nestimated  " << to_string(wanted)
                   << ": " << format_ms(estimate(traits, wanted, venue.info).milliseconds) << " on "
@@ -155,9 +164,21 @@ void print_verdict(const Json& verdict, const Venue& venue, const Shape& ran, co
 }  // namespace
 
 int try_schedule(const CommonFlags& common, const TryFlags& flags) {
-    const Request request = parse_words(flags.words);
+    const bool automatic = !flags.autoscheduler.empty();
+    if (!automatic && flags.schedule.empty()) invalid("give a schedule file, or --autoscheduler");
+    std::vector<std::string> words = flags.words;
+    if (automatic && !flags.schedule.empty()) {
+        if (flags.schedule.find('=') == std::string::npos)
+            invalid("give a schedule file or --autoscheduler, not both");
+        words.insert(words.begin(), flags.schedule);
+    }
+    const Request request = parse_words(words);
+    const Toolchain tools = find_toolchain();
     const support::TemporaryDirectory scratch;
-    const Generator generator(flags.schedule, find_toolchain(), scratch.path());
+    const Generator generator(automatic ? autoscheduler_file(flags.autoscheduler, tools,
+                                                             common.device, flags.architecture)
+                                        : flags.schedule,
+                              tools, scratch.path());
     const Values values = choose_values(generator, request);
     const Venue venue = choose_venue(common, generator, flags.architecture);
     const bool pocl = venue.device == "pocl";
@@ -173,11 +194,13 @@ int try_schedule(const CommonFlags& common, const TryFlags& flags) {
         return generator.build({kernel_name, values, twin, /*opencl=*/true}, architecture);
     });
     if (!flags.listings.empty()) std::filesystem::create_directories(flags.listings);
-    const halconv_traits traits = traits_or_complain(generator.build(
-        {kernel_name, values, library, false, /*allow_spills=*/true, flags.listings},
-        architecture));
+    const halconv_traits traits = traits_or_complain(
+        generator.build(
+            {kernel_name, values, library, false, /*allow_spills=*/true, flags.listings},
+            architecture),
+        flags.autoscheduler);
     print_resources(traits, architecture);
-    if (pocl) traits_or_complain(twin_built.get());
+    if (pocl) traits_or_complain(twin_built.get(), flags.autoscheduler);
 
     const Shape wanted = request.shape ? *request.shape : default_problem(traits);
     if (const std::string why = refusal(traits, wanted, venue.info, HALCONV_TF32); !why.empty()) {
@@ -187,10 +210,13 @@ int try_schedule(const CommonFlags& common, const TryFlags& flags) {
         pocl && wanted.flops() > most_pocl_flops ? harness::everything_at_once(traits) : wanted;
     Json verdict;
     run_trial({venue.device, to_string(shape), /*full_sweep=*/true, pocl ? 0 : 0.5,
-               /*timeout_seconds=*/300},
+               /*timeout_seconds=*/300, /*rtol=*/0, flags.profile && !pocl},
               {{kernel_name, pocl ? twin : library}},
               [&](size_t, const Json& given) { verdict = given; });
     print_verdict(verdict, venue, shape, wanted, traits);
+    if (verdict.contains("stages")) harness::print_stages(verdict["stages"]);
+    if (flags.profile && pocl) std::cout << "profile    none, since that needs the GPU\n";
+    if (verdict["status"] != "ok") print_advice(verdict, flags.autoscheduler);
     return verdict["status"] == "ok" ? command::done : command::failed;
 }
 

@@ -6,6 +6,7 @@
 #include "builder.hpp"
 #include "measurer.hpp"
 #include "planning/choice.hpp"
+#include "report.hpp"
 
 namespace halconv::tune {
 
@@ -32,6 +33,7 @@ int summarize(const CommonFlags& common, const Directory& directory, const std::
             std::cout << problem << ": " << runtime::format_ms(working.front()["median_ms"])
                       << " with " << working.front()["candidate"].get<std::string>() << " ("
                       << working.size() << " of " << results.size() << " candidates work)\n";
+            print_baselines(working, baselines_of(directory, {problem, device}));
         }
     }
     return status;
@@ -67,13 +69,13 @@ int build(const CommonFlags& common, const TuneFlags& flags) {
 
 int measure(const CommonFlags& common, const TuneFlags& flags) {
     Directory directory(flags.directory, Directory::Access::write);
-    if (common.rtol != 0) directory.aim(directory.architecture(), {}, common.rtol);
+    if (common.rtol != 0) directory.aim(directory.architecture(), {}, common.rtol, HALCONV_FAST);
     Measurer measurer(common.device, directory.architecture(), flags.timeout_seconds);
     measurer.note_other_devices(directory);
     harness::Progress progress(every_time);
     const size_t added = measurer.measure(directory, progress);
     progress.clear();
-    return summarize(common, directory, measurer.device_name(), added);
+    return summarize(common, directory, measurer.device_key(), added);
 }
 
 int run(const CommonFlags& common, const TuneFlags& flags) {
@@ -88,16 +90,16 @@ int run(const CommonFlags& common, const TuneFlags& flags) {
     const size_t first_round =
         std::min(flags.candidates, std::max(least_first_round, flags.candidates / 2));
     harness::Progress progress(every_time);
-    builder.extend(directory, first_round, /*refine=*/false, measurer.device_name(), progress);
+    builder.extend(directory, first_round, /*refine=*/false, measurer.device_key(), progress);
     size_t added = 0, have = 0;
     do {
         have = current_candidates(directory);
         added += measurer.measure(directory, progress,
                                   flags.candidates - std::min(have, flags.candidates));
     } while (builder.extend(directory, std::min(have + round, flags.candidates), /*refine=*/true,
-                            measurer.device_name(), progress) > 0);
+                            measurer.device_key(), progress) > 0);
     progress.clear();
-    return summarize(common, directory, measurer.device_name(), added);
+    return summarize(common, directory, measurer.device_key(), added);
 }
 
 }  // namespace halconv::tune

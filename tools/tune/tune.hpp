@@ -14,12 +14,15 @@ struct TuneFlags {
     std::string directory;
     std::vector<std::string> problems;
     std::string schedule;  ///< Empty for all that ship.
+    std::string autoscheduler;
     std::string architecture;
     std::vector<std::string> settings;  ///< "name=a,b"
     size_t candidates = 48;
     uint64_t seed = 0;
     double timeout_seconds = 0;  ///< 0 to derive it from the cost model.
     size_t top = 10;
+    std::vector<std::string> reported;  ///< `report` takes these in place of `directory`.
+    std::string output;
     std::string catalog;  ///< Empty for the project's own.
 };
 
@@ -34,6 +37,8 @@ struct TryFlags {
     std::vector<std::string> words;  ///< name=value settings, and at most one problem.
     std::string architecture;
     std::string listings;
+    std::string autoscheduler;  ///< With one, `schedule` is the first of the words.
+    bool profile = false;
 };
 int try_schedule(const CommonFlags& common, const TryFlags& flags);
 

@@ -31,13 +31,20 @@ Retained& retained() {
     return *instance;
 }
 
+int attribute_of(int index, cuda::DeviceAttribute which) {
+    int value = 0;
+    driver().device_attribute(&value, which, index);
+    return value;
+}
+
+int architecture_of(int index) {
+    using enum cuda::DeviceAttribute;
+    return attribute_of(index, major) * 10 + attribute_of(index, minor);
+}
+
 DeviceInfo inspect(int index) {
     using enum cuda::DeviceAttribute;
-    const auto attribute = [&](cuda::DeviceAttribute which) {
-        int value = 0;
-        driver().device_attribute(&value, which, index);
-        return value;
-    };
+    const auto attribute = [&](cuda::DeviceAttribute which) { return attribute_of(index, which); };
     std::array<char, 256> name{};
     driver().device_name(name.data(), name.size() - 1, index);
 
@@ -46,7 +53,7 @@ DeviceInfo inspect(int index) {
     info.gpu = true;
     info.helpers = halconv_cuda_helpers;
     info.targets = {HALCONV_TARGET_CUDA};
-    info.architecture = attribute(major) * 10 + attribute(minor);
+    info.architecture = architecture_of(index);
     if (info.architecture < 80) {
         device_error(info.name, " is sm_", info.architecture, " but halconv needs sm_80 or later");
     }
@@ -123,6 +130,8 @@ public:
         }
     }
 
+    std::unique_ptr<Rig> make_rig() const override { return make_cuda_rig(); }
+
 private:
     /// What is allocated during a graph's capture has an address, and no attributes until it runs.
     static bool is_capturing(Handle stream) {
@@ -133,9 +142,7 @@ private:
 
     /// Some systems let a GPU use whatever malloc gave.
     bool reads_pageable_memory() const {
-        int reads = 0;
-        driver().device_attribute(&reads, cuda::DeviceAttribute::pageable_memory_access, index_);
-        return reads != 0;
+        return attribute_of(index_, cuda::DeviceAttribute::pageable_memory_access) != 0;
     }
 
     /// Another GPU's memory is, once peer access is enabled.
@@ -218,6 +225,16 @@ Handle context_for(int& index) {
 }
 
 }  // namespace
+
+const halconv_kernel* const* cuda_helpers() { return halconv_cuda_helpers; }
+
+std::vector<int> cuda_architectures() {
+    int count = 0;
+    driver().device_count(&count);
+    std::vector<int> architectures(count);
+    for (int index = 0; index < count; ++index) architectures[index] = architecture_of(index);
+    return architectures;
+}
 
 uint64_t cuda_context_id(int index) { return id_of(context_for(index)); }
 

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "devices/gpu_costs.hpp"
+#include "devices/rig.hpp"
 #include "halconv_kernel.h"
 
 namespace halconv::runtime {
@@ -25,6 +27,12 @@ struct DeviceInfo {
     int shared_bytes_per_block = 0;
     /// The kernels of schedules/builtin/ for this device, ending with a null pointer; or null.
     const halconv_kernel* const* helpers = nullptr;
+    GpuCosts costs;
+
+    /// What a timing holds for: "NVIDIA H100 80GB HBM3, 132 multiprocessors".
+    std::string key() const {
+        return name + ", " + std::to_string(processors) + (gpu ? " multiprocessors" : " threads");
+    }
 };
 
 struct DeviceFunction {
@@ -68,6 +76,7 @@ public:
     virtual void run_threads(int /*threads*/, const std::function<void(int)>& /*work*/) const {}
     /// Whether the caller wants its call to end early.
     virtual bool should_stop() const { return false; }
+    virtual std::unique_ptr<Rig> make_rig() const { return std::make_unique<Rig>(); }
 
     /// Binds the device to this thread for as long as it lives. Needed by all of the above.
     class Scope {
@@ -93,6 +102,12 @@ private:
 /// `threads` and `index` are as in halconv_options. These throw if the device is unusable.
 std::shared_ptr<const Device> open_cpu(int threads, const CpuHooks& hooks = {});
 std::shared_ptr<const Device> open_cuda(int index);
+
+/// That of each GPU: 90 for sm_90. It makes no context, and throws if there is no driver.
+std::vector<int> cuda_architectures();
+
+/// DeviceInfo::helpers for any GPU; null in a library without CUDA.
+const halconv_kernel* const* cuda_helpers();
 
 /// Identifies the context that `open_cuda` would use now. No later context has the same number, as
 /// it may have the same address, so a cache of plans belongs under this key.

@@ -12,6 +12,10 @@ std::shared_ptr<const Device> open_cuda(int /*index*/) {
         "libhalconv_cuda.a (halconv::halconv) instead");
 }
 
+const halconv_kernel* const* cuda_helpers() { return nullptr; }
+
+std::vector<int> cuda_architectures() { return {open_cuda(0)->info.architecture}; }
+
 uint64_t cuda_context_id(int /*index*/) { return 0; }
 
 }  // namespace halconv::runtime

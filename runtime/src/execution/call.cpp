@@ -168,9 +168,10 @@ void convolve(const Device& device, const LoadedKernel& loaded, const Shape& sha
               const Tensors& tensors, const Stages& stages, void* stream,
               const FixUpArguments& fix_up) {
     const double work = shape.flops() + work_per_element * shape.elements();
-    run_convolution(
-        {device, loaded.kernel, &loaded.functions, stages, stream, threads_for(device, work)},
-        shape, tensors, fix_up);
+    const bool fixes_up = fix_up.blocks > 0 || loaded.kernel.traits.role == HALCONV_ROLE_GUARD;
+    run_convolution({device, loaded.kernel, &loaded.functions, stages, stream,
+                     threads_for(device, work), fixes_up ? nullptr : &shape},
+                    shape, tensors, fix_up);
 }
 
 void survey(const Device& device, const LoadedKernel& surveyor, const halconv_traits& fft,

@@ -18,11 +18,14 @@ namespace halconv::runtime {
 
 namespace {
 
+thread_local const StageListener* listener = nullptr;
+
 class Call : public halconv_call {
 public:
     explicit Call(const Run& run)
-        : halconv_call{on_begin_stage, on_launch,   on_parallel_for, on_place_buffer,
-                       on_place_array, on_allocate, on_release,      on_fail},
+        : halconv_call{on_begin_stage,  on_launch,      on_parallel_for,
+                       on_place_buffer, on_place_array, on_allocate,
+                       on_release,      on_fail,        on_describe_stage},
           run_(run) {}
 
     Scratch execute(std::span<void*> arguments) {
@@ -72,6 +75,12 @@ private:
         Call& self = *static_cast<Call*>(call);
         self.live_ = of_weights != 0 ? self.run_.stages.of_weights : self.run_.stages.others;
         return self.live_ ? 1 : 0;
+    }
+
+    static int on_describe_stage(halconv_call* call, const char* name, const char* funcs,
+                                 double bytes) {
+        if (listener == nullptr || !static_cast<Call*>(call)->live_) return 0;
+        return guarded(call, [&](Call& self) { listener->hear({self.run_, name, funcs, bytes}); });
     }
 
     static int on_launch(halconv_call* call, int entry, const int32_t* shape, const size_t* sizes,
@@ -163,6 +172,12 @@ private:
 };
 
 }  // namespace
+
+StageListener::StageListener(std::function<void(const StageStart&)> hear) : hear(std::move(hear)) {
+    listener = this;
+}
+
+StageListener::~StageListener() { listener = nullptr; }
 
 Scratch run_pipeline(const Run& run, std::span<void*> arguments) {
     std::optional<DefaultFloatEnvironment> environment;

@@ -1,11 +1,13 @@
 // Runs a kernel's pipeline, and serves the hooks that it calls in place of Halide's runtime.
 #pragma once
 
+#include <functional>
 #include <span>
 
 #include "devices/device.hpp"
 #include "planning/registry.hpp"
 #include "planning/workspace.hpp"
+#include "problem/shape.hpp"
 
 namespace halconv::runtime {
 
@@ -26,6 +28,25 @@ struct Run {
     Stages stages;
     void* stream = nullptr;
     int threads = 1;
+    const Shape* convolves = nullptr;  ///< Null for a helper, or a kernel that only fixes up.
+};
+
+/// A root stage that is about to run, as halconv_call::describe_stage has it.
+struct StageStart {
+    const Run& run;
+    std::string_view name, funcs;
+    double bytes;
+};
+
+/// While it lives, it hears of each stage that this thread starts.
+class StageListener {
+public:
+    explicit StageListener(std::function<void(const StageStart&)> hear);
+    StageListener(const StageListener&) = delete;
+    StageListener& operator=(const StageListener&) = delete;
+    ~StageListener();
+
+    const std::function<void(const StageStart&)> hear;
 };
 
 /// The first of the `arguments` is left for the halconv_call. Gives the scratch that the pipeline

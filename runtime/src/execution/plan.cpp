@@ -53,7 +53,7 @@ Plan::Plan(const halconv_problem& problem, std::shared_ptr<const Device> device,
         parts_.emplace_back(over_padded_image(shape_), *device_, options);
     }
     if (!shape_.has_arithmetic()) repacker_ = load_helper(*device_, HALCONV_ROLE_REPACK);
-    log_plan(*this, device_->info);
+    if (!options.is_trial) log_plan(*this, device_->info);
 }
 
 void Plan::plan_input_gradient(PlanOptions options) {

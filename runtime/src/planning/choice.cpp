@@ -24,20 +24,47 @@ std::string timing_key(Shape shape) {
     return to_string(shape);
 }
 
-std::optional<double> measured_ms(const Kernel& kernel, const std::string& key,
-                                  const DeviceInfo& device) {
-    for (const halconv_measurement* entry = kernel.descriptor->measurements;
-         entry->problem != nullptr; ++entry) {
-        if (device.name != entry->device) continue;
+/// Those of this problem, on this device or on one of its name whose size was not recorded.
+std::vector<const Measurement*> measurements_of(const Kernel& kernel, const std::string& key,
+                                                const DeviceInfo& device) {
+    std::vector<const Measurement*> found;
+    if (!kernel.measurements) return found;
+    for (const Measurement& entry : *kernel.measurements) {
+        if (entry.device != device.name && entry.device != device.key()) continue;
         try {
-            Shape measured(parse_problem(entry->problem));
+            Shape measured(parse_problem(entry.problem));
             if (measured.is_input_gradient()) measured = as_given_to(HALCONV_FORWARD, measured);
-            if (timing_key(measured) == key) return entry->milliseconds;
+            if (timing_key(measured) == key) found.push_back(&entry);
         } catch (const Error& error) {
             invalid("the catalog has a bad measurement of ", kernel.name(), ": ", error.what());
         }
     }
-    return std::nullopt;
+    return found;
+}
+
+/// Notes which kernels won or lost a search on this problem, and gives the searches that were won.
+/// A win on this very device replaces those that are known only by its name.
+std::vector<halconv_contest> apply_measurements(std::vector<Verdict>& verdicts, const Shape& shape,
+                                                const DeviceInfo& device) {
+    const std::string key = timing_key(shape);
+    std::vector<std::pair<Verdict*, const Measurement*>> wins;
+    for (Verdict& verdict : verdicts) {
+        if (!verdict.accepted() || !verdict.kernel.measurements) continue;
+        verdict.lost = std::ranges::none_of(*verdict.kernel.measurements, &Measurement::won);
+        for (const Measurement* entry : measurements_of(verdict.kernel, key, device)) {
+            verdict.lost = verdict.lost || !entry->won;
+            if (entry->won) wins.emplace_back(&verdict, entry);
+        }
+    }
+    const auto by_name = [&](const auto& win) { return win.second->device == device.name; };
+    if (!std::ranges::all_of(wins, by_name)) std::erase_if(wins, by_name);
+    std::vector<halconv_contest> contests;
+    for (const auto& [verdict, entry] : wins) {
+        verdict->measured_ms = entry->milliseconds;
+        verdict->lost = false;
+        contests.push_back(entry->contest);
+    }
+    return contests;
 }
 
 std::string three_digits(double value) {
@@ -54,6 +81,7 @@ std::string format_ms(double milliseconds) { return three_digits(milliseconds) +
 std::string Verdict::grounds() const {
     const std::string guard =
         guard_ms > 0 ? ", plus about " + format_ms(guard_ms) + " more for rtol" : "";
+    if (lost) return "when it was tuned, it did not beat the plan's choice";
     if (measured_ms)
         return "measured at " + format_ms(*measured_ms) +
                " on this device, which outranks estimates" + guard;
@@ -109,7 +137,6 @@ std::vector<Verdict> rank_kernels(const std::vector<Kernel>& kernels, const Shap
                                   double rtol) {
     const Shape shape =
         problem.is_input_gradient() ? as_given_to(HALCONV_FORWARD, problem) : problem;
-    const std::string key = timing_key(shape);
     std::vector<Verdict> verdicts;
     for (const Kernel& kernel : kernels) {
         if (device.gpu ? !runs_on(kernel, device) : kernel.on_gpu()) continue;
@@ -119,19 +146,21 @@ std::vector<Verdict> rank_kernels(const std::vector<Kernel>& kernels, const Shap
                               : "this CPU lacks its instruction set";
         if (!verdict.accepted()) continue;
         verdict.estimate = estimate(kernel.traits, shape, device);
-        verdict.measured_ms = measured_ms(kernel, key, device);
         if (rtol == 0 || !needs_fix_up(kernel.traits, rtol) || !shape.has_arithmetic()) continue;
         verdict.guard_ms = choose_guard(kernel.traits, shape, device, rtol).milliseconds;
     }
 
-    // A measured kernel won a search among the ordered kernels at least, so no estimate for one of
-    // those can overrule it. Fast kernels may not have been in that search.
-    const bool any_measured = std::ranges::any_of(
-        verdicts, [](const Verdict& verdict) { return verdict.measured_ms.has_value(); });
+    // No estimate overrules a search that the kernel could have entered. A search under rtol is
+    // closed to most fast kernels, so it says nothing about them in a plan with none.
+    const std::vector<halconv_contest> contests = apply_measurements(verdicts, shape, device);
     std::ranges::stable_sort(verdicts, {}, [&](const Verdict& verdict) {
-        const bool overruled = any_measured && !verdict.measured_ms &&
-                               verdict.kernel.traits.numerics == HALCONV_ORDERED;
-        return std::tuple(!verdict.accepted(), overruled, verdict.milliseconds());
+        const int32_t own = verdict.kernel.traits.numerics;
+        const auto covers = [&](const halconv_contest& contest) {
+            return own == HALCONV_ORDERED ||
+                   (own <= contest.numerics && (contest.rtol > 0) == (rtol > 0));
+        };
+        const bool overruled = !verdict.measured_ms && std::ranges::any_of(contests, covers);
+        return std::tuple(!verdict.accepted(), verdict.lost, overruled, verdict.milliseconds());
     });
     return verdicts;
 }

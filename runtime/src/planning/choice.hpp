@@ -12,7 +12,8 @@ struct Verdict {
     Kernel kernel;
     std::string refusal;  ///< Empty if the kernel accepts the problem.
     Estimate estimate;
-    std::optional<double> measured_ms;  ///< From the catalog, for this problem and device.
+    std::optional<double> measured_ms;  ///< If it won a search on this problem and device.
+    bool lost = false;                  ///< Whether tuning found it no better than the others.
     double guard_ms = 0;                ///< What `rtol` adds to an FFT.
     int64_t slices = 1;  ///< More if a plan has found that it must cut the problem up.
 

@@ -62,6 +62,7 @@ Decision decide_as_stated(const Job& job, const PlanOptions& options) {
     Slicing best_slicing;
     for (auto verdict = verdicts.begin(); verdict != verdicts.end() && verdict->accepted();
          ++verdict) {
+        if (verdict->lost && best != verdicts.end()) break;
         Slicing slicing;
         try {
             slicing = slice_for(verdict->kernel, as_given_to(verdict->kernel, job), options);
@@ -89,6 +90,7 @@ Decision decide_as_stated(const Job& job, const PlanOptions& options) {
     std::string reason =
         forced ? "forced by name"
                : text("the best of ", accepting, " that accept the problem, ", best->grounds());
+    if (!options.reason.empty()) reason = options.reason;
     std::rotate(verdicts.begin(), best, best + 1);
     const Job given = as_given_to(verdicts.front().kernel, job);
     return {std::move(verdicts), given.shape, given.layouts, best_slicing, std::move(reason)};
@@ -120,7 +122,8 @@ Decision decide(const Job& job, const PlanOptions& options) {
         PlanOptions narrowed = options;
         narrowed.kernels.clear();
         for (const Verdict& verdict : best.verdicts) {
-            if (verdict.accepted() && verdict.kernel.traits.method != HALCONV_METHOD_FFT)
+            if (verdict.accepted() && verdict.kernel.traits.method != HALCONV_METHOD_FFT &&
+                (!verdict.lost || !options.kernel.empty()))
                 narrowed.kernels.push_back(verdict.kernel);
         }
         Layouts layouts(view);

@@ -16,6 +16,9 @@ struct PlanOptions {
     double rtol = 0;
     size_t reserved_bytes = 0;  ///< Of that limit, for other uses than this kernel's.
     bool keeps_batch = false;   ///< Whether a run may be given fewer images than were planned for.
+    bool benchmark = false;     ///< As in halconv_options. Only tuning/benchmark.hpp reads it.
+    bool is_trial = false;      ///< Keeps a plan that is only being timed out of the log.
+    std::string reason;         ///< For the choice, if timing has made it.
 };
 
 /// Throws unless it is 0, or a tolerance that goes with these numerics.

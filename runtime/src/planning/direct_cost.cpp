@@ -8,20 +8,6 @@ namespace halconv::runtime {
 
 namespace {
 
-// Fitted to the times of about 180 kernels on 130 problems, on an H100. To check a change, compare
-// estimated_ms with median_ms in `halconv bench --all-kernels --json`.
-constexpr double barrier_wait = 120;       // Cycles for a step's barrier.
-constexpr double prefetched_wait = 0.33;   // Cycles waited per cycle of staging, if it runs ahead,
-constexpr double fetched_wait = 1.4;       // and if it does not.
-constexpr double load_wait = 245;          // Cycles for a step's operands, where nothing is staged.
-constexpr double block_wait = 385;         // Cycles to start a block and drain its stores.
-constexpr double block_issue = 225;        // Cycles of a warp, to find its place.
-constexpr double lone_warp_stalls = 0.24;  // The share of its time that a warp waits for its loads.
-constexpr double uneven_warps = 1.03;      // For a block that does not fill all four schedulers.
-constexpr double bandwidth_reached = 0.61;
-constexpr double cache_bandwidth = 1.15;  // Of the L2 cache, over that of memory.
-constexpr double launch_seconds = 4.4e-6;
-
 /// A weight gradient's sums, in the forward sizes that halconv/weight_gradient.hpp maps them to.
 Shape as_tiled(const Shape& gradient) {
     Shape s = gradient;
@@ -113,22 +99,24 @@ int resident_blocks(const halconv_traits& traits, const DeviceInfo& device) {
 }
 
 Estimate estimate_gpu(const halconv_traits& traits, const Work& work, const DeviceInfo& device) {
+    const GpuCosts& costs = device.costs;
     const double warps = tiles(traits.threads, 32);
-    const double issue = block_issue +
+    const double issue = costs.block_issue +
                          work.tile / traits.threads *
                              (work.terms * traits.cycles_per_fma + traits.cycles_per_output) +
                          work.rows * traits.cycles_per_row + work.steps * traits.cycles_per_step;
     const double staging_wait =
-        barrier_wait +
-        traits.cycles_per_step * (traits.prefetches != 0 ? prefetched_wait : fetched_wait);
+        costs.barrier_wait +
+        traits.cycles_per_step *
+            (traits.prefetches != 0 ? costs.prefetched_wait : costs.fetched_wait);
     const double wait =
-        block_wait + work.steps * (traits.shared_bytes > 0 ? staging_wait : load_wait);
+        costs.block_wait + work.steps * (traits.shared_bytes > 0 ? staging_wait : costs.load_wait);
 
     // A multiprocessor's four schedulers each issue for one warp a cycle. While one block waits,
     // the others that are resident can use them.
-    const double alone = (std::ceil(warps / 4) + lone_warp_stalls) * issue + wait;
+    const double alone = (std::ceil(warps / 4) + costs.lone_warp_stalls) * issue + wait;
     const double per_warp =
-        issue * 128 / device.fma_lanes * (std::fmod(warps, 4) == 0 ? 1 : uneven_warps);
+        issue * 128 / device.fma_lanes * (std::fmod(warps, 4) == 0 ? 1 : costs.uneven_warps);
     const auto wave_cycles = [&](double blocks) {
         const double busy = std::ceil(blocks * warps / 4) * per_warp;
         return blocks > 1 ? soft_max(alone, busy) : blocks * std::max(alone, busy);
@@ -144,13 +132,14 @@ Estimate estimate_gpu(const halconv_traits& traits, const Work& work, const Devi
         cycles +=
             0.4 * std::pow(fullness, 8) * (wave_cycles(last_wave + 1) - wave_cycles(last_wave));
     }
-    const double bandwidth = bandwidth_reached * device.bytes_per_second;
+    const double bandwidth = costs.bandwidth_reached * device.bytes_per_second;
     // Every block fetches its weights anew, which a tile of few pixels cannot hide.
     const double refetching = 4 * work.blocks * work.terms * traits.tile_channels /
-                              (cache_bandwidth * device.bytes_per_second);
+                              (costs.cache_bandwidth * device.bytes_per_second);
     const double computing = std::max(cycles / device.cycles_per_second, refetching);
     const double seconds = soft_max(computing, work.bytes / bandwidth) +
-                           work.second_pass_bytes / bandwidth + work.launches * launch_seconds;
+                           work.second_pass_bytes / bandwidth +
+                           work.launches * costs.launch_seconds;
     return {seconds * 1e3, work.tile_use, work.blocks / (resident * device.processors)};
 }
 

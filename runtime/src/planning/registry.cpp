@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 #include <mutex>
+#include <tuple>
 
 #include "error.hpp"
 #include "planning/methods.hpp"
@@ -44,6 +45,27 @@ Kernel::Kernel(const halconv_kernel& descriptor) : descriptor(&descriptor) {
         !is_known(traits)) {
         unsupported("the kernel ", descriptor.name, " was compiled by a later release of halconv");
     }
+    const halconv_contest* contests = descriptor.version >= 3 ? descriptor.contests : nullptr;
+    std::vector<Measurement> own;
+    for (const auto* entry = descriptor.measurements; entry != nullptr && entry->problem != nullptr;
+         ++entry) {
+        own.push_back({entry->problem, entry->device, entry->milliseconds,
+                       contests != nullptr ? *contests++ : halconv_contest{traits.numerics, 0}});
+    }
+    add_measurements(own);
+}
+
+void Kernel::add_measurements(std::span<const Measurement> more) {
+    if (more.empty()) return;
+    std::vector<Measurement> all = measurements ? *measurements : std::vector<Measurement>();
+    const auto key = [](const Measurement& each) {
+        return std::tie(each.problem, each.device, each.contest.numerics, each.contest.rtol);
+    };
+    for (const Measurement& added : more) {
+        std::erase_if(all, [&](const Measurement& old) { return key(old) == key(added); });
+        all.push_back(added);
+    }
+    measurements = std::make_shared<const std::vector<Measurement>>(std::move(all));
 }
 
 bool Kernel::answers_to(std::string_view wanted) const {
@@ -66,6 +88,26 @@ void register_kernel(const halconv_kernel& descriptor) {
         }
     }
     registry().kernels.push_back(kernel);
+}
+
+void register_tuned(const std::vector<Kernel>& tuned) {
+    const std::lock_guard lock(registry().mutex);
+    std::vector<Kernel> kernels = registry().kernels;
+    for (const Kernel& kernel : tuned) {
+        const auto known = std::ranges::find_if(
+            kernels, [&](const Kernel& each) { return each.answers_to(kernel.name()); });
+        if (known == kernels.end()) {
+            kernels.push_back(kernel);
+            continue;
+        }
+        const halconv_kernel &old = *known->descriptor, &added = *kernel.descriptor;
+        if (std::strcmp(old.schedule, added.schedule) != 0 ||
+            std::strcmp(old.parameters, added.parameters) != 0) {
+            invalid("another kernel named ", kernel.name(), " is registered already");
+        }
+        if (kernel.measurements) known->add_measurements(*kernel.measurements);
+    }
+    registry().kernels = std::move(kernels);
 }
 
 std::vector<Kernel> helpers_for(halconv_role role, const halconv_kernel* const* helpers) {

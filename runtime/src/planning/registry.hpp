@@ -1,6 +1,9 @@
 // The kernels that plans choose from: the built-in catalog, and any that the program registers.
 #pragma once
 
+#include <memory>
+#include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -8,12 +11,25 @@
 
 namespace halconv::runtime {
 
+/// A kernel's time on one problem, from a catalog or a tuning directory.
+struct Measurement {
+    std::string problem;
+    std::string device;  ///< A DeviceInfo::key, or only a name.
+    double milliseconds = 0;
+    halconv_contest contest{};
+    bool won = true;  ///< Or else it was no faster than the plan's own choice.
+};
+
 /// A descriptor, with its traits widened to this release's struct.
 struct Kernel {
     explicit Kernel(const halconv_kernel& descriptor);
 
     const halconv_kernel* descriptor;
     halconv_traits traits{};
+    std::shared_ptr<const std::vector<Measurement>> measurements;  ///< Null if there are none.
+
+    /// They replace any of the same problem, device and contest.
+    void add_measurements(std::span<const Measurement> more);
 
     const char* name() const { return descriptor->name; }
     /// Whether that is its name, or was in an earlier release.
@@ -25,6 +41,10 @@ struct Kernel {
 };
 
 void register_kernel(const halconv_kernel& descriptor);
+
+/// Registers all of them, or throws and registers none. One that is known already, under its name
+/// and with its parameters, only adds its measurements.
+void register_tuned(const std::vector<Kernel>& tuned);
 
 /// Those of a device's helpers that have this role.
 std::vector<Kernel> helpers_for(halconv_role role, const halconv_kernel* const* helpers);

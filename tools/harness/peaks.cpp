@@ -1,7 +1,8 @@
-// The CPU's multiply-add peak. Its clock and pipes cannot be asked for, so it is measured.
+// A device's peaks. A CPU's clock, pipes and memory cannot be asked about, so its are measured.
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <cstring>
 
 #include "devices/thread_pool.hpp"
 #include "testbed.hpp"
@@ -60,6 +61,25 @@ double peak_flops(const runtime::DeviceInfo& device) {
             best = std::max(best, 2 * done.front() * device.processors / seconds.count());
         }
         return best;
+    }();
+    return measured;
+}
+
+double peak_bandwidth(const runtime::DeviceInfo& device) {
+    if (device.gpu) return device.bytes_per_second;
+    static const double measured = [&] {
+        constexpr size_t piece = size_t{1} << 20, pieces = 512;  // Far more than any cache holds.
+        std::vector<char> source(piece * pieces, 1), target(piece * pieces);
+        double least_ms = INFINITY;
+        const auto copy = [&](int i) {
+            std::memcpy(&target[i * piece], &source[i * piece], piece);
+        };
+        for (int attempt = 0; attempt < 3; ++attempt) {
+            least_ms = std::min(least_ms, runtime::Rig().time([&] {
+                runtime::parallel_for(pieces, device.processors, copy);
+            }));
+        }
+        return 2e3 * piece * pieces / least_ms;
     }();
     return measured;
 }

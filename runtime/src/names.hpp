@@ -1,0 +1,20 @@
+// How commands and stored records spell the enumerations.
+#pragma once
+
+#include <array>
+
+#include "halconv_kernel.h"
+
+namespace halconv::runtime {
+
+/// In the order of halconv_numerics.
+inline constexpr std::array numerics_names{"ordered", "fast", "tf32"};
+
+inline const char* numerics_name(int numerics) { return numerics_names.at(numerics); }
+
+/// "avx512", "avx2" or "neon"; empty for a GPU.
+inline const char* isa_name(halconv_target target) {
+    return std::array{"", "", "avx512", "avx2", "neon"}.at(target);
+}
+
+}  // namespace halconv::runtime

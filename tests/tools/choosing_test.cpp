@@ -1,0 +1,88 @@
+// --profile, --benchmark and halconv model.
+#include <future>
+#include <regex>
+
+#include "command.hpp"
+
+namespace halconv::tests {
+namespace {
+
+class Choosing : public InScratchDirectory {
+protected:
+    Outcome with_cache(const Words& words) const {
+        return support::run_process(Words{"env", "HALCONV_CACHE=" + cache, HALCONV_COMMAND} +
+                                    words);
+    }
+    Json chosen() const {
+        return json_lines(
+                   with_cache({"kernels", problem, "--device", "cpu", "--json", "--benchmark"})
+                       .output)
+            .at(0);
+    }
+    static bool is_recalled(const Json& row) {
+        return row["reason"].get<std::string>().find("by the cache file") != std::string::npos;
+    }
+
+    const std::string problem = "n=1,c=4,h=24,w=24,o=4,k=3", cache = path("cache/choices.tsv");
+};
+
+TEST_F(Choosing, AProfileAccountsForTheArithmetic) {
+    const Json result =
+        json_lines(halconv({"bench", problem, "--device", "cpu", "--profile", "--json"}).output)
+            .at(0);
+    double flops = 0, bytes = 0;
+    for (const Json& stage : result["stages"]) {
+        flops += stage["flops"].get<double>();
+        bytes += stage["bytes"].get<double>();
+        EXPECT_EQ(stage["of_peak_flops"].is_null(), stage["flops"] == 0);
+    }
+    EXPECT_EQ(flops, 2 * 4 * 22 * 22 * 4 * 3 * 3);
+    EXPECT_GE(bytes, 4 * (4 * 24 * 24 + 4 * 22 * 22));
+}
+
+TEST_F(Choosing, ABenchmarksWinnerIsSharedThroughTheCache) {
+    auto other = std::async(std::launch::async, [&] { return chosen(); });
+    const Json first = chosen();
+    EXPECT_EQ(other.get()["name"], first["name"]);
+    const Json again = chosen();
+    EXPECT_TRUE(is_recalled(again));
+    EXPECT_EQ(again["name"], first["name"]);
+    EXPECT_TRUE(ends(with_cache({"bench", problem, "--device", "cpu", "--benchmark"}), 0,
+                     "verified  " + first["name"].get<std::string>()));
+}
+
+TEST_F(Choosing, ACacheThatIsOfNoUseIsIgnored) {
+    EXPECT_FALSE(is_recalled(chosen()));
+    const std::string entry = support::read_file(cache);
+    for (const std::string& text :
+         {std::regex_replace(entry, std::regex("\n1\t"), "\n2\t"),
+          entry.substr(0, entry.size() - 5), std::string(5 << 20, '\0')}) {
+        support::write_file(cache, text);
+        EXPECT_FALSE(is_recalled(chosen()));
+        EXPECT_TRUE(is_recalled(chosen()));
+    }
+    std::filesystem::remove(cache);
+    std::filesystem::create_directory(cache);  // It cannot be written.
+    EXPECT_FALSE(is_recalled(chosen()));
+}
+
+TEST_F(Choosing, RegretIsTheChoicesTimeOverTheBest) {
+    const std::string file = path("timings.jsonl");
+    ASSERT_TRUE(
+        ends(with_cache({"model", "record", file, problem, "--device", "cpu"}), 0, "wrote"));
+    std::vector<Json> lines = json_lines(support::read_file(file));
+    const Json usual =
+        json_lines(halconv({"kernels", problem, "--device", "cpu", "--json"}).output).at(0)["name"];
+    for (const auto& [name, milliseconds] : lines.at(1)["ms"].items())
+        milliseconds = name == usual ? 3 : 2;
+    support::write_file(file, harness::json_line(lines[0]) + harness::json_line(lines[1]));
+    EXPECT_EQ(
+        json_lines(halconv({"model", "check", file, "--json"}).output).at(0)["plan_over_best"],
+        1.5);
+    EXPECT_TRUE(ends(halconv({"model", "fit", file}), 2, "is from a CPU"));
+    support::write_file(file, harness::json_line(lines[0]) + "{}\n");
+    EXPECT_TRUE(ends(halconv({"model", "check", file}), 2, "line 2 of"));
+}
+
+}  // namespace
+}  // namespace halconv::tests
