@@ -21,7 +21,7 @@ protected:
 };
 
 TEST_P(Polyphase, RandomProblemsAreRightAndKeepANanInItsWindows) {
-    std::mt19937_64 bits(19);
+    std::mt19937_64 bits(19);  // NOLINT(bugprone-random-generator-seed): the same cases each time
     const auto pick = [&](int64_t least, int64_t most) {
         return least + static_cast<int64_t>(bits() % (most - least + 1));
     };

@@ -71,7 +71,7 @@ TEST_F(Choosing, RegretIsTheChoicesTimeOverTheBest) {
     ASSERT_TRUE(
         ends(with_cache({"model", "record", file, problem, "--device", "cpu"}), 0, "wrote"));
     std::vector<Json> lines = json_lines(support::read_file(file));
-    const Json usual =
+    const std::string usual =
         json_lines(halconv({"kernels", problem, "--device", "cpu", "--json"}).output).at(0)["name"];
     for (const auto& [name, milliseconds] : lines.at(1)["ms"].items())
         milliseconds = name == usual ? 3 : 2;

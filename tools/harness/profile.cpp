@@ -91,6 +91,7 @@ std::vector<StageTime> time_stages(runtime::Rig& rig, const std::function<void()
     std::vector<StageTime> totals;
     for (size_t i = 0; i < calls.front().size(); ++i) {
         std::vector<double> times;
+        times.reserve(calls.size());
         for (const auto& stages : calls) times.push_back(stages.at(i).milliseconds);
         std::ranges::sort(times);
         const StageTime& stage = calls.front()[i];

@@ -63,12 +63,13 @@ void Catalog::forget_rivals(const Json& measurement) {
     for (Json& entry : json_["kernels"]) {
         if (!entry.contains("measured")) continue;
         std::erase_if(entry["measured"].get_ref<Json::array_t&>(), [&](const Json& old) {
-            const bool rival = measurement["problem"] == old["problem"] &&
-                               // An earlier release recorded only the device's name.
-                               (device == old["device"] ||
-                                device.substr(0, device.rfind(", ")) == old["device"]) &&
-                               measurement.contains("rtol") == old.contains("rtol") &&
-                               measurement["numerics"] == old.value("numerics", "ordered");
+            const std::string old_device = old["device"];
+            const bool rival =
+                measurement["problem"] == old["problem"] &&
+                // An earlier release recorded only the device's name.
+                (device == old_device || device.substr(0, device.rfind(", ")) == old_device) &&
+                measurement.contains("rtol") == old.contains("rtol") &&
+                measurement["numerics"] == old.value("numerics", "ordered");
             if (rival && old["median_ms"] < measurement["median_ms"]) {
                 std::cerr << "halconv: replacing " << entry.value("name", "")
                           << ", which was faster at " << runtime::format_ms(old["median_ms"])
