@@ -23,10 +23,13 @@ def test_it_comes_from_an_installation_with_its_types():
     assert halconv.__version__ == importlib.metadata.version("halconv")
 
 
-def test_it_links_nothing_but_the_c_library():
-    for file in (halconv._core.__file__, FILES["halconv"].locate()):
+def test_it_links_nothing_but_its_kernels_and_the_c_library():
+    core = Path(halconv._core.__file__)
+    for file in (core, core.with_name("halconv")):
         needed = re.findall(r"(lib\w+)\.so", subprocess.check_output(["ldd", file], text=True))
-        assert "libc" in needed and set(needed) <= {"libc", "libm", "libdl", "libpthread"}
+        assert "libhalconv_kernels" in needed
+        needed = set(needed) - {"libhalconv_kernels"}
+        assert "libc" in needed and needed <= {"libc", "libm", "libdl", "libpthread"}
 
 
 def test_importing_it_imports_no_framework():
@@ -35,7 +38,8 @@ def test_importing_it_imports_no_framework():
 
 
 def test_the_command_has_both_kinds_of_kernel():
-    lines = subprocess.check_output([FILES["halconv"].locate(), "kernels", "--json"]).splitlines()
+    script = Path(sys.executable).with_name("halconv")
+    lines = subprocess.check_output([script, "kernels", "--json"]).splitlines()
     assert {json.loads(line)["target"] for line in lines} == {"cpu", "cuda"}
 
 
