@@ -48,7 +48,7 @@ endif()
 if(HALCONV_TOOLS)
     add_subdirectory(fuzz)
     halconv_add_tests(halconv_command_tests tools/choosing_test.cpp tools/command_test.cpp
-        tools/records_test.cpp ../tools/command/npy.cpp)
+        tools/model_test.cpp tools/records_test.cpp ../tools/command/npy.cpp)
     if(HALCONV_CUDA AND NOT HALCONV_KERNELS_FROM)  # These compile schedules.
         target_sources(halconv_command_tests PRIVATE tools/try_test.cpp tools/tune_test.cpp)
     endif()

@@ -35,7 +35,7 @@ import torch
 assert np.array_equal(y, halconv.conv2d(x, w, **options, kernel=names[0]))
 assert halconv.Plan(x.shape, w, **options).kernel == names[0]
 exact = torch.conv2d(torch.from_numpy(x).double(), torch.from_numpy(w).double(), **options)
-assert np.allclose(y, exact, atol=1e-3)
+assert np.allclose(y, exact, rtol=1e-5)
 """
     subprocess.run([sys.executable, "-c", program + checks], cwd=tmp_path, check=True)
 

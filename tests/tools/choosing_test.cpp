@@ -1,4 +1,4 @@
-// --profile, --benchmark and halconv model.
+// --profile and --benchmark.
 #include <future>
 #include <regex>
 
@@ -64,24 +64,6 @@ TEST_F(Choosing, ACacheThatIsOfNoUseIsIgnored) {
     std::filesystem::remove(cache);
     std::filesystem::create_directory(cache);  // It cannot be written.
     EXPECT_FALSE(is_recalled(chosen()));
-}
-
-TEST_F(Choosing, RegretIsTheChoicesTimeOverTheBest) {
-    const std::string file = path("timings.jsonl");
-    ASSERT_TRUE(
-        ends(with_cache({"model", "record", file, problem, "--device", "cpu"}), 0, "wrote"));
-    std::vector<Json> lines = json_lines(support::read_file(file));
-    const std::string usual =
-        json_lines(halconv({"kernels", problem, "--device", "cpu", "--json"}).output).at(0)["name"];
-    for (const auto& [name, milliseconds] : lines.at(1)["ms"].items())
-        milliseconds = name == usual ? 3 : 2;
-    support::write_file(file, harness::json_line(lines[0]) + harness::json_line(lines[1]));
-    EXPECT_EQ(
-        json_lines(halconv({"model", "check", file, "--json"}).output).at(0)["plan_over_best"],
-        1.5);
-    EXPECT_TRUE(ends(halconv({"model", "fit", file}), 2, "is from a CPU"));
-    support::write_file(file, harness::json_line(lines[0]) + "{}\n");
-    EXPECT_TRUE(ends(halconv({"model", "check", file}), 2, "line 2 of"));
 }
 
 }  // namespace

@@ -95,12 +95,13 @@ std::vector<Sample> direct_samples(const Timings& timings) {
 }
 
 /// The mean distance between the logarithms of estimate and time. Unlike a mean square, it is not
-/// ruled by the few kernels that the model has no term for.
-double misfit(const std::vector<Sample>& samples, const DeviceInfo& device) {
+/// ruled by the few kernels that the model has no term for. `rounding` takes the corner off that
+/// distance at 0, where a search along one constant at a time would stall.
+double misfit(const std::vector<Sample>& samples, const DeviceInfo& device, double rounding = 0) {
     double total = 0;
     for (const Sample& sample : samples) {
-        total += std::abs(std::log(estimate(sample.traits, *sample.shape, device).milliseconds /
-                                   sample.milliseconds));
+        const double estimated = estimate(sample.traits, *sample.shape, device).milliseconds;
+        total += std::hypot(std::log(estimated / sample.milliseconds), rounding);
     }
     return total / static_cast<double>(samples.size());
 }
@@ -115,15 +116,16 @@ static_assert(constants.size() * sizeof(double) == sizeof(GpuCosts));
 
 /// Scales one constant at a time for as long as that helps, by ever smaller factors.
 void descend(const std::vector<Sample>& samples, DeviceInfo& device) {
-    double least = misfit(samples, device);
+    constexpr double rounding = 0.05;
+    double least = misfit(samples, device, rounding);
     for (const double step : {1.5, 1.2, 1.05, 1.01}) {
         for (bool improved = true; std::exchange(improved, false);) {
             for (const auto& [name, constant] : constants) {
                 for (const double factor : {step, 1 / step}) {
                     DeviceInfo changed = device;
                     changed.costs.*constant *= factor;
-                    const double error = misfit(samples, changed);
-                    if (error > least - 1e-5) continue;
+                    const double error = misfit(samples, changed, rounding);
+                    if (error > least - 1e-6) continue;
                     least = error, device = changed, improved = true;
                 }
             }
