@@ -31,6 +31,8 @@ file(GLOB sources CONFIGURE_DEPENDS src/*.cpp src/*/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/(cuda_device|no_cuda).cpp$")  # A library takes one of these.
 add_library(halconv_core OBJECT ${sources})
 target_link_libraries(halconv_core PRIVATE halconv_internal)
+# Headers take most of the compiler's time, so it reads several files as one.
+set_target_properties(halconv_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 13)
 target_compile_definitions(halconv_core PRIVATE HALCONV_VERSION="${PROJECT_VERSION}")
 
 function(halconv_runtime_library name)

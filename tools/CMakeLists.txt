@@ -14,6 +14,7 @@ add_library(halconv_harness STATIC
 target_include_directories(halconv_harness PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/harness>)
 target_link_libraries(halconv_harness PUBLIC halconv_halconv halconv_support halconv_opencl_helpers
     $<BUILD_LOCAL_INTERFACE:halconv_internal> $<BUILD_LOCAL_INTERFACE:nlohmann_json::nlohmann_json>)
+set_target_properties(halconv_harness PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
 set_source_files_properties(harness/peaks.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
 set_source_files_properties(harness/reference.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=off")
 
@@ -54,6 +55,9 @@ target_compile_definitions(halconv_command PRIVATE HALCONV_LIBRARY_DIRECTORY="${
 target_compile_options(halconv_command PRIVATE -O0)
 set_source_files_properties(command/npy.cpp command/run.cpp tune/generator.cpp tune/json_input.cpp
     tune/search.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_target_properties(halconv_command PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9)
+# The fuzzers link this library and have a main of their own.
+set_source_files_properties(command/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 file(READ tune/report.html page)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tune/report.html)

@@ -56,6 +56,11 @@ TEST_P(Polyphase, GradientsAndBordersFollow) {
 }
 
 TEST_P(Polyphase, RtolHoldsForAFilterTooWideToStage) {
+    const auto takes_any_width = [](const runtime::Kernel& each) {
+        return each.traits.method == HALCONV_METHOD_FFT && each.traits.filter_width.max >= 300;
+    };
+    if (std::ranges::none_of(runtime::registered_kernels(), takes_any_width))
+        GTEST_SKIP() << "the minimal catalog has no FFT for so wide a filter";
     const Shape shape = shape_of("n=1,c=1,h=30,w=420,o=1,k=13x300");
     Operands operands = Operands::random(shape);
     operands.input[10] = 1e15F;

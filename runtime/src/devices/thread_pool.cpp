@@ -16,7 +16,7 @@ namespace halconv::runtime {
 
 namespace {
 
-struct Job {
+struct ParallelJob {
     const std::function<void(int)>& task;
     int count;
     int seats;        ///< How many more workers may join.
@@ -30,7 +30,7 @@ struct Job {
 
 class Pool {
 public:
-    void run(Job& job) {
+    void run(ParallelJob& job) {
         std::unique_lock lock(mutex_);
         hire(job.seats);
         open_jobs_.push_back(&job);
@@ -58,7 +58,7 @@ private:
         std::unique_lock lock(mutex_);
         while (true) {
             job_opened_.wait(lock, [&] { return !open_jobs_.empty(); });
-            Job& job = *open_jobs_.front();
+            ParallelJob& job = *open_jobs_.front();
             if (--job.seats == 0) open_jobs_.pop_front();
             ++job.workers;
             lock.unlock();
@@ -70,7 +70,7 @@ private:
 
     std::mutex mutex_;
     std::condition_variable job_opened_, worker_left_;
-    std::list<Job*> open_jobs_;
+    std::list<ParallelJob*> open_jobs_;
     int workers_ = 0;
 };
 
@@ -96,7 +96,7 @@ int available_threads() {
 }
 
 void parallel_for(int count, int threads, const std::function<void(int)>& task) {
-    Job job{task, count, std::min(count, threads) - 1};
+    ParallelJob job{task, count, std::min(count, threads) - 1};
     if (job.seats > 0) {
         pool().run(job);
     } else {

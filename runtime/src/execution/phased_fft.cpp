@@ -9,11 +9,11 @@ namespace halconv::runtime {
 
 namespace {
 
-size_t bytes_of(const Extents& extents) { return align_up(element_count(extents) * sizeof(float)); }
+size_t room_for(const Extents& extents) { return align_up(element_count(extents) * sizeof(float)); }
 
 float* take(void*& room, size_t& left, const Extents& extents) {
-    left -= bytes_of(extents);
-    return static_cast<float*>(std::exchange(room, static_cast<char*>(room) + bytes_of(extents)));
+    left -= room_for(extents);
+    return static_cast<float*>(std::exchange(room, static_cast<char*>(room) + room_for(extents)));
 }
 
 SplitAxis pixels_of(const PolyphaseAxis& axis, int64_t pad) {
@@ -38,9 +38,9 @@ Scratch phased_scratch(const Device& device, const Kernel& fft, const Shape& sha
     const Polyphase phases = phases_for(fft.traits, shape);
     if (!phases.fits()) unsupported("its phases would have more than ", max_elements, " elements");
     Scratch scratch = scratch_needed(device, fft, phases.shape);
-    if (phases.new_weight) scratch.weights += bytes_of(phases.shape.w_extents());
-    if (phases.new_input) scratch.others += bytes_of(phases.shape.x_extents());
-    if (phases.new_output) scratch.others += bytes_of(phases.shape.y_extents());
+    if (phases.new_weight) scratch.weights += room_for(phases.shape.w_extents());
+    if (phases.new_input) scratch.others += room_for(phases.shape.x_extents());
+    if (phases.new_output) scratch.others += room_for(phases.shape.y_extents());
     return scratch;
 }
 
