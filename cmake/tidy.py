@@ -24,17 +24,21 @@ def build_flags(build: Path) -> dict[Path, list[str]]:
     commands = json.loads((build / "compile_commands.json").read_text())
     wanted = re.compile(r"(?<= )(-isystem \S+|-[ID]\S+|-std=\S+)")
     return {
-        source: shlex.split(" ".join(wanted.findall(entry["command"])))
+        Path(entry["file"]): shlex.split(" ".join(wanted.findall(entry["command"])))
         for entry in commands
-        for source in sources_of(Path(entry["file"]))
     }
 
 
-def sources_of(file: Path) -> list[Path]:
-    """A unity build compiles one file that includes several."""
-    if file.parent.name != "Unity":
-        return [file]
-    return [Path(name).resolve() for name in re.findall(r'#include "(.+)"', file.read_text())]
+def units_for(files: list[Path], known: dict[Path, list[str]]) -> list[Path]:
+    """A unity build compiles a file that includes several. Checking that reads the headers once."""
+    batch_of = {
+        Path(name).resolve(): unit
+        for unit in known
+        if unit.parent.name == "Unity"
+        for name in re.findall(r'#include "(.+)"', unit.read_text())
+    }
+    units = dict.fromkeys(batch_of.get(file, file) for file in files)
+    return sorted(units, key=lambda unit: unit.parent.name != "Unity")  # The slow ones go first.
 
 
 def check(file: Path, known: dict[Path, list[str]]) -> bool:
@@ -47,7 +51,8 @@ def check(file: Path, known: dict[Path, list[str]]) -> bool:
         public += ["-isystem", str(nanobind / "include"), "-isystem", sysconfig.get_path("include")]
         public += [f"-I{ROOT / 'runtime/src'}"]
     outside = public if file.suffix == ".c" else public + known[ROOT / "schedules/cuda/naive.cpp"]
-    command = ["clang-tidy", "--quiet", str(file), "--", *known.get(file, outside)]
+    command = ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", str(file), "--"]
+    command += known.get(file, outside)
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode != 0:
         print(done.stdout or done.stderr, flush=True)
@@ -56,10 +61,10 @@ def check(file: Path, known: dict[Path, list[str]]) -> bool:
 
 def main() -> None:
     known = build_flags(Path(sys.argv[1]))
-    files = [Path(name).resolve() for name in sys.argv[2:]]
+    files = units_for([Path(name).resolve() for name in sys.argv[2:]], known)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         clean = list(pool.map(lambda file: check(file, known), files))
-    print(f"clang-tidy: {sum(clean)} of {len(files)} files are clean")
+    print(f"clang-tidy: {sum(clean)} of {len(files)} translation units are clean")
     sys.exit(0 if all(clean) else 1)
 
 
