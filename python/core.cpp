@@ -147,6 +147,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
         .def_prop_ro("workspace_size",
                      [](const Plan& owner) { return owner.plan.workspace_size(); })
         .def_prop_ro("kernel", [](const Plan& owner) { return std::string(owner.plan.kernel()); })
+        .def_prop_ro("reason", [](const Plan& owner) { return std::string(owner.plan.reason()); })
         .def_prop_ro("prepared_size", [](const Plan& owner) { return owner.plan.prepared_size(); })
         .def_prop_ro("prepared_workspace_size",
                      [](const Plan& owner) { return owner.plan.prepared_workspace_size(); })

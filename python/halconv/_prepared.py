@@ -74,6 +74,11 @@ class Plan:
         return self._plan.kernel
 
     @property
+    def reason(self) -> str:
+        """Why it has that kernel."""
+        return self._plan.reason
+
+    @property
     def workspace_size(self) -> int:
         """The bytes that each call takes from the framework's allocator, beside its result."""
         return self._plan.prepared_workspace_size

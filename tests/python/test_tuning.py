@@ -33,7 +33,7 @@ def test_the_manual_goes_from_a_slow_problem_to_a_tuned_kernel(tmp_path):
     checks = """
 import torch
 assert np.array_equal(y, halconv.conv2d(x, w, **options, kernel=names[0]))
-assert halconv.Plan(x.shape, w, **options).kernel == names[0]
+assert plan.kernel == names[0] and "measured" in plan.reason
 exact = torch.conv2d(torch.from_numpy(x).double(), torch.from_numpy(w).double(), **options)
 assert np.allclose(y, exact, rtol=1e-5)
 """

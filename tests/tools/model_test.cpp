@@ -32,6 +32,8 @@ TEST_F(Model, RegretIsTheChoicesTimeOverTheBest) {
     EXPECT_TRUE(ends(halconv({"model", "fit", file}), 2, "is from a CPU"));
     support::write_file(file, harness::json_line(lines[0]) + "{}\n");
     EXPECT_TRUE(ends(halconv({"model", "check", file}), 2, "line 2 of"));
+    EXPECT_TRUE(ends(halconv({"model", "record", file, problem}), 2, "line 2 of"));
+    EXPECT_TRUE(ends(halconv({"model", "record", problem, problem}), 2, "give the file"));
 }
 
 TEST_F(Model, ChoicesOnRecordedTimingsAreNoWorseThanTheyWere) {

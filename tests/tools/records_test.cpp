@@ -65,6 +65,18 @@ TEST_F(Records, OnlyAWinBeyondTheNoiseIsAdopted) {
     }
 }
 
+TEST_F(Records, TheTimeBesideThePlansCountsNotAnOlderOne) {
+    Json baseline = result;
+    baseline.erase("candidate");
+    baseline.update({{"kernel", "shipped"}, {"median_ms", 1}, {"min_ms", 1}});
+    for (const auto& [rival, said] :
+         {std::pair("another", "nothing to adopt"), std::pair("mine_1", "rebuild")}) {
+        baseline["rival"] = {{"candidate", rival}, {"median_ms", 0.5}, {"min_ms", 0.5}};
+        support::write_file(path("baselines.jsonl"), baseline.dump());
+        EXPECT_TRUE(ends(adopt(), 0, said));
+    }
+}
+
 TEST_F(Records, TwoDirectoriesAreComparedOnAPageElsewhere) {
     std::filesystem::create_directory(path("other"));
     result["median_ms"] = 0.5;

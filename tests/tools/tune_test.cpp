@@ -85,7 +85,8 @@ TEST_F(Tune, SurvivesBadCandidatesAndAKillThenShipsTheWinner) {
     EXPECT_EQ(page.find("<b>missing"), std::string::npos);
 
     set_baselines(directory, 1e-9);
-    EXPECT_TRUE(ends(on_directory({"report"}), 0, "no candidate beats it"));
+    EXPECT_TRUE(ends(on_directory({"report"}), 0, "the plan's choice under ordered"));
+    EXPECT_EQ(on_directory({"report"}).output.find("% less"), std::string::npos);
     EXPECT_TRUE(ends(on_directory({"adopt", "--catalog", catalog}), 0, "nothing to adopt"));
     EXPECT_FALSE(std::filesystem::exists(catalog));
     set_baselines(directory, 1e3);
@@ -115,6 +116,13 @@ TEST_F(Tune, BuildsHereMeasuresThereAndSkipsTornLines) {
     EXPECT_TRUE(ends(resumed, 0, "skipping line 3"));
     EXPECT_TRUE(ends(resumed, 0, "skipping line 4"));
     EXPECT_EQ(json_lines(on_directory({"report", "--json"}).output).size(), 2U);
+
+    std::filesystem::remove(path("tuning/baselines.jsonl"));
+    EXPECT_TRUE(ends(halconv({"kernels", "--kernels", directory}), 2, "has no baselines.jsonl"));
+    EXPECT_TRUE(ends(on_directory({"adopt", "--catalog", catalog}), 0, "has not been timed"));
+    EXPECT_FALSE(std::filesystem::exists(catalog));
+    std::filesystem::remove_all(path("tuning/kernels"));
+    EXPECT_TRUE(ends(support::run_process(measure), 1, "is missing"));
 }
 
 TEST_F(Tune, NeverReusesAnotherDevicesResultsOrAnEditedSchedules) {
@@ -265,9 +273,11 @@ TEST_F(Tune, BadInputMakesNoDirectory) {
                      "no parameter 'length'"));
     EXPECT_TRUE(ends(halconv(search("run", directory) + Words{"--set", "run_length=24"}), 2,
                      "power of two"));
+    EXPECT_TRUE(ends(on_directory({"report"}), 2, "there is no directory"));
+    std::filesystem::create_directory(directory);
     EXPECT_TRUE(ends(on_directory({"measure"}), 2, "not a tuning directory"));
     EXPECT_TRUE(ends(on_directory({"report"}), 2, "no results.jsonl"));
-    EXPECT_FALSE(std::filesystem::exists(directory));
+    EXPECT_TRUE(std::filesystem::is_empty(directory));
 }
 
 }  // namespace

@@ -74,6 +74,10 @@ DeviceInfo device_from(const Json& line) {
 }  // namespace
 
 int record_timings(const CommonFlags& common, const ModelFlags& flags) {
+    if (flags.file.starts_with("n=")) invalid("give the file to write before the problems");
+    std::error_code missing;
+    if (std::filesystem::file_size(flags.file, missing) > 0 && !missing)
+        read_timings(flags.file);  // Only earlier timings may be replaced.
     std::vector<Shape> shapes;
     for (const std::string& problem : flags.problems) {
         if (!shapes.emplace_back(parse_problem(problem)).has_arithmetic())
@@ -112,6 +116,9 @@ Timings read_timings(const std::string& file) {
             } else {
                 timings.rows.push_back(row_from(tune::parse_json(line)));
             }
+        } catch (const Json::exception&) {
+            invalid("line ", number, " of ", file,
+                    " is not from `halconv model record`: a field is missing or of the wrong type");
         } catch (const std::exception& error) {
             invalid("line ", number, " of ", file,
                     " is not from `halconv model record`: ", error.what());

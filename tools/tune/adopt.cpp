@@ -70,7 +70,12 @@ int adopt(const TuneFlags& flags) {
     for (const auto& [key, results] : current_results(directory)) {
         const std::vector<Json> working = ranked(results);
         any_works = any_works || !working.empty();
-        for (const runtime::Winner& won : winners_among(working, baselines_of(directory, key))) {
+        const std::vector<Json> baselines = baselines_of(directory, key);
+        for (const runtime::Winner& won : winners_among(working, baselines)) {
+            if (!won.beats_plan && baselines.empty()) {
+                std::cerr << "halconv: the plan's choice for " << key.first << " on " << key.second
+                          << " has not been timed; run `halconv tune measure`\n";
+            }
             if (!won.beats_plan) continue;
             const Json& winner = working[won.result];
             if (!winner.contains("file")) check_builtin(winner, tools.schedules);

@@ -44,7 +44,7 @@ std::string defect(const Json& record, Kind kind) {
     const bool is_timed = record.value("status", Json()) == "ok";
     bool whole =
         all_are(record, {"architecture", "numerics", "status"}, &Json::is_string) &&
-        any_given_are(record, {"file", "relative_file", "message", "library_hash"},
+        any_given_are(record, {"candidate", "file", "relative_file", "message", "library_hash"},
                       &Json::is_string) &&
         any_given_are(record, {"tflops", "peak_tflops", "unguarded_ms", "processors"},
                       &Json::is_number) &&
@@ -60,6 +60,10 @@ std::string defect(const Json& record, Kind kind) {
                         &Json::is_string) &&
                 all_are(record, {"parameters"}, &Json::is_object) &&
                 std::ranges::all_of(record["parameters"], &Json::is_number_integer);
+    }
+    if (record.contains("rival")) {
+        whole = whole && all_are(record["rival"], {"candidate"}, &Json::is_string) &&
+                all_are(record["rival"], {"median_ms", "min_ms"}, &Json::is_number);
     }
     if (kind == Kind::candidate)
         whole = whole && all_are(record, {"traits"}, &Json::is_object) &&
@@ -140,6 +144,9 @@ Directory::Directory(fs::path where, Access access) : path(std::move(where)) {
         std::error_code error;
         fs::create_directories(path / "kernels", error);
         if (error) invalid("cannot create ", path.string(), ": ", error.message());
+    } else if (!fs::is_directory(path)) {
+        invalid("there is no directory '", path.string(),
+                "'; `halconv tune run` or `halconv tune build` makes one");
     } else if (!fs::exists(path / (access == Access::read ? "results.jsonl" : "tune.json"))) {
         invalid(
             path.string(),
@@ -295,7 +302,12 @@ std::vector<runtime::Winner> winners_among(const std::vector<Json>& results,
     const auto times = [](const std::vector<Json>& records) {
         std::vector<runtime::Timed> all(records.size());
         std::ranges::transform(records, all.begin(), [](const Json& record) {
-            return runtime::Timed{numerics_of(record), record["median_ms"], record["min_ms"]};
+            const Json rival = record.value("rival", Json::object());
+            return runtime::Timed{numerics_of(record),
+                                  {record["median_ms"], record["min_ms"]},
+                                  rival.value("candidate", record.value("candidate", "")),
+                                  {rival.value("median_ms", 0.0), rival.value("min_ms", 0.0)},
+                                  record.contains("processors")};
         });
         return all;
     };

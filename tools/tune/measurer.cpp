@@ -75,30 +75,51 @@ Json Measurer::record_for(const std::string& problem) const {
             {"processors", info_.processors}};
 }
 
-void Measurer::measure_baselines(Directory& directory) const {
-    std::vector<Contestant> plans;
-    for (const halconv_numerics numerics : {HALCONV_ORDERED, HALCONV_FAST, HALCONV_TF32}) {
-        if (numerics <= directory.numerics()) plans.push_back({.numerics = numerics});
+bool Measurer::measure_baseline(Directory& directory, const std::string& problem,
+                                halconv_numerics numerics) const {
+    std::vector<Contestant> pair{{.numerics = numerics}};
+    for (const Json& result : ranked(current_results(directory)[{problem, info_.key()}])) {
+        if (numerics_of(result) > numerics) continue;
+        pair.push_back({result["candidate"], directory.library(result["candidate"]),
+                        result.value("library_hash", "")});
+        break;
     }
+    Json baseline = record_for(problem);
+    baseline["architecture"] = directory.architecture();
+    baseline["numerics"] = runtime::numerics_name(numerics);
+    bool works = true;
+    const auto record = [&](size_t index, const Json& verdict) {
+        if (verdict["status"] != "ok") {
+            works = false;
+            std::cerr << "halconv: cannot time "
+                      << (index == 0 ? "the plan's own choice" : "the best candidate again") << ": "
+                      << verdict["message"].get<std::string>() << '\n';
+        } else if (index == 0) {
+            baseline.update(verdict);
+        } else {
+            baseline["rival"] = verdict;
+            baseline["rival"]["candidate"] = pair[index].name;
+        }
+    };
+    run_trial({.device = device_,
+               .problem = problem,
+               .timing_seconds = 0.2,
+               .timeout_seconds = 600,
+               .rtol = directory.rtol()},
+              pair, record);
+    if (works) directory.add_baseline(baseline);
+    return works;
+}
+
+bool Measurer::measure_baselines(Directory& directory) const {
+    bool works = true;
     for (const std::string& problem : directory.problems()) {
-        run_trial({.device = device_,
-                   .problem = problem,
-                   .timing_seconds = 0.2,
-                   .timeout_seconds = 600,
-                   .rtol = directory.rtol()},
-                  plans, [&](size_t index, const Json& verdict) {
-                      if (verdict["status"] != "ok") {
-                          std::cerr << "halconv: cannot time the plan's own choice: "
-                                    << verdict["message"].get<std::string>() << '\n';
-                          return;
-                      }
-                      Json baseline = record_for(problem);
-                      baseline["architecture"] = directory.architecture();
-                      baseline["numerics"] = runtime::numerics_name(plans[index].numerics);
-                      baseline.update(verdict);
-                      directory.add_baseline(baseline);
-                  });
+        for (const halconv_numerics numerics : {HALCONV_ORDERED, HALCONV_FAST, HALCONV_TF32}) {
+            if (numerics <= directory.numerics())
+                works = measure_baseline(directory, problem, numerics) && works;
+        }
     }
+    return works;
 }
 
 std::set<Measurer::Pair> Measurer::finished_in(const Directory& directory) const {
@@ -137,7 +158,6 @@ Json Measurer::result_for(const Json& candidate, const Shape& shape, const Json&
 }
 
 size_t Measurer::measure(Directory& directory, harness::Progress& progress, size_t to_come) {
-    if (!std::exchange(has_baselines_, true)) measure_baselines(directory);
     const std::set<Pair> finished = finished_in(directory);
     std::vector<std::pair<Shape, std::vector<Json>>> pending;
     size_t total = finished.size() + to_come;

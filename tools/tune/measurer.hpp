@@ -22,14 +22,19 @@ public:
 
     /// Gives each current candidate a result for each problem that it accepts, unless it has one
     /// from this device that is no earlier run's accident. `to_come` more candidates count towards
-    /// the progress. Gives the number added. The first call also times the plan's own choices.
+    /// the progress. Gives the number added.
     size_t measure(Directory& directory, harness::Progress& progress, size_t to_come = 0);
+
+    /// Times the plan's own choices, each back to back with the best candidate under its numerics.
+    /// Says so, and gives false, if one of them fails.
+    bool measure_baselines(Directory& directory) const;
 
 private:
     using Pair = std::pair<std::string, std::string>;  ///< A problem and a candidate.
 
     std::set<Pair> finished_in(const Directory& directory) const;
-    void measure_baselines(Directory& directory) const;
+    bool measure_baseline(Directory& directory, const std::string& problem,
+                          halconv_numerics numerics) const;
     Json record_for(const std::string& problem) const;
     Json result_for(const Json& candidate, const runtime::Shape& shape, const Json& verdict) const;
 
@@ -38,7 +43,6 @@ private:
     double timeout_seconds_;
     harness::Countdown countdown_;
     std::set<Pair> measured_;  ///< By this run.
-    bool has_baselines_ = false;
 };
 
 }  // namespace halconv::tune

@@ -54,6 +54,19 @@ void print_group(const std::vector<Json>& results, const std::vector<Json>& top)
     }
 }
 
+std::string outcome(const runtime::Winner& winner, double plan_ms) {
+    const std::string lead =
+        "beside it the best candidate takes " + runtime::format_ms(winner.median_ms);
+    if (winner.beats_plan)
+        return runtime::text(lead, ", ", std::lround(100 * (1 - winner.median_ms / plan_ms)),
+                             "% less");
+    if (winner.median_ms - plan_ms > winner.noise_ms) return lead + ", and loses";
+    return lead + ", which is within the noise of " + runtime::format_ms(winner.noise_ms) +
+           (winner.noise_ms > 0.1 * plan_ms
+                ? "; run `halconv tune measure` when the machine is quiet"
+                : "");
+}
+
 /// The data sits in a script element. With no '<' in it, nothing in it can end that element.
 std::string page_with(const Json& data) {
     std::string escaped;
@@ -135,23 +148,22 @@ void print_baselines(const std::vector<Json>& results, const std::vector<Json>& 
                   << baseline["kernel"].get<std::string>();
         const auto winner =
             std::ranges::find(winners, numerics_of(baseline), &runtime::Winner::numerics);
-        if (winner != winners.end() && winner->beats_plan) {
-            const double ratio = results[winner->result]["median_ms"].get<double>() /
-                                 baseline["median_ms"].get<double>();
-            std::cout << ": the best candidate takes " << std::lround(100 * (1 - ratio))
-                      << "% less\n";
-        } else {
-            std::cout << ": no candidate beats it by more than the noise\n";
-        }
+        std::cout << ": "
+                  << (winner == winners.end() ? "no candidate has those numerics"
+                                              : outcome(*winner, baseline["median_ms"]))
+                  << '\n';
     }
 }
 
 int report(const CommonFlags& common, const TuneFlags& flags) {
     Json data;
-    for (const std::string& path : flags.reported) report_on(path, flags.top, common.json, data);
+    const bool several = flags.reported.size() > 1;
+    for (const std::string& path : flags.reported) {
+        if (several && !common.json) std::cout << "in " << path << '\n';
+        report_on(path, flags.top, common.json, data);
+    }
     const Json comparison = compare(data["groups"]);
     data["comparison"] = comparison;
-    const bool several = flags.reported.size() > 1;
     if (several && comparison.empty())
         std::cerr << "halconv: no problem has a working candidate in two of the directories\n";
     if (!common.json) print_comparison(comparison);

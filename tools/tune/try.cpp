@@ -173,6 +173,10 @@ int try_schedule(const CommonFlags& common, const TryFlags& flags) {
         words.insert(words.begin(), flags.schedule);
     }
     const Request request = parse_words(words);
+    std::error_code error;
+    if (!flags.listings.empty()) std::filesystem::create_directories(flags.listings, error);
+    if (error)
+        invalid("cannot make the directory ", flags.listings, " for --keep: ", error.message());
     const Toolchain tools = find_toolchain();
     const support::TemporaryDirectory scratch;
     const Generator generator(automatic ? autoscheduler_file(flags.autoscheduler, tools,
@@ -193,7 +197,6 @@ int try_schedule(const CommonFlags& common, const TryFlags& flags) {
     auto twin_built = std::async(pocl ? std::launch::async : std::launch::deferred, [&] {
         return generator.build({kernel_name, values, twin, /*opencl=*/true}, architecture);
     });
-    if (!flags.listings.empty()) std::filesystem::create_directories(flags.listings);
     const halconv_traits traits = traits_or_complain(
         generator.build(
             {kernel_name, values, library, false, /*allow_spills=*/true, flags.listings},

@@ -14,10 +14,11 @@ namespace {
 
 constexpr std::chrono::seconds every_time(0);
 
-/// Fails if some problem has no working candidate.
-int summarize(const CommonFlags& common, const Directory& directory, const std::string& device,
-              size_t added) {
-    int status = command::done;
+/// Holds the best candidates against the plan. Fails if some problem has no working candidate.
+int conclude(const CommonFlags& common, Directory& directory, const Measurer& measurer,
+             size_t added) {
+    int status = measurer.measure_baselines(directory) ? command::done : command::failed;
+    const std::string device = measurer.device_key();
     if (!common.json) std::cout << added << " new results on " << device << '\n';
     Groups groups = current_results(directory);
     for (const std::string& problem : directory.problems()) {
@@ -75,7 +76,7 @@ int measure(const CommonFlags& common, const TuneFlags& flags) {
     harness::Progress progress(every_time);
     const size_t added = measurer.measure(directory, progress);
     progress.clear();
-    return summarize(common, directory, measurer.device_key(), added);
+    return conclude(common, directory, measurer, added);
 }
 
 int run(const CommonFlags& common, const TuneFlags& flags) {
@@ -99,7 +100,7 @@ int run(const CommonFlags& common, const TuneFlags& flags) {
     } while (builder.extend(directory, std::min(have + round, flags.candidates), /*refine=*/true,
                             measurer.device_key(), progress) > 0);
     progress.clear();
-    return summarize(common, directory, measurer.device_key(), added);
+    return conclude(common, directory, measurer, added);
 }
 
 }  // namespace halconv::tune

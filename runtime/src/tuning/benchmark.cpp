@@ -145,7 +145,11 @@ Plan make_plan(const Shape& shape, const std::shared_ptr<const Device>& device,
     trial.is_trial = true;
     const Plan usual(shape, device, trial);
     const std::vector<std::string> contenders = contenders_for(usual, device->info, options);
-    if (contenders.size() == 1) return {shape, device, options};
+    if (contenders.size() == 1) {
+        options.reason =
+            "the usual choice, with no other near enough by estimate to be worth timing";
+        return {shape, device, options};
+    }
 
     const std::string key = cache_key(usual, device->info, options, contenders);
     const auto recalled = [&] {

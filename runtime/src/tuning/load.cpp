@@ -29,7 +29,12 @@ std::optional<Timed> timing_in(const Record& record) {
                                 least = record.number("min_ms");
     if (record.text("status") != "ok" || numerics == numerics_names.end() || !median || !least)
         return std::nullopt;
-    return Timed{static_cast<int32_t>(numerics - numerics_names.begin()), *median, *least};
+    const Record rival = record.object("rival");  // A baseline has this, and no candidate.
+    return Timed{static_cast<int32_t>(numerics - numerics_names.begin()),
+                 {*median, *least},
+                 record.text("candidate") + rival.text("candidate"),
+                 {rival.number("median_ms").value_or(0), rival.number("min_ms").value_or(0)},
+                 record.number("processors").has_value()};
 }
 
 Search& search_of(const Record& record, Searches& searches) {
@@ -111,10 +116,16 @@ std::vector<std::string> load_kernels(const std::filesystem::path& directory) {
     for (const auto& [key, search] : group(manifest, results, baselines)) {
         for (const Winner& winner : find_winners(search.results, search.baselines)) {
             const Record& result = *search.records[winner.result];
+            if (baselines.empty() && search.results[winner.result].needs_baseline) {
+                invalid(
+                    directory.string(),
+                    " has no baselines.jsonl to tell its winners by; run `halconv tune measure`");
+            }
             const Measurement measured{
                 to_string(Shape(parse_problem(key.first))),  // A bad one must not spoil every plan.
                 key.second,
-                result.number("unguarded_ms").value_or(search.results[winner.result].median_ms),
+                result.number("unguarded_ms")
+                    .value_or(search.results[winner.result].time.median_ms),
                 {winner.numerics, manifest.number("rtol").value_or(0)},
                 winner.beats_plan};
             Kernel& kernel = kernels.emplace_back(load_winner(result, directory));
