@@ -15,6 +15,8 @@ target_include_directories(halconv_harness PUBLIC $<BUILD_INTERFACE:${CMAKE_CURR
 target_link_libraries(halconv_harness PUBLIC halconv_halconv halconv_support halconv_opencl_helpers
     $<BUILD_LOCAL_INTERFACE:halconv_internal> $<BUILD_LOCAL_INTERFACE:nlohmann_json::nlohmann_json>)
 set_target_properties(halconv_harness PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+# A cross build must be able to leave this out: the OpenCL kernels that it names are the host's code.
+set_source_files_properties(harness/pocl_testbed.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(harness/peaks.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
 set_source_files_properties(harness/reference.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=off")
 
