@@ -26,8 +26,7 @@ void add_device(CLI::App& app, CommonFlags& common) {
 
 void add_numerics(CLI::App& app, CommonFlags& common) {
     const auto set = [&](const std::string& name) {
-        common.numerics = static_cast<halconv_numerics>(
-            std::ranges::find(runtime::numerics_names, name) - runtime::numerics_names.begin());
+        common.numerics = runtime::numerics_named(name);
     };
     app.add_option_function<std::string>("--numerics", set,
                                          "The promise to keep (default: ordered)")

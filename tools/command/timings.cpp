@@ -52,10 +52,9 @@ Json time_kernels(const harness::Testbed& testbed, harness::Workload& workload, 
 }
 
 Timings::Row row_from(const Json& line) {
-    const auto numerics = std::ranges::find(numerics_names, line.at("numerics").get<std::string>());
-    if (numerics == numerics_names.end()) invalid("its numerics are unknown");
-    Timings::Row row{Shape(parse_problem(line.at("problem").get<std::string>())),
-                     static_cast<halconv_numerics>(numerics - numerics_names.begin()),
+    const halconv_numerics numerics = numerics_named(line.at("numerics").get<std::string>());
+    if (numerics > HALCONV_TF32) invalid("its numerics are unknown");
+    Timings::Row row{Shape(parse_problem(line.at("problem").get<std::string>())), numerics,
                      line.at("ms"), line.at("benchmarked")};
     if (!row.milliseconds.contains(row.benchmarked) ||
         std::ranges::any_of(row.milliseconds, [](const auto& each) { return each.second <= 0; }))

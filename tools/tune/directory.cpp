@@ -256,16 +256,12 @@ void Directory::add_result(const Json& result) {
 }
 
 std::string device_key(const Json& record) {
-    runtime::DeviceInfo device{record["device"],
-                               record["architecture"].get<std::string>().starts_with("sm_")};
-    device.processors = static_cast<int>(std::clamp(record.value("processors", 0.0), 0.0, 1e6));
-    return device.processors > 0 ? device.key() : device.name;
+    return runtime::recorded_device_key(record["device"], record["architecture"],
+                                        record.value("processors", 0.0));
 }
 
 halconv_numerics numerics_of(const Json& record) {
-    const auto& names = runtime::numerics_names;
-    return static_cast<halconv_numerics>(
-        std::ranges::find(names, record.value("numerics", "ordered")) - names.begin());
+    return runtime::numerics_named(record.value("numerics", "ordered"));
 }
 
 bool failed_by_accident(const Json& record) {

@@ -24,13 +24,13 @@ struct Search {
 using Searches = std::map<std::pair<std::string, std::string>, Search>;
 
 std::optional<Timed> timing_in(const Record& record) {
-    const auto numerics = std::ranges::find(numerics_names, record.text("numerics"));
+    const halconv_numerics numerics = numerics_named(record.text("numerics"));
     const std::optional<double> median = record.number("median_ms"),
                                 least = record.number("min_ms");
-    if (record.text("status") != "ok" || numerics == numerics_names.end() || !median || !least)
+    if (record.text("status") != "ok" || numerics > HALCONV_TF32 || !median || !least)
         return std::nullopt;
     const Record rival = record.object("rival");  // A baseline has this, and no candidate.
-    return Timed{static_cast<int32_t>(numerics - numerics_names.begin()),
+    return Timed{numerics,
                  {*median, *least},
                  record.text("candidate") + rival.text("candidate"),
                  {rival.number("median_ms").value_or(0), rival.number("min_ms").value_or(0)},
@@ -38,10 +38,10 @@ std::optional<Timed> timing_in(const Record& record) {
 }
 
 Search& search_of(const Record& record, Searches& searches) {
-    DeviceInfo device{record.text("device"), record.text("architecture").starts_with("sm_")};
-    device.processors =
-        static_cast<int>(std::clamp(record.number("processors").value_or(0), 0.0, 1e6));
-    return searches[{record.text("problem"), device.processors > 0 ? device.key() : device.name}];
+    const std::string device =
+        recorded_device_key(record.text("device"), record.text("architecture"),
+                            record.number("processors").value_or(0));
+    return searches[{record.text("problem"), device}];
 }
 
 /// Leaves out the results of a schedule that has changed since.

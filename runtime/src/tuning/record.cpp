@@ -1,10 +1,12 @@
 #include "tuning/record.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <fstream>
 #include <sstream>
 
+#include "devices/device.hpp"
 #include "error.hpp"
 
 namespace halconv::runtime {
@@ -92,6 +94,13 @@ std::vector<Record> read_records(const std::filesystem::path& file) {
         if (record.number("version")) records.push_back(std::move(record));
     }
     return records;
+}
+
+std::string recorded_device_key(const std::string& name, const std::string& architecture,
+                                double processors) {
+    DeviceInfo device{name, architecture.starts_with("sm_")};
+    device.processors = static_cast<int>(std::clamp(processors, 0.0, 1e6));
+    return device.processors > 0 ? device.key() : device.name;
 }
 
 void check_version(const Record& record, const std::filesystem::path& file) {

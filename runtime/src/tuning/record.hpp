@@ -36,6 +36,10 @@ std::string read_tuning_file(const std::filesystem::path& file);
 /// The records of a file with one on each line, apart from those that are torn.
 std::vector<Record> read_records(const std::filesystem::path& file);
 
+/// A record's DeviceInfo::key. The first release recorded no `processors`, and then it is the name.
+std::string recorded_device_key(const std::string& name, const std::string& architecture,
+                                double processors);
+
 /// Throws if the record is from a later release.
 void check_version(const Record& record, const std::filesystem::path& file);
 
