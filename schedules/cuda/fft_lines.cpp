@@ -24,7 +24,7 @@ class FftLines : public CudaFftSchedule {
     const FilterRange filter = filter_parameters({1, 1 << 20});
     const int square_size = parameter("square_size", 1024, {256, 1024});
     const int columns_per_block = parameter("columns_per_block", 16, {8, 16});
-    const int rows_per_block = parameter("rows_per_block", 4, {2, 4, 8});
+    const int rows_per_block = parameter("rows_per_block", 2, {2, 4, 8});
     const int blocks_per_sm = parameter("blocks_per_sm", 2, {1, 2, 3});
 
     // Both passes of a row then have as many strands. A column is half as long.
@@ -81,8 +81,7 @@ class FftLines : public CudaFftSchedule {
             .bound(line, 0, round_up(pass.lines.count, lines_per_block))
             .split(line, line, own_line, lines_per_block)
             .fuse(batch[0], batch[1], block)
-            .fuse(line, block, block)
-            .gpu_blocks(block, batch[2]);
+            .gpu_blocks(line, block, batch[2]);
     }
 
     Func share(const Pass& pass, const LoopLevel& level, const std::vector<Extent>& box) const {
@@ -114,14 +113,14 @@ class FftLines : public CudaFftSchedule {
         Func stored = launch(columns.passes[1], columns_per_block);
         along_columns(stored.reorder_storage(line, strand, element).unroll(element), own_line,
                       strand);
-        share_columns(columns.passes[0], {stored, block});
+        share_columns(columns.passes[0], {stored, line});
         transform_in_registers(columns.passes[1], {stored, round});
     }
 
     Func transform_rows(const Transform& rows) const {
         Func stored = launch(rows.passes[1], rows_per_block).reorder_storage(strand, element, line);
         along_rows(stored, own_line);
-        share_rows(rows.passes[0], {stored, block});
+        share_rows(rows.passes[0], {stored, line});
         transform_in_registers(rows.passes[1], {stored, strand});
         return stored;
     }
@@ -132,7 +131,7 @@ class FftLines : public CudaFftSchedule {
         const Transform &forward = conv.input_transform.second,
                         &inverse = conv.output_transform.first;
         const Func stored = transform_rows(inverse);
-        Func product = conv.product.compute_at(stored, block).store_in(MemoryType::Register);
+        Func product = conv.product.compute_at(stored, line).store_in(MemoryType::Register);
         bound_to(product, {{strand, radix}, {element, radix}, {line, rows_per_block}});
         along_rows(product.bound(element, 0, radix).bound(strand, 0, radix), line);
         along_rows(product.update().reorder(element, strand, line, conv.terms.x), line);

@@ -258,7 +258,12 @@ std::vector<Shape> awkward_shapes(const halconv_traits& traits) {
 std::string sweep(const Testbed& testbed, const runtime::Kernel& kernel,
                   const std::vector<Shape>& shapes) {
     for (const Shape& shape : shapes) {
-        const runtime::Plan plan = make_plan(testbed, shape, kernel);
+        // The data is finite. Were an FFT to give a NaN, fixing it up would hide that fault.
+        const runtime::Plan plan = make_plan(testbed, shape,
+                                             {.numerics = HALCONV_TF32,
+                                              .kernel = kernel.name(),
+                                              .kernels = {kernel},
+                                              .fixes_up = false});
         std::string fault = Workload(testbed, shape).check(plan);
         // A plan gets around a failed bounds check by slicing, at a great cost in time.
         const runtime::PlanOptions unlimited{HALCONV_TF32, kernel.name(), SIZE_MAX, {kernel}};

@@ -62,7 +62,7 @@ Convolution::Convolution(const Shape& shape, const Layouts& layouts, const Devic
         const bool many = segments > int64_t{2} * HALCONV_BUNDLE_SIZE;
         adder_ = load_helper(device, HALCONV_ROLE_ADD_SEGMENTS, many);
     }
-    if (shape.has_arithmetic() && needs_fix_up(kernel().traits, options.rtol)) {
+    if (options.fixes_up && shape.has_arithmetic() && needs_fix_up(kernel().traits, options.rtol)) {
         const FixUp fix_up = choose_fix_up(kernel().traits, shape, device.info, options.rtol);
         fixer_.emplace(device, kernel(), fix_up, options.rtol).load();
         // The guard doubts small outputs, and would recompute all that a ReLU has made zero.

@@ -19,6 +19,7 @@ struct PlanOptions {
     bool benchmark = false;     ///< As in halconv_options. Only tuning/benchmark.hpp reads it.
     bool is_trial = false;      ///< Keeps a plan that is only being timed out of the log.
     std::string reason;         ///< For the choice, if timing has made it.
+    bool fixes_up = true;       ///< If not, an FFT's NaNs stay, for a check to see.
 };
 
 /// Throws unless it is 0, or a tolerance that goes with these numerics.

@@ -11,6 +11,7 @@ namespace {
 
 constexpr double bandwidth_reached = 0.7;
 constexpr double spectra_bandwidth_reached = 0.87;  // A GPU finds some of them in its L2 cache.
+constexpr double lines_bandwidth_reached = 0.74;    // Its largest squares do not fit there.
 constexpr double best_square = 32, best_square_gain = 1.09;  // A GPU beats the model on these.
 constexpr double launch_seconds = 5e-6;
 constexpr double product_block_cycles = 500;  // The least that a GPU spends on one.
@@ -74,7 +75,9 @@ Estimate estimate_fft(const halconv_traits& traits, const Shape& problem,
     const double copying = copying_seconds(squares.phases, problem, device);
     const double spectrum_bytes = 8 * spectra.frequencies;
     const bool stores_spectra = device.gpu && traits.fuses_transforms == 0;
-    const double reached = stores_spectra ? spectra_bandwidth_reached : bandwidth_reached;
+    const double stored_reached =
+        traits.splits_transforms != 0 ? lines_bandwidth_reached : spectra_bandwidth_reached;
+    const double reached = stores_spectra ? stored_reached : bandwidth_reached;
     /// One launch, or one parallel loop, of equal pieces of work.
     const auto stage = [&](double pieces, double cycles_each, double bytes) {
         const double computing =
