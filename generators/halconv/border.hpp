@@ -62,7 +62,7 @@ struct BorderPass {
     Halide::Var x{"x"}, y{"y"}, c{"c"}, n{"n"};
     Halide::ImageParam source{Halide::Float(32), 4, "source"};
     Halide::Param<int> mode{"mode"}, top{"top"}, left{"left"};
-    Halide::Func column{"column"}, row{"row"}, output{"output"};
+    Halide::Func column{"column"}, row{"row"}, loaded{"loaded"}, output{"output"};
 };
 
 /// Copies an image, with its border. For a band of rows, `top` may be negative.
@@ -81,40 +81,73 @@ struct Extend : BorderPass {
         declare_dense(output.output_buffer());
     }
 
-    Halide::Func loaded{"loaded"};
-
     std::vector<Halide::Argument> arguments() const { return {source, mode, top, left}; }
 };
 
-/// Adds up the gradients of each pixel's copies: from zero, along each row and then down.
+/// Adds up the gradients of each pixel's copies: from zero, along each row and then down. Most
+/// pixels have no copy but themselves, so only a frame of the image takes those loops.
 struct Fold : BorderPass {
     Fold() {
         using namespace Halide;
-        enum Field { first, gap, step, count };
         column(x) = BorderAxis{mode, width, left}.copies_of(x, source.width());
         row(y) = BorderAxis{mode, height, top}.copies_of(y, source.height());
-        const auto position = [](const FuncRef& copies, const Expr& copy, const Expr& extent) {
-            const Expr at = copies[first] + copy / 2 * copies[step] + copy % 2 * copies[gap];
-            return unsafe_promise_clamped(at, 0, extent - 1);
-        };
-        // Halide turns these conditions into the bounds of the two loops.
-        RDom copy(0, source.width(), 0, source.height(), "copy");
-        copy.where(copy.x < column(x)[count] && copy.y < row(y)[count]);
-        total(x, y, c, n) = 0.0F;
-        total(x, y, c, n) = strict_float(total(x, y, c, n) +
-                                         source(position(column(x), copy.x, source.width()),
-                                                position(row(y), copy.y, source.height()), c, n));
-        output(x, y, c, n) = total(x, y, c, n);
+        loaded(x, y, c, n) = source(clamp(likely(x + left), 0, source.width() - 1),
+                                    clamp(y + top, 0, source.height() - 1), c, n);
+        output(x, y, c, n) = strict_float(0.0F + loaded(x, y, c, n));
+
+        const OutputImageParam image = output.output_buffer();
+        const Ends rows(image.height(), top, source.height());
+        edge_rows = RDom(0, rows.count, "edge_rows");
+        output(x, rows.pixel(edge_rows), c, n) = total(x, rows.pixel(y))(x, edge_rows, c, n);
+        const Ends columns(image.width(), left, source.width());
+        edge_columns = RDom(0, columns.count, "edge_columns");
+        output(columns.pixel(edge_columns), y, c, n) =
+            total(columns.pixel(x), y)(edge_columns, y, c, n);
+
         declare_dense(source);
         for (int axis = 0; axis < 4; ++axis) output.output_buffer().dim(axis).set_min(0);
         output.output_buffer().dim(0).set_stride(Expr());
     }
 
     Halide::Param<int> width{"width"}, height{"height"};  ///< Of the output.
-    Halide::Func total{"total"};
+    Halide::RDom edge_rows, edge_columns;                 ///< Of its two updates.
 
     std::vector<Halide::Argument> arguments() const {
         return {source, mode, top, left, width, height};
+    }
+
+private:
+    /// The pixels near both ends of an axis, which the padding may repeat.
+    struct Ends {
+        Ends(const Halide::Expr& size, const Halide::Expr& before, const Halide::Expr& padded)
+            : size(size),
+              reach(min(max(before, padded - size - before) + 1, size)),
+              count(reach + min(reach, size - reach)) {}
+
+        Halide::Expr pixel(const Halide::Expr& i) const {
+            return clamp(select(i < reach, i, i + size - count), 0, size - 1);
+        }
+
+        Halide::Expr size, reach, count;
+    };
+
+    /// The sum for the pixel (across, down), which are written in terms of x and y.
+    Halide::Func total(const Halide::Expr& across, const Halide::Expr& down) const {
+        using namespace Halide;
+        enum Field { first, gap, step, count };
+        const auto position = [](const FuncRef& copies, const Expr& copy, const Expr& extent) {
+            const Expr at = copies[first] + copy / 2 * copies[step] + copy % 2 * copies[gap];
+            return unsafe_promise_clamped(at, 0, extent - 1);
+        };
+        // Halide turns these conditions into the bounds of the two loops.
+        RDom copy(0, source.width(), 0, source.height(), "copy");
+        copy.where(copy.x < column(across)[count] && copy.y < row(down)[count]);
+        const Expr gradient = source(position(column(across), copy.x, source.width()),
+                                     position(row(down), copy.y, source.height()), c, n);
+        Func sum("total");
+        sum(x, y, c, n) = 0.0F;
+        sum(x, y, c, n) = strict_float(sum(x, y, c, n) + gradient);
+        return sum;
     }
 };
 
