@@ -76,11 +76,13 @@ void add_cubins(const Request& request, bool keep_order, Descriptor& descriptor)
     // The cost model is about the ordinary launch, which comes before the one that fixes up.
     std::vector<std::string> fix_ups;
     if (descriptor.traits.fixes_up != 0) fix_ups.push_back(descriptor.entries.back());
-    for (const int architecture : request.architectures) {
+    const bool warpgroups = descriptor.traits.uses_warpgroups != 0;
+    const std::vector<int> architectures = warpgroups ? std::vector{90} : request.architectures;
+    for (const int architecture : architectures) {
         const fs::path cubin =
             request.directory / (request.name + ".sm_" + std::to_string(architecture) + ".cubin");
         std::string code = descriptor.code[0];
-        if (architecture >= 90) retarget_to_sm_90(code);
+        if (architecture >= 90 && !warpgroups) retarget_to_sm_90(code);
         for (size_t i = 0; architecture >= 90 && i < descriptor.entries.size(); ++i) {
             if (starts_early(descriptor.traits, i))
                 wait_for_last_launch(code, descriptor.entries[i]);
@@ -91,7 +93,7 @@ void add_cubins(const Request& request, bool keep_order, Descriptor& descriptor)
             assemble(request.ptxas, ptx, architecture, cubin, keep_order, fix_ups);
         fs::remove(ptx);
         descriptor.code[architecture] = support::read_file(cubin);
-        if (architecture != request.architectures.front()) continue;
+        if (architecture != architectures.front()) continue;
 
         descriptor.traits.registers = used.registers;
         descriptor.traits.spill_bytes = used.spill_bytes;
@@ -140,14 +142,13 @@ halconv_traits compile(const Instance& instance, const Request& request) {
     support::write_file(file(".stmt"), statement.str());
 
     if (target.has_gpu_feature()) {
+        const char* const sign = opencl ? marker::tensor_terms : names::get_tile;
         descriptor.traits.uses_tensor_cores =
-            statement.str().find(opencl ? marker::tensor_terms : names::multiply_tf32) !=
-                    std::string::npos
-                ? 1
-                : 0;
+            statement.str().find(sign) != std::string::npos ? 1 : 0;
         descriptor.code[0] = name_entries(device_source(module), entries, traits, descriptor);
         if (!opencl)
             descriptor.code[0] = rebase_shared_memory(expand_placeholders(descriptor.code[0]));
+        if (!opencl && traits.uses_warpgroups != 0) retarget_to_sm_90a(descriptor.code[0]);
         support::write_file(file(opencl ? ".cl" : ".ptx"), descriptor.code[0]);
         if (!opencl) add_cubins(request, traits.keep_order, descriptor);
     }

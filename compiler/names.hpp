@@ -50,5 +50,21 @@ constexpr const char* set_tile = "halconv_set_tile";
 constexpr const char* multiply_tf32 = "halconv_multiply_tf32";
 constexpr const char* multiply_bfloat = "halconv_multiply_bfloat";
 constexpr const char* get_tile = "halconv_get_tile";
+/// A warpgroup's results take more of those registers, and this sets one by its number.
+constexpr const char* set_tile_word = "halconv_set_tile_word";
+/// A warpgroup's products, from the start of the first to the end of the last. Takes the number of
+/// columns and where they start in shared memory, and then the fields of each GroupProduct.
+constexpr const char* multiply_in_group = "halconv_multiply_in_warpgroup";
+
+/// All are constants, but for the thread's four words of the rows' operand. Offsets are in bytes.
+enum GroupProduct {
+    is_bfloat,
+    accumulates,    ///< Or else starts from zero.
+    first_word,     ///< Of the results.
+    column_offset,  ///< From the start of the columns, to the first four terms.
+    term_offset,    ///< From there to the next four.
+    row_words,
+    group_product_size = row_words + 4
+};
 
 }  // namespace halconv::compiler::names

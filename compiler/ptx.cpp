@@ -43,6 +43,8 @@ std::vector<std::string> captures(const std::string& text, const std::regex& pat
 
 using Registers = std::vector<std::string>;  ///< Or constants.
 
+constexpr size_t any_number = SIZE_MAX;
+
 struct Placeholder {
     size_t arguments, results;
     std::string (*expand)(const Registers& arguments, const Registers& results);
@@ -79,13 +81,17 @@ std::string to_bfloat_pair(const Registers& arguments, const Registers& results)
     return "cvt.rn.bf16x2.f32 " + results[0] + ", " + arguments[1] + ", " + arguments[0] + ";";
 }
 
-constexpr const char* tile_registers = "\t.reg .b32 %tile<4>;\n";
+constexpr const char* tile_registers = "\t.reg .b32 %tile<256>;\n";
 
 std::string set_tile(const Registers& arguments, const Registers& /*results*/) {
     std::string moves;
     for (size_t i = 0; i < 4; ++i)
         moves += "mov.b32 %tile" + std::to_string(i) + ", " + arguments[i] + "; ";
     return moves;
+}
+
+std::string set_tile_word(const Registers& arguments, const Registers& /*results*/) {
+    return "mov.b32 %tile" + arguments[0] + ", " + arguments[1] + ";";
 }
 
 std::string get_tile(const Registers& arguments, const Registers& results) {
@@ -101,6 +107,32 @@ std::string multiply(const Registers& a, const Registers& /*results*/) {
            a[5] + "}, " + tile + ";";
 }
 
+/// The columns are given by a descriptor. It has three fields, in units of 16 bytes: their address
+/// from bit 0, the distance to the next four terms from bit 16, and to the next eight columns from
+/// bit 32.
+std::string multiply_in_group(const Registers& arguments, const Registers& /*results*/) {
+    const int columns = std::stoi(arguments[0]);
+    std::ostringstream code;
+    code << "{ .reg .b32 start, low; .reg .b64 descriptor;\nadd.s32 start, %shared_start, "
+         << arguments[1] << ";\nbfe.u32 start, start, 4, 14;\nwgmma.fence.sync.aligned;\n";
+    for (size_t at = 2; at < arguments.size(); at += names::group_product_size) {
+        const auto field = [&](int which) { return std::stoi(arguments.at(at + which)); };
+        const bool bfloat = field(names::is_bfloat) != 0;
+        code << "add.s32 low, start, "
+             << field(names::column_offset) / 16 + (field(names::term_offset) / 16 << 16)
+             << ";\nmov.b64 descriptor, {low, 8};\nwgmma.mma_async.sync.aligned.m64n" << columns
+             << (bfloat ? "k16.f32.bf16.bf16" : "k8.f32.tf32.tf32");
+        for (int i = 0; i < columns / 2; ++i)
+            code << (i == 0 ? " {" : ", ") << "%tile" << field(names::first_word) + i;
+        for (int i = 0; i < 4; ++i)
+            code << (i == 0 ? "}, {" : ", ") << arguments.at(at + names::row_words + i);
+        // Then whether to accumulate, the signs of both operands, and for bfloat16 no transposing.
+        code << "}, descriptor, " << field(names::accumulates)
+             << (bfloat ? ", 1, 1, 0;\n" : ", 1, 1;\n");
+    }
+    return code.str() + "wgmma.commit_group.sync.aligned;\nwgmma.wait_group.sync.aligned 0; }";
+}
+
 /// LLVM writes a call as a block that stores each argument, calls, and loads any result.
 std::string expand_call(const std::string& call) {
     static const std::map<std::string, Placeholder> placeholders{
@@ -110,6 +142,8 @@ std::string expand_call(const std::string& call) {
         {names::to_tf32, {1, 1, to_tf32}},
         {names::to_bfloat_pair, {2, 1, to_bfloat_pair}},
         {names::set_tile, {4, 0, set_tile}},
+        {names::set_tile_word, {2, 0, set_tile_word}},
+        {names::multiply_in_group, {any_number, 0, multiply_in_group}},
         {names::get_tile, {1, 1, get_tile}},
         {names::multiply_tf32, {6, 0, multiply<true>}},
         {names::multiply_bfloat, {6, 0, multiply<false>}},
@@ -124,7 +158,9 @@ std::string expand_call(const std::string& call) {
     if (known == placeholders.end()) surprise(called.front() + " is no placeholder", call);
     const Placeholder& placeholder = known->second;
 
-    Registers arguments(placeholder.arguments), results = captures(call, loaded);
+    Registers arguments(placeholder.arguments == any_number ? count(call, "st.param")
+                                                            : placeholder.arguments),
+        results = captures(call, loaded);
     for (std::sregex_iterator match(call.begin(), call.end(), stored), end; match != end; ++match) {
         const size_t index = std::stoul((*match)[1]);
         if (index < arguments.size()) arguments[index] = (*match)[2];
@@ -179,6 +215,17 @@ void retarget_to_sm_90(std::string& ptx) {
         ptx.replace(at, slow.size(), quick);
     const std::string header = ".version 7.5\n.target sm_80";
     ptx.replace(find_once(ptx, header), header.size(), ".version 7.8\n.target sm_90");
+}
+
+void retarget_to_sm_90a(std::string& ptx) {
+    retarget_to_sm_90(ptx);
+    const std::string header = ".version 7.8\n.target sm_90";
+    ptx.replace(find_once(ptx, header), header.size(), ".version 8.0\n.target sm_90a");
+    // A barrier orders what threads do to shared memory, but not what the tensor cores read there.
+    const std::string copied = wait_for_copies({}, {}), fence = " fence.proxy.async.shared::cta;";
+    if (count(ptx, copied) == 0) surprise("a warpgroup's columns must be a prefetched tile");
+    for (size_t at = 0; (at = ptx.find(copied, at)) != std::string::npos;)
+        ptx.insert(at += copied.size(), fence);
 }
 
 std::string expand_placeholders(const std::string& ptx) {

@@ -26,4 +26,7 @@ std::string rebase_shared_memory(const std::string& ptx);
 /// Lets the code use what came with sm_90, and rounds to TF32 in one instruction instead of two.
 void retarget_to_sm_90(std::string& ptx);
 
+/// The same for code with wgmma, which no later architecture has. Call it last.
+void retarget_to_sm_90a(std::string& ptx);
+
 }  // namespace halconv::compiler

@@ -4,6 +4,7 @@
 #include <regex>
 #include <stdexcept>
 
+#include "files.hpp"
 #include "process.hpp"
 
 namespace halconv::compiler {
@@ -26,9 +27,10 @@ int largest_match(const std::string& log, const char* pattern) {
 Resources assemble(const std::string& ptxas, const std::filesystem::path& ptx, int architecture,
                    const std::filesystem::path& cubin, bool keep_order,
                    const std::vector<std::string>& uncounted) {
-    const support::Outcome outcome =
-        support::run_process({ptxas, "-v", keep_order ? "-O1" : "-O3",
-                              "-arch=sm_" + std::to_string(architecture), ptx, "-o", cubin});
+    const bool wgmma = support::read_file(ptx).find(".target sm_90a") != std::string::npos;
+    const support::Outcome outcome = support::run_process(
+        {ptxas, "-v", keep_order ? "-O1" : "-O3",
+         "-arch=sm_" + std::to_string(architecture) + (wgmma ? "a" : ""), ptx, "-o", cubin});
     if (!outcome.succeeded()) throw std::runtime_error("ptxas failed: " + outcome.complaint());
     std::string counted = outcome.errors;
     for (const std::string& entry : uncounted) {

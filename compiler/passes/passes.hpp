@@ -54,10 +54,11 @@ Stmt separate_offsets(const Stmt& body);
 /// `unguards_stores`.
 Stmt unguard_stores(const Stmt& body);
 
-/// Turns each loop that `use_tensor_cores` has marked into placeholders for mma.sync. Halide knows
-/// nothing of threads that share their operands. Throws unless the loop is as the directive says.
-/// For OpenCL, it only checks.
-Stmt multiply_on_tensor_cores(const Stmt& body, const Halide::Target& target, int numerics);
+/// Turns each loop that `use_tensor_cores` has marked into placeholders for mma.sync, or wgmma.
+/// Halide knows nothing of threads that share their operands. Throws unless the loop is as the
+/// directive says. For OpenCL, it only checks.
+Stmt multiply_on_tensor_cores(const Stmt& body, const Halide::Target& target, int numerics,
+                              bool warpgroups = false);
 
 /// Lets a kernel fix up an FFT's output: when `fix_up_blocks` is above 0, it computes only the
 /// tiles that hold a NaN or an Inf. Halide can skip a stage, but not for what is in the output

@@ -127,4 +127,57 @@ Expr WarpTile::column_operand(size_t pair, int first) const {
     return load_term(columns[2 * pair], index, first);
 }
 
+WarpTile::ColumnLayout WarpTile::column_layout() const {
+    if (scope_.threads % 128 != 0 || !is_shared(columns, ~124) || columns.size() > 64)
+        refuse("each four warps of a warpgroup to have the same columns, and 256 at most");
+    const auto place = [&](size_t column, const Expr& thread, int term) {
+        return simplify(substitute({{term_, first_term_ + term}, {scope_.thread, thread}},
+                                   index_of(columns[column])));
+    };
+    const auto distance = [&](size_t column, int lane, int term) {
+        // It may take the values of lets to see that a step starts at a multiple of four.
+        Expr gap = simplify(place(column, lane, term) - place(0, 0, 0));
+        const auto& lets = scope_.other_lets;
+        for (auto let = lets.rbegin(); let != lets.rend() && !is_const(gap); ++let) {
+            if (expr_uses_var(gap, let->first))
+                gap = simplify(substitute(let->first, let->second, gap));
+        }
+        return as_const_int(gap).value_or(-1);
+    };
+    ColumnLayout layout{.threads = is_shared(columns, 3) ? scope_.threads : 128};
+    layout.start = place(0, layout.threads == scope_.threads ? 0 : thread_ / 128 * 128, 0);
+    bool fits = true;
+    for (int term = 0; term < terms; ++term) {
+        if (term % 4 == 0) layout.quads.push_back(static_cast<int>(distance(0, 0, term)));
+        const int quad = layout.quads.back();
+        fits = fits && quad >= 0 && quad % 4 == 0 && distance(0, 0, term) == quad + term % 4;
+        if (term % 8 == 4) fits = fits && quad > layout.quads[term / 4 - 1];
+    }
+    for (int i = 0; i < static_cast<int>(columns.size()); ++i) {
+        for (int lane = 0; lane < 4; ++lane)
+            fits = fits && distance(i, lane, 0) == int64_t{4} * (i / 2 * 8 + 2 * lane + i % 2);
+    }
+    if (!fits) refuse("a warpgroup's columns to lie as WarpgroupWeights stages them");
+    return layout;
+}
+
+std::vector<Expr> WarpTile::share_of_columns(const ColumnLayout& layout) const {
+    const int width = 4 * static_cast<int>(columns.size()), quads = terms / 4;
+    const int at_once = std::max(1, layout.threads / width);  // Quads.
+    const Expr own = thread_ % layout.threads;
+    const auto* column = columns.front().as<Load>();
+    std::vector<Expr> loads;
+    for (int first = 0; first < quads; first += at_once) {
+        Expr quad = layout.quads[first];
+        for (int i = 1; i < at_once && first + i < quads; ++i)
+            quad = select(own >= i * width, layout.quads[first + i], quad);
+        for (int skipped = 0; skipped < width; skipped += layout.threads) {
+            const Expr start = layout.start + quad + (own + skipped) % width * 4;
+            loads.push_back(Load::make(Float(32, 4), column->name, Ramp::make(start, 1, 4), {},
+                                       column->param, const_true(4), ModulusRemainder(4, 0)));
+        }
+    }
+    return loads;
+}
+
 }  // namespace halconv::compiler

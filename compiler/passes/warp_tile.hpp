@@ -12,6 +12,7 @@ struct ThreadScope {
     std::string thread;  ///< The variable of the block's one loop over threads.
     int threads = 0;
     std::map<std::string, Halide::Expr> lets;  ///< Those that depend on it, written out in full.
+    std::vector<std::pair<std::string, Halide::Expr>> other_lets;  ///< The outermost first.
 };
 
 /// sums[row][column] += rows[row] * columns[column], at each of `terms` terms.
@@ -25,6 +26,18 @@ struct WarpTile {
     /// Likewise, but not for its own columns. Each four lanes own a pair of columns, and lanes
     /// 4 * i to 4 * i + 3 hold the i-th of the eight that this makes.
     Halide::Expr column_operand(size_t pair, int first) const;
+
+    /// How a warpgroup's columns lie in shared memory, in floats.
+    struct ColumnLayout {
+        Halide::Expr start;      ///< Of the first column's first term.
+        std::vector<int> quads;  ///< From there to each four terms.
+        int threads = 0;         ///< How many in a row have these columns.
+    };
+    /// Throws unless they lie as halconv/warpgroups.hpp describes.
+    ColumnLayout column_layout() const;
+    /// This thread's share of the columns' operand, in loads of four terms, to look for tiny
+    /// values.
+    std::vector<Halide::Expr> share_of_columns(const ColumnLayout& layout) const;
 
     int terms = 0;
     std::vector<Halide::Expr> rows, columns;      ///< Loads.

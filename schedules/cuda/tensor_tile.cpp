@@ -14,6 +14,7 @@
 //       for channel in the step:                                    8 at a time, on tensor cores
 //         for pixel, output channel: sum += input * weight          a warp's tile, unrolled
 #include "halconv/tensor_cores.hpp"
+#include "halconv/warpgroups.hpp"
 
 namespace {
 
@@ -23,25 +24,28 @@ using namespace halconv;
 class TensorTile : public CudaSchedule {
     // Rounds the operands to 10 bits. Otherwise each is split in two, for float32's accuracy.
     const bool tf32 = parameter("tf32", false, {false, true});
+    // Four warps multiply together, and the tensor cores fetch the weights. It needs an H100.
+    const bool warpgroups = parameter("warpgroups", false, {false, true});
 
     const int pixels_per_warp = parameter("pixels_per_warp", 64, {16, 32, 48, 64});
-    const int channels_per_warp = parameter("channels_per_warp", 32, {16, 32, 64});
-    const int warp_pixels = parameter("warp_pixels", 2, {1, 2, 4});
+    const int channels_per_warp = parameter("channels_per_warp", 32, {16, 32, 64, 128});
+    const int warp_pixels = parameter("warp_pixels", 2, {1, 2, 4, 8});
     const int warp_channels = parameter("warp_channels", 2, {1, 2, 4});
     const int blocks_per_sm = parameter("blocks_per_sm", 2, {1, 2, 3, 4});
     const int channels_per_step = parameter("channels_per_step", 32, {8, 16, 32, 64});
     const int channels_per_chunk = parameter("channels_per_chunk", 32, {8, 16, 32});
     // 0 packs nothing, 1 the weights, and 2 the input too, which pays if it is small beside the
-    // sum.
+    // sum. Warpgroups always need the weights packed.
     const int packs = parameter("packs", 1, {0, 1, 2});
 
     // It saves instructions, and costs registers that splitting may need.
     const bool holds_offsets = parameter("holds_offsets", true, {false, true});
 
-    const WarpTiling tiling{{pixels_per_warp, 1, channels_per_warp},
-                            {warp_pixels, 1, warp_channels}};
+    const WarpTiling tiling{
+        {pixels_per_warp, 1, channels_per_warp}, {warp_pixels, 1, warp_channels}, warpgroups};
     const Tile tile = tiling.block_tile();
     const int threads = tiling.thread_count();
+    const Numerics numerics = tf32 ? Numerics::tf32 : Numerics::fast;
 
     // A warp loads 4 input channels, for 8 neighbouring pixels or output channels. These
     // pitches put them in different banks.
@@ -52,6 +56,7 @@ class TensorTile : public CudaSchedule {
                 .prefetch = true};
     }
     const SharedTile filter_tile = channels_of({o, tile.channels});
+    const WarpgroupWeights ready_weights{numerics, tile.channels, channels_per_step};
     const SharedTile input_tile =
         packs == 2 ? channels_of({x, tile.width})
                    : SharedTile{.axes = {{x, tile.width}, {c, channels_per_step}},
@@ -65,7 +70,7 @@ class TensorTile : public CudaSchedule {
         require(packs <= 2, "packs must be 0, 1 or 2");
         require(channels_per_chunk % 8 == 0 && channels_per_step % channels_per_chunk == 0,
                 "channels_per_chunk must be a multiple of 8, and divide channels_per_step");
-        traits.numerics = tf32 ? Numerics::tf32 : Numerics::fast;
+        traits.numerics = numerics;
         traits.index_space = IndexSpace::folded;
         Accepts& accepts = traits.accepts;
         if (packs == 2) {  // The copy has every pixel, even those that a stride steps over.
@@ -74,11 +79,11 @@ class TensorTile : public CudaSchedule {
         } else if (packs == 0) {
             accepts.filter_width = accepts.filter_height = Sizes::exactly(1);
         }
-        traits.packs_operands = packs;
+        traits.packs_operands = warpgroups ? std::max(packs, 1) : packs;
         traits.channel_multiple = channels_per_step;
         traits.blocks_per_sm = blocks_per_sm;
         traits.step = {1, 1, channels_per_step};
-        tiling.describe(traits, input_tile, filter_tile);
+        tiling.describe(traits, input_tile, warpgroups ? ready_weights.tile() : filter_tile);
         traits.holds_offsets = holds_offsets ? 1 : 0;
         if (!holds_offsets && packs > 0) traits.cycles_per_step *= 1.35;
     }
@@ -102,10 +107,16 @@ class TensorTile : public CudaSchedule {
             .unroll(chunk);
         use_tensor_cores(conv.sum.update(), channel);
 
-        if (packs == 0) return stage_in_place(conv, {conv.sum, step});
+        const LoopLevel level(conv.sum, step);
         if (packs == 2) pack_input(conv);
-        input_tile.stage(conv.patch, {conv.sum, step}, threads, 64);
-        filter_tile.stage(pack_weights(conv, channels_per_step), {conv.sum, step}, threads, 64);
+        if (packs == 0) {
+            stage_input_in_place(conv, level);
+        } else {
+            input_tile.stage(conv.patch, level, threads, 64);
+        }
+        if (warpgroups) return ready_weights.stage(conv, level, threads);
+        if (packs == 0) return stage_filter_in_place(conv, level);
+        filter_tile.stage(pack_weights(conv, channels_per_step), level, threads, 64);
     }
 
     // Two threads write a pixel's 32 bytes, and 16 such pairs read 64 bytes of each plane.
@@ -128,35 +139,41 @@ class TensorTile : public CudaSchedule {
             .gpu_blocks(c, pixel, plane);
     }
 
-    /// Copies four floats at once where the sizes are multiples of four, and else one.
-    void stage_in_place(Conv2d& conv, const LoopLevel& level) const {
-        const auto stage = [&](SharedTile shared, const Func& plain, const Expr& fits,
-                               const Expr& by_fours) {
-            Func either(plain.name() + "_either");
-            either(plain.args()) = select(fits, by_fours, plain(plain.args()));
-            read_through(conv.sum, plain, either);
-            shared.fetch(either.specialize(fits), threads, 64);
-            shared.lanes = 1;
-            shared.stage(either, level, threads, 64);
-        };
-        // The tensors are dense, so their first axis reaches every element.
-        const auto element = [](const ImageParam& tensor, const Expr& four, const Expr& lane) {
-            std::vector<Expr> place(tensor.dimensions(), 0);
-            place[0] = unsafe_promise_clamped(four * 4 + lane % 4, 0, tensor.width() - 1);
-            return tensor(place);
-        };
+    /// Copies four floats at once where that `fits` the sizes, and else one.
+    void stage_either(Conv2d& conv, const LoopLevel& level, SharedTile shared, const Func& plain,
+                      const Expr& fits, const Expr& by_fours) const {
+        Func either(plain.name() + "_either");
+        either(plain.args()) = select(fits, by_fours, plain(plain.args()));
+        read_through(conv.sum, plain, either);
+        shared.fetch(either.specialize(fits), threads, 64);
+        shared.lanes = 1;
+        shared.stage(either, level, threads, 64);
+    }
+
+    // The tensors are dense, so their first axis reaches every element.
+    static Expr element(const ImageParam& tensor, const Expr& four, const Expr& lane) {
+        std::vector<Expr> place(tensor.dimensions(), 0);
+        place[0] = unsafe_promise_clamped(four * 4 + lane % 4, 0, tensor.width() - 1);
+        return tensor(place);
+    }
+
+    void stage_input_in_place(Conv2d& conv, const LoopLevel& level) const {
         const Expr pixels = conv.output_width * conv.output_height, inputs = conv.group_inputs;
         const auto [image, four] = divide(x / 4, pixels / 4);
         const Expr plane = (min(image, conv.batch - 1) * conv.groups + g) * inputs + c;
-        stage(input_tile, conv.patch,
-              conv.input.width() * conv.input.height() % 4 == 0 &&
-                  max(conv.stride_x, conv.stride_y) == 1 && conv.pad_top == 0 &&
-                  conv.pad_left == 0 && conv.output_width == conv.input.width() &&
-                  conv.output_height == conv.input.height(),
-              conv.or_zero(c < inputs, element(conv.input, plane * (pixels / 4) + four, x)));
+        stage_either(conv, level, input_tile, conv.patch,
+                     conv.input.width() * conv.input.height() % 4 == 0 &&
+                         max(conv.stride_x, conv.stride_y) == 1 && conv.pad_top == 0 &&
+                         conv.pad_left == 0 && conv.output_width == conv.input.width() &&
+                         conv.output_height == conv.input.height(),
+                     conv.or_zero(c < inputs, element(conv.input, plane * (pixels / 4) + four, x)));
+    }
+
+    void stage_filter_in_place(Conv2d& conv, const LoopLevel& level) const {
+        const Expr inputs = conv.group_inputs;
         const Expr row = g * conv.group_outputs + min(o, conv.group_outputs - 1);
-        stage(
-            filter_tile, conv.filter, inputs % 4 == 0,
+        stage_either(
+            conv, level, filter_tile, conv.filter, inputs % 4 == 0,
             conv.or_zero(c / 4 < inputs / 4, element(conv.weight, row * (inputs / 4) + c / 4, c)));
     }
 };

@@ -12,6 +12,7 @@
 //         for channel in the step:                                  8 at a time, on tensor cores
 //           for pixel, output channel: sum += input * weight        a warp's tile, unrolled
 #include "halconv/tensor_cores.hpp"
+#include "halconv/warpgroups.hpp"
 
 namespace {
 
@@ -21,25 +22,31 @@ using namespace halconv;
 class TensorWindow : public CudaSchedule {
     const int filter_width = parameter("filter_width", 3, Fit::filter_width);
     const int filter_height = parameter("filter_height", 3, Fit::filter_height);
-    const bool tf32 = parameter("tf32", false, {false, true});  // As in tensor_tile.
+    const bool tf32 = parameter("tf32", false, {false, true});              // As in tensor_tile.
+    const bool warpgroups = parameter("warpgroups", false, {false, true});  // Likewise.
 
-    const int rows_per_warp = parameter("rows_per_warp", 7, {2, 4, 8}, Divides{Fit::output_height});
-    const int channels_per_warp = parameter("channels_per_warp", 32, {16, 32, 64});
-    const int warp_rows = parameter("warp_rows", 2, {1, 2, 4});
+    const int rows_per_warp =
+        parameter("rows_per_warp", 7, {1, 2, 4, 8}, Divides{Fit::output_height});
+    const int channels_per_warp = parameter("channels_per_warp", 32, {16, 32, 64, 128});
+    const int warp_columns = parameter("warp_columns", 1, {1, 2, 4});
+    const int warp_rows = parameter("warp_rows", 2, {1, 2, 4, 8});
     const int warp_channels = parameter("warp_channels", 2, {1, 2, 4});
     const int channels_per_step = parameter("channels_per_step", 8, {8, 16});
     const int blocks_per_sm = parameter("blocks_per_sm", 2, {1, 2, 3});
 
-    const WarpTiling tiling{{16, rows_per_warp, channels_per_warp}, {1, warp_rows, warp_channels}};
+    const WarpTiling tiling{{16, rows_per_warp, channels_per_warp},
+                            {warp_columns, warp_rows, warp_channels},
+                            warpgroups};
     const Tile tile = tiling.block_tile();
     const int threads = tiling.thread_count();
+    const Numerics numerics = tf32 ? Numerics::tf32 : Numerics::fast;
 
     // A warp loads 4 input channels, for 8 neighbouring pixels or output channels. These pitches
     // put them in different banks.
-    const SharedTile input_tile{.axes = {{x, 15 + filter_width},
+    const SharedTile input_tile{.axes = {{x, tile.width + filter_width - 1},
                                          {c, channels_per_step},
                                          {y, tile.height + filter_height - 1}},
-                                .pitch = 24,
+                                .pitch = tile.width + 8,
                                 .prefetch = true};
     const SharedTile filter_tile{.axes = {{c, channels_per_step},
                                           {o, tile.channels},
@@ -48,6 +55,8 @@ class TensorWindow : public CudaSchedule {
                                  .pitch = channels_per_step + 4,
                                  .lanes = 4,
                                  .prefetch = true};
+    const WarpgroupWeights ready_weights{
+        numerics, tile.channels, channels_per_step, {{kx, filter_width}, {ky, filter_height}}};
 
     void describe(Traits& traits) const override {
         require(filter_width <= 9 && filter_height <= 9, "the filter may be at most 9 x 9");
@@ -58,12 +67,12 @@ class TensorWindow : public CudaSchedule {
         accepts.filter_height = Sizes::exactly(filter_height);
         accepts.stride_x = accepts.stride_y = accepts.dilation_x = accepts.dilation_y =
             Sizes::exactly(1);
-        traits.numerics = tf32 ? Numerics::tf32 : Numerics::fast;
+        traits.numerics = numerics;
         traits.channel_multiple = channels_per_step;
         traits.blocks_per_sm = blocks_per_sm;
         traits.step = {filter_width, filter_height, channels_per_step};
         traits.packs_operands = 1;
-        tiling.describe(traits, input_tile, filter_tile);
+        tiling.describe(traits, input_tile, warpgroups ? ready_weights.tile() : filter_tile);
     }
 
     void schedule(Conv2d& conv) const override {
@@ -80,11 +89,16 @@ class TensorWindow : public CudaSchedule {
             .split(channel, chunk, channel, 8, TailStrategy::GuardWithIf)
             .reorder(tiling.own_x, tiling.own_y, tiling.own_o, channel, conv.r.y, conv.r.x, chunk,
                      tiling.thread, step)
-            .unroll(conv.r.y)
             .unroll(conv.r.x);
+        if (warpgroups) {  // They wait for the tensor cores after each loop, so it should be long.
+            conv.sum.update().fuse(channel, conv.r.y, channel);
+        } else {
+            conv.sum.update().unroll(conv.r.y);
+        }
         use_tensor_cores(conv.sum.update(), channel);
 
         input_tile.stage(conv.padded, {conv.sum, step}, threads, 64);
+        if (warpgroups) return ready_weights.stage(conv, {conv.sum, step}, threads);
         filter_tile.stage(pack_weights(conv, channels_per_step), {conv.sum, step}, threads, 64);
     }
 };

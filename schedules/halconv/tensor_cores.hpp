@@ -28,8 +28,10 @@ Halide::Func pack_weights(Conv2d& conv, int step);
 /// among its threads, as the directive wants.
 class WarpTiling : Axes {
 public:
-    /// A warp has 8 threads across its width and 4 across its channels.
-    WarpTiling(Tile per_warp, Tile warps) : per_warp_(per_warp), warps_(warps) {}
+    /// A warp has 8 threads across its width and 4 across its channels. For `warpgroups`, which
+    /// halconv/warpgroups.hpp explains, each four warps in a row must have the same channels.
+    WarpTiling(Tile per_warp, Tile warps, bool warpgroups = false)
+        : per_warp_(per_warp), warps_(warps), warpgroups_(warpgroups) {}
 
     Tile block_tile() const { return per_warp_ * warps_; }
     int thread_count() const { return 32 * warps_.size(); }
@@ -53,6 +55,7 @@ public:
 
 private:
     Tile per_warp_, warps_;
+    bool warpgroups_;
 };
 
 }  // namespace halconv

@@ -50,6 +50,7 @@ void WarpTiling::describe(Traits& traits, const SharedTile& rows, const SharedTi
     traits.threads = thread_count();
     traits.shared_bytes = rows.bytes() + columns.bytes();
     traits.prefetches = true;
+    traits.uses_warpgroups = warpgroups_ ? 1 : 0;
     traits.holds_offsets = traits.unguards_stores = 1;
     traits.cycles_per_step = 60;
     for (const SharedTile* tile : {&rows, &columns})
@@ -60,6 +61,13 @@ void WarpTiling::describe(Traits& traits, const SharedTile& rows, const SharedTi
     const bool splits = traits.numerics == Numerics::fast;
     traits.cycles_per_fma = splits ? 0.33 + 7 * operands : 0.14 + 4 * operands;
     traits.window_registers = splits ? 64 : 24;
+    if (!warpgroups_) return;
+    // No thread loads the columns. These are fitted to the times of 22 kernels.
+    const double loads = 1.0 / per_warp_.channels;
+    traits.cycles_per_fma = splits ? 0.25 + 8.5 * loads : 0.18 + 1.1 * loads;
+    traits.cycles_per_step += splits ? 30 : 75;
+    traits.cycles_per_output = splits ? 36 : 12;
+    if (splits) traits.window_registers = per_warp_.channels / 2 + 24;
 }
 
 Stage WarpTiling::distribute(Stage stage, const VarOrRVar& columns, const VarOrRVar& channels,
@@ -73,9 +81,17 @@ Stage WarpTiling::distribute(Stage stage, const VarOrRVar& columns, const VarOrR
     const TailStrategy outer = columns.is_rvar ? exact : TailStrategy::RoundUp;
     stage.split(columns, warp_x, mine_x, per_warp_.width, outer)
         .split(mine_x, mine_x, lane_x, 8, exact)
-        .split(channels, warp_o, mine_o, per_warp_.channels, outer)
-        .split(mine_o, mine_o, lane_o, 4, exact)
-        .reorder(mine_x, mine_o, lane_o, lane_x, warp_x, warp_o)
+        .split(channels, warp_o, mine_o, per_warp_.channels, outer);
+    if (warpgroups_) {
+        const VarOrRVar pair = loop("pair");
+        stage.split(mine_o, mine_o, pair, 2, exact)
+            .split(mine_o, mine_o, lane_o, 4, exact)
+            .reorder(pair, mine_o, lane_o)
+            .fuse(pair, mine_o, mine_o);
+    } else {
+        stage.split(mine_o, mine_o, lane_o, 4, exact);
+    }
+    stage.reorder(mine_x, mine_o, lane_o, lane_x, warp_x, warp_o)
         .fuse(lane_o, lane_x, lane)
         .fuse(lane, warp_x, row);
     if (block_tile().height > 1) {

@@ -10,12 +10,16 @@ struct Nest {
     int terms = 8, warp = 32, columns = 2;
     Expr row = var("thread") / 4, column = var("thread") % 4 * 2;
     Expr guard;
+    bool warpgroups = false;
+    int quad_pitch = 0;  ///< If set, the columns lie in runs of four terms, this far apart.
 
     Stmt terms_loop() const {
         std::vector<Stmt> sums;
         for (int i = 0; i < 2 * columns; ++i) {
             const Expr term = var(marker::tensor_terms);
-            const std::vector<Expr> factors{load("b", (column + i % columns) * 100 + term),
+            const Expr own = column + i % columns;
+            const Expr in_runs = term / 4 * quad_pitch + own * 4 + term % 4;
+            const std::vector<Expr> factors{load("b", quad_pitch > 0 ? in_runs : own * 100 + term),
                                             load("a", (row + i / columns * 8) * 100 + term),
                                             load("sum", i)};
             sums.push_back(
@@ -28,7 +32,7 @@ struct Nest {
 
     std::string after(int numerics, const Target& target = cuda()) const {
         const Stmt kernel = threads(warp, ProducerConsumer::make_produce("sum", terms_loop()));
-        return text(multiply_on_tensor_cores(kernel, target, numerics));
+        return text(multiply_on_tensor_cores(kernel, target, numerics, warpgroups));
     }
 };
 
@@ -66,6 +70,17 @@ TEST(MultiplyOnTensorCores, SplitsForFastAndKeepsTheLoopToFallBackOn) {
     EXPECT_EQ(count(code, names::multiply_bfloat), 2);
 }
 
+TEST(MultiplyOnTensorCores, PointsAWarpgroupAtItsColumnsAndTheirCorrections) {
+    const Nest nest{.terms = 16, .warp = 128, .warpgroups = true, .quad_pitch = 64};
+    // Each product's fields: bfloat16 or not, accumulates, first word, offset, and term offset.
+    EXPECT_TRUE(has(nest.after(HALCONV_TF32), {names::set_tile_word, "warpgroup(8, ",
+                                               ", 0, 1, 0, 0, 256, ", ", 0, 1, 0, 512, 256, "}));
+    const std::string code = nest.after(HALCONV_FAST);
+    EXPECT_TRUE(has(code, {", 1, 0, 0, 128, 256, ", ", 1, 1, 0, 640, 256, ",
+                           ", 0, 1, 0, 512, 256, ", names::any_thread}));
+    EXPECT_EQ(count(code, names::set_tile_word), 0);
+}
+
 TEST(MultiplyOnTensorCores, OnlyChecksForOpenCl) {
     EXPECT_EQ(count(Nest().after(HALCONV_FAST, opencl()), names::placeholder_prefix), 0);
     EXPECT_TRUE(refuses("multiple of 8", [] { Nest{.terms = 4}.after(HALCONV_FAST, opencl()); }));
@@ -81,6 +96,8 @@ TEST(MultiplyOnTensorCores, SaysWhatItExpected) {
     EXPECT_TRUE(refused("four neighbouring threads", {.row = var("thread") / 2}));
     EXPECT_TRUE(refused("threads 4 apart", {.column = var("thread") % 8 * 2}));
     EXPECT_TRUE(refused("no guard", {.guard = var(marker::tensor_terms) < var("channels")}));
+    EXPECT_TRUE(refused("four warps", {.warp = 64, .warpgroups = true, .quad_pitch = 64}));
+    EXPECT_TRUE(refused("WarpgroupWeights", {.warp = 128, .warpgroups = true}));
     EXPECT_TRUE(refuses("fast or tf32", [] { Nest().after(HALCONV_ORDERED); }));
 }
 

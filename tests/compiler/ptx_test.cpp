@@ -81,10 +81,26 @@ TEST(Placeholders, OfTensorCoresShareFourRegisters) {
         call(names::to_tf32, {"%r1"}, true) + "\n" + call(names::set_tile, {"0", "0", "0", "%r2"}) +
         "\n" + call(names::multiply_tf32, {"%r1", "%r2", "%r3", "%r4", "%r5", "%r6"}) + "\n" +
         call(names::get_tile, {"2"}, true)));
-    EXPECT_TRUE(has(ptx, {".reg .b32 %tile<4>;", "cvt.rna.tf32.f32", "mov.b32 %tile3, %r2;",
+    EXPECT_TRUE(has(ptx, {".reg .b32 %tile<256>;", "cvt.rna.tf32.f32", "mov.b32 %tile3, %r2;",
                           "m16n8k8", "{%r1, %r2, %r3, %r4}, {%r5, %r6}, {%tile0,", ", %tile2;"}));
     retarget_to_sm_90(ptx);
     EXPECT_TRUE(has(ptx, {".target sm_90", "cvt.rn.tf32.f32"}));
+}
+
+TEST(Placeholders, OfAWarpgroupDescribeTheirColumnsAndFenceTheCopies) {
+    const std::string products =
+        call(names::multiply_in_group,
+             {"8", "%r9", "1", "0", "4", "32", "256", "%r1", "%r2", "%r3", "%r4"});
+    std::string ptx =
+        expand_placeholders(module_with(call(names::wait_for_copies, {}) + "\n" + products));
+    retarget_to_sm_90a(ptx);
+    EXPECT_TRUE(has(ptx, {".target sm_90a", "cp.async.wait_all; fence.proxy.async", "wgmma.fence",
+                          "low, start, " + std::to_string(2 + (16 << 16)),
+                          "m64n8k16.f32.bf16.bf16 {%tile4, %tile5, %tile6, %tile7}, {%r1, %r2, "
+                          "%r3, %r4}, descriptor, 0,",
+                          "wgmma.wait_group"}));
+    ptx = expand_placeholders(module_with(products));
+    EXPECT_TRUE(refuses("prefetched tile", [&] { retarget_to_sm_90a(ptx); }));
 }
 
 TEST(Entries, WaitForTheLastLaunchBeforeAnythingElse) {

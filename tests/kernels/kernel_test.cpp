@@ -33,6 +33,9 @@ protected:
         if (device.gpu && traits().shared_bytes > device.shared_bytes_per_block) {
             GTEST_SKIP() << "this GPU has too little shared memory for the kernel";
         }
+        if (traits().uses_warpgroups != 0 && device.architecture != 90) {
+            GTEST_SKIP() << "this GPU has no wgmma";
+        }
     }
 
     static const halconv_traits& traits() { return GetParam().traits; }

@@ -6,7 +6,20 @@ import torch.nn.functional as F
 
 import halconv.torch
 
-SPLITTING = ["tensor_tile_128x64", "tensor_tile_96x64_packed"]
+SPLITTING = [
+    "tensor_tile_128x64",
+    "tensor_tile_64x64_packed",
+    "warpgroup_tile_128x64",
+    "warpgroup_tile_64x64_packed",
+    "warpgroup_window_k3_16x16x64",
+]
+
+
+@pytest.fixture(params=SPLITTING)
+def kernel(request, gpu):
+    if request.param.startswith("warpgroup") and torch.cuda.get_device_capability() != (9, 0):
+        pytest.skip("this GPU has no wgmma")
+    return request.param
 
 
 def error(got, x, w):
@@ -36,16 +49,14 @@ def test_tf32_rounds_as_cudnn_does_and_only_on_request(gpu):
         halconv.conv2d(x, w, numerics="fast", kernel="tensor_tile_tf32_128x64")
 
 
-@pytest.mark.parametrize("kernel", SPLITTING)
 @pytest.mark.parametrize("draw", [torch.randn, torch.rand])
-def test_a_deep_sum_keeps_float32_accuracy(gpu, kernel, draw):
+def test_a_deep_sum_keeps_float32_accuracy(kernel, draw):
     x, w = draw(1, 8192, 12, 12, device="cuda"), draw(64, 8192, 3, 3, device="cuda")
     assert error(halconv.conv2d(x, w, numerics="fast", kernel=kernel), x, w) < 2e-6
 
 
-@pytest.mark.parametrize("kernel", SPLITTING)
 @pytest.mark.parametrize("scales", [(1e-39, 1e30), (1e-36, 1), (1e30, 1e-38), (5e37, 1e-3)])
-def test_the_ends_of_the_range_keep_it_too(gpu, kernel, scales):
+def test_the_ends_of_the_range_keep_it_too(kernel, scales):
     x, w = torch.randn(2, 40, 20, 20, device="cuda"), torch.randn(70, 40, 3, 3, device="cuda")
     x, w = x * scales[0], w * scales[1]
     assert error(halconv.conv2d(x, w, numerics="fast", kernel=kernel), x, w) < 2e-6

@@ -46,6 +46,7 @@ protected:
                                          .gpu = true,
                                          .targets = {HALCONV_TARGET_CUDA},
                                          .processors = 8,
+                                         .architecture = 80,
                                          .shared_bytes_per_sm = 65536,
                                          .shared_bytes_per_block = 49152};
         std::string names;
@@ -67,6 +68,11 @@ private:
     };
     std::list<Fake> fakes_;
 };
+
+TEST_F(Choice, KeepsWarpgroupsOffOtherGpusThanTheirOwn) {
+    add("hopper", 32).uses_warpgroups = 1;
+    EXPECT_EQ(order(), "hopper (it needs sm_90, and the device is sm_80); ");
+}
 
 TEST_F(Choice, TheModelPrefersFullTiles) {
     add("wasteful", 128);

@@ -65,6 +65,7 @@ runtime::DeviceInfo pocl_info() {
     info.gpu = true;
     info.helpers = halconv_opencl_helpers;
     info.targets = {HALCONV_TARGET_OPENCL};
+    info.architecture = 90;  // It stands in for an H100.
     info.shared_bytes_per_sm = 228 * 1024;
     info.shared_bytes_per_block = 227 * 1024;
     return info;

@@ -125,6 +125,8 @@ std::string refusal(const halconv_traits& traits, const Shape& problem, const De
         if (std::isinf(floor_over_rtol(traits, given, rtol)))
             return "its rounding is too coarse for this rtol";
     }
+    if (device.gpu && traits.uses_warpgroups != 0 && device.architecture != 90)
+        return text("it needs sm_90, and the device is sm_", device.architecture);
     if (device.gpu && traits.shared_bytes > device.shared_bytes_per_block) {
         return text("it needs ", traits.shared_bytes,
                     " bytes of shared memory, and the device has ", device.shared_bytes_per_block);

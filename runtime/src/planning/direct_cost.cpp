@@ -52,7 +52,7 @@ struct Work {
         if (traits.channel_multiple > 0)
             terms = steps * traits.step_columns * traits.step_rows * traits.step_channels;
         // Unpacked pixels are copied four at a time only where each four are neighbours in memory.
-        if (traits.index_space == HALCONV_SPACE_FOLDED && traits.packs_operands == 0 &&
+        if (traits.index_space == HALCONV_SPACE_FOLDED && traits.filter_width.max == 1 &&
             (pixels % 4 != 0 || shape.stride_x * shape.stride_y > 1 || shape.padded()))
             steps *= 1.5;
         // Where an image has next to no pixels, each that a warp fetches is in another cache line.

@@ -1,0 +1,38 @@
+// The weights as an H100's larger tensor-core instruction, wgmma, reads them.
+//
+// With `traits.uses_warpgroups`, `use_tensor_cores` has four warps, a warpgroup, multiply 64 rows
+// by all of their columns at once. The rows still come from registers. The columns do not: the
+// tensor core fetches them from shared memory, so no thread loads, rounds or splits them. They must
+// therefore lie ready, and in the instruction's own layout:
+//
+//   - Four consecutive terms of a column are 16 consecutive bytes, and the next column follows.
+//   - With `tf32` they are rounded already. With `fast` they are whole, and after each such run of
+//     all columns comes one of their corrections.
+//   - A thread's columns come in neighbouring pairs, as WarpTiling deals them for warpgroups.
+#pragma once
+
+#include "halconv/gpu_tiles.hpp"
+
+namespace halconv {
+
+class WarpgroupWeights : Axes {
+public:
+    /// For a block's output `channels`, and a `step` of input channels. A windowed sum stages all
+    /// of its `taps` at once, and a flat one has none to give.
+    WarpgroupWeights(Numerics numerics, int channels, int step, std::vector<Extent> taps = {});
+
+    const SharedTile& tile() const { return tile_; }
+
+    /// Packs the weights in the workspace, stages them at `level`, and has the sum read that tile.
+    void stage(Conv2d& conv, const Halide::LoopLevel& level, int threads) const;
+
+private:
+    Halide::Func pack(const Conv2d& conv, const std::vector<Halide::Var>& taps) const;
+
+    /// A weight's `c` counts within its `quad` of input channels. Part 1 is its correction.
+    Halide::Var part_{"part"}, quad_{"quad"};
+    bool splits_;
+    SharedTile tile_;
+};
+
+}  // namespace halconv
