@@ -61,6 +61,13 @@ class RepackSchedule : public Recipe {
                 .reorder(x, inner_c, y, c)
                 .fuse(c, n, task)
                 .parallel(task);
+            // Each x of such a source is in a cache line of its own, and they may all share a set.
+            Stage turning = repack.copy.specialize(repack.transposes());
+            turning.split(x, x, inner_pixel, 8, TailStrategy::GuardWithIf)
+                .reorder(inner_pixel, inner_c, x)
+                .unroll(inner_pixel)
+                .partition(x, Partition::Auto)
+                .specialize(repack.what == 0);
             repack.copy.specialize(repack.what == 0);
         }
         return {repack.copy, repack.arguments()};

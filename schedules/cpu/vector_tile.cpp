@@ -10,6 +10,8 @@
 //         for channel, filter row, filter column:
 //           for pixel, vector of channels: sum += input * weights          unrolled
 //     add the bias and transpose the tile into the output
+#include <numeric>
+
 #include "halconv/schedule.hpp"
 
 namespace {
@@ -35,6 +37,7 @@ class VectorTile : public CpuSchedule {
     const bool packs_ahead = parameter("packs_ahead", true);
 
     const int channels = vectors * vector_lanes();
+    static constexpr int store_lanes = 8;
 
     void describe(Traits& traits) const override {
         require(vectors * pixels_per_run < vector_registers() - 1,
@@ -63,7 +66,9 @@ class VectorTile : public CpuSchedule {
     }
 
     Expr tile_width(const Conv2d& conv) const {
-        return even_tile(conv.output_width, pixels_per_run * runs_per_row, pixels_per_run);
+        const int multiple = std::lcm(pixels_per_run, store_lanes);
+        return even_tile(conv.output_width, round_up(pixels_per_run * runs_per_row, multiple),
+                         multiple);
     }
 
     void tile_output(Conv2d& conv) const {
@@ -77,9 +82,20 @@ class VectorTile : public CpuSchedule {
             .fuse(pixels, blocks, image_task)
             .fuse(image_task, n, task)
             .parallel(task)
-            .vectorize(tile_x, 4, TailStrategy::GuardWithIf)
+            .tile(tile_x, tile_o, pixel, lane, store_lanes, vector_lanes(),
+                  TailStrategy::GuardWithIf)
+            .reorder(pixel, lane, tile_x, tile_y, tile_o)
+            .vectorize(pixel)
             .never_partition_all()
             .partition(tile_x, Partition::Auto);
+
+        // The sums lie with channels innermost, and the output with pixels. Halide turns unrolled
+        // stores whose lanes take turns in memory into a transposition in registers.
+        Func turned("turned");
+        turned(x, y, o, g, n) = conv.sum(min(x, conv.output_width - 1), y, o, g, n);
+        read_through(conv.result, conv.sum, turned);
+        bound_to(turned.compute_at(conv.output, tile_x), {{x, store_lanes}, {o, vector_lanes()}});
+        turned.vectorize(o).unroll(x);
     }
 
     void accumulate_runs(Conv2d& conv) const {
@@ -115,7 +131,8 @@ class VectorTile : public CpuSchedule {
         const Var channels_of_all("channels_of_all");
         // A run reads a few floats from each of many planes. If their size were a power of two,
         // those would all compete for one set of the cache. So it is an odd number of vectors.
-        const Expr width = tile_width(conv);
+        const Expr width = min(tile_width(conv), (conv.output_width + pixels_per_run - 1) /
+                                                     pixels_per_run * pixels_per_run);
         // Bounds inference adds a whole row's length to the start of the last tile.
         const Expr columns = ((conv.output_width - 1) / width * 2 + 1) * width;
         const Expr last_column =

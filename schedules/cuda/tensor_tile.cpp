@@ -67,6 +67,7 @@ class TensorTile : public CudaSchedule {
     void describe(Traits& traits) const override {
         require(pixels_per_warp % 16 == 0 && channels_per_warp % 8 == 0,
                 "a warp's pixels must be a multiple of 16, and its channels of 8");
+        require(!warpgroups || warp_pixels % 4 == 0, "warpgroups need warp_pixels in fours");
         require(packs <= 2, "packs must be 0, 1 or 2");
         require(channels_per_chunk % 8 == 0 && channels_per_step % channels_per_chunk == 0,
                 "channels_per_chunk must be a multiple of 8, and divide channels_per_step");
