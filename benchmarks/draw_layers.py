@@ -55,6 +55,17 @@ def draw(bits: random.Random) -> tuple[str, float, int]:
     )
 
 
+def draw_large_filter(bits: random.Random) -> str:
+    """10 to 150 GFLOP, and a million outputs or more, which fill an H100."""
+    while True:
+        n, c, o = bits.choice((1, 2, 4, 8)), bits.choice(WIDTHS[:8]), bits.choice(WIDTHS[:10])
+        h, w = bits.randint(48, 320), bits.randint(48, 320)
+        k = bits.choice((7, 9, 11, 13, 15, 17, 21, 25, 31, 45, 63))
+        outputs = n * o * h * w
+        if outputs >= 1e6 and 10e9 <= 2 * outputs * c * k * k <= 150e9:
+            return f"n={n},c={c},h={h},w={w},o={o},k={k},padding={k // 2}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -62,10 +73,14 @@ def main() -> None:
     parser.add_argument("count", type=int)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--gflop", type=float, default=20, help="the most that a layer may take")
+    parser.add_argument("--large-filters", action="store_true", help="of 7 to 63, and heavy")
     arguments = parser.parse_args()
     bits = random.Random(arguments.seed)
     problems: dict[str, None] = {}
     while len(problems) < arguments.count:
+        if arguments.large_filters:
+            problems[draw_large_filter(bits)] = None
+            continue
         problem, operations, elements = draw(bits)
         if 1e5 < operations < arguments.gflop * 1e9 and elements < arguments.gflop * 2e6:
             problems[problem] = None

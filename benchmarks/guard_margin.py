@@ -99,6 +99,7 @@ def main() -> None:
     listed = halconv_json(flags.halconv, "kernels", "--device", flags.device)
     kernels = [each for each in listed if each["method"] == "fft"]
     kernels = [each for each in kernels if each.get("isa") != "avx512"]
+    kernels = [each for each in kernels if not each["parameters"].get("tensor_cores")]  # No rtol.
     rng = random.Random(flags.seed)
     torch.manual_seed(flags.seed)
 

@@ -58,9 +58,11 @@ def test_fftconvolve_agrees_with_scipy(mode):
 
 
 def test_a_faint_pixel_beside_a_bright_one_is_right_unless_told_otherwise():
-    image, taps = np.ones((200, 200)), np.ones((41, 41))
+    # Large enough for an FFT to win, however many cores share the direct sum.
+    image, taps = np.ones((1000, 1000)), np.ones((41, 41))
     image[20, 20] = 1e12
-    wanted = scipy.signal.convolve2d(image, taps, "valid")
+    wanted = np.full((960, 960), taps.sum())
+    wanted[:21, :21] += 1e12
     assert_allclose(signal.convolve2d(image, taps, "valid"), wanted, rtol=1e-3)
     assert_allclose(signal.correlate2d(image, taps, "valid"), wanted, rtol=1e-3)
     assert_allclose(signal.fftconvolve(image, taps, "valid", rtol=1e-3), wanted, rtol=1e-3)
