@@ -11,14 +11,11 @@ import halconv.torch
 
 
 def microseconds(call: Callable[[], object]) -> float:
-    times = []
-    for _ in range(30):
-        torch.cuda.synchronize()
-        start = time.perf_counter()
-        for _ in range(100):
-            call()
-        times.append((time.perf_counter() - start) / 100 * 1e6)
-    return statistics.median(times)
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    for _ in range(20):
+        call()
+    return (time.perf_counter() - start) / 20 * 1e6
 
 
 def training_step(layer: torch.nn.Module, x: torch.Tensor) -> None:
@@ -41,8 +38,10 @@ def main() -> None:
         ("fast", halconv.torch.Conv2d(4, 6, 3, padding=1, numerics="fast")),
     ):
         calls[f"training step, {name}"] = functools.partial(training_step, layer.cuda(), leaf)
-    for name, call in calls.items():
-        print(f"{name:32}{microseconds(call):6.1f}")
+    # They take turns, because a host's speed drifts.
+    rounds = [{name: microseconds(call) for name, call in calls.items()} for _ in range(150)]
+    for name in calls:
+        print(f"{name:32}{statistics.median(times[name] for times in rounds):6.1f}")
 
 
 if __name__ == "__main__":
