@@ -39,7 +39,8 @@ TEST_F(Model, RegretIsTheChoicesTimeOverTheBest) {
 TEST_F(Model, ChoicesOnRecordedTimingsAreNoWorseThanTheyWere) {
     // What `halconv model check` gives today, rounded up. Lower one when the model improves.
     const std::map<std::string, Json> limits{
-        {"epyc-avx2.jsonl", {{"ordered", 1.031}, {"fast", 1.070}}}};
+        {"epyc-avx2.jsonl", {{"ordered", 1.031}, {"fast", 1.070}}},
+        {"h100.jsonl", {{"ordered", 1.024}, {"fast", 1.032}, {"tf32", 1.022}}}};
     for (const auto& file :
          std::filesystem::directory_iterator(source_path("benchmarks/timings"))) {
         SCOPED_TRACE(file.path());
