@@ -1,5 +1,7 @@
 #include "lower.hpp"
 
+#include "settings.hpp"
+
 namespace halconv::compiler {
 
 using Halide::Target;
@@ -53,8 +55,7 @@ Stmt apply_passes(const Stmt& body, const Target& target, const Traits& traits) 
     if (target.has_gpu_feature()) result = prefetch_tiles(privatize_registers(result), target);
     if (traits.holds_offsets != 0) result = separate_offsets(result);
     if (traits.unguards_stores != 0) result = unguard_stores(result);
-    result = multiply_on_tensor_cores(result, target, static_cast<int>(traits.numerics),
-                                      traits.uses_warpgroups != 0);
+    result = multiply_on_tensor_cores(result, target, to_descriptor(traits));
     if (traits.fixes_up != 0) result = skip_finite_tiles(result, target);
     if (!target.has_gpu_feature()) return shorten_loops(result);
     // keep_order is for long sums, where a division costs nothing and its absence was measured

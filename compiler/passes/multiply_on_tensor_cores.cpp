@@ -9,7 +9,6 @@
 #include <stdexcept>
 
 #include "accesses.hpp"
-#include "halconv_kernel.h"
 #include "tensor_products.hpp"
 
 namespace halconv::compiler {
@@ -21,8 +20,8 @@ namespace {
 
 class MultiplyOnTensorCores : public IRMutator {
 public:
-    MultiplyOnTensorCores(bool rewrites, int numerics, bool warpgroups)
-        : rewrites_(rewrites), warpgroups_(warpgroups), numerics_(numerics) {}
+    MultiplyOnTensorCores(bool rewrites, const halconv_traits& traits)
+        : rewrites_(rewrites), traits_(traits) {}
 
 protected:
     using IRMutator::visit;
@@ -38,16 +37,17 @@ protected:
         // prefetch_tiles leaves an empty copy of the loop beside the staging.
         if (!ends_with(loop->name, marker::tensor_terms) || Accesses(loop->body).stored.empty())
             return IRMutator::visit(loop);
-        if (numerics_ == HALCONV_ORDERED) {
+        if (traits_.numerics == HALCONV_ORDERED) {
             throw std::runtime_error("use_tensor_cores expects traits.numerics to be fast or tf32");
         }
         const WarpTile tile(*loop, scope_);
-        const auto layout = warpgroups_ ? std::optional(tile.column_layout()) : std::nullopt;
+        const auto layout =
+            traits_.uses_warpgroups != 0 ? std::optional(tile.column_layout()) : std::nullopt;
         if (!rewrites_) return loop;
         sums_.clear();
         for (const std::vector<Expr>& row : tile.sums)
             sums_.insert(sums_.end(), row.begin(), row.end());
-        const bool splits = numerics_ == HALCONV_FAST;
+        const bool splits = traits_.numerics == HALCONV_FAST;
         return layout ? warpgroup_products(tile, *layout, splits) : warp_products(tile, splits);
     }
 
@@ -68,26 +68,25 @@ protected:
 
     Stmt visit(const ProducerConsumer* stage) override {
         Stmt result = IRMutator::visit(stage);
-        if (!stage->is_producer || sums_.empty() || numerics_ != HALCONV_FAST ||
+        if (!stage->is_producer || sums_.empty() || traits_.numerics != HALCONV_FAST ||
             !starts_with(sums_.front().as<Load>()->name, stage->name)) {
             return result;
         }
-        return with_fallback(result, stage, std::exchange(sums_, {}));
+        return with_fallback(result, stage, std::exchange(sums_, {}), traits_.needs_fix_up != 0);
     }
 
 private:
-    bool rewrites_, warpgroups_;
-    int numerics_;
+    bool rewrites_;
+    const halconv_traits& traits_;
     ThreadScope scope_;
     std::vector<Expr> sums_;  ///< Of the last loop, until their stage has been found.
 };
 
 }  // namespace
 
-Stmt multiply_on_tensor_cores(const Stmt& body, const Target& target, int numerics,
-                              bool warpgroups) {
-    return MultiplyOnTensorCores(target.has_feature(Target::CUDA), numerics, warpgroups)
-        .mutate(body);
+Stmt multiply_on_tensor_cores(const Stmt& body, const Target& target,
+                              const halconv_traits& traits) {
+    return MultiplyOnTensorCores(target.has_feature(Target::CUDA), traits).mutate(body);
 }
 
 }  // namespace halconv::compiler

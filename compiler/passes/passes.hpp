@@ -10,6 +10,7 @@
 
 #include "../names.hpp"
 #include "halconv/markers.hpp"
+#include "halconv_kernel.h"
 
 namespace halconv::compiler {
 
@@ -57,8 +58,8 @@ Stmt unguard_stores(const Stmt& body);
 /// Turns each loop that `use_tensor_cores` has marked into placeholders for mma.sync, or wgmma.
 /// Halide knows nothing of threads that share their operands. Throws unless the loop is as the
 /// directive says. For OpenCL, it only checks.
-Stmt multiply_on_tensor_cores(const Stmt& body, const Halide::Target& target, int numerics,
-                              bool warpgroups = false);
+Stmt multiply_on_tensor_cores(const Stmt& body, const Halide::Target& target,
+                              const halconv_traits& traits);
 
 /// Lets a kernel fix up an FFT's output: when `fix_up_blocks` is above 0, it computes only the
 /// tiles that hold a NaN or an Inf. Halide can skip a stage, but not for what is in the output

@@ -188,7 +188,8 @@ Stmt warpgroup_products(const WarpTile& tile, const WarpTile::ColumnLayout& layo
     return Writer(tile, splits).write_for_warpgroup(layout);
 }
 
-Stmt with_fallback(const Stmt& sum, const Stmt& again, const std::vector<Expr>& sums) {
+Stmt with_fallback(const Stmt& sum, const Stmt& again, const std::vector<Expr>& sums,
+                   bool is_fixed_up) {
     // From 2^-95 up, a low part is a normal number. Smaller values do not count beside larger ones.
     const auto is_tiny = [](const Expr& bits) {
         return (bits << 1) != 0 && (bits & 0x70000000) == 0;
@@ -197,7 +198,9 @@ Stmt with_fallback(const Stmt& sum, const Stmt& again, const std::vector<Expr>& 
                             set_word(2, cast<uint32_t>(is_tiny(word(0)) || is_tiny(word(1))))};
     for (const Expr& each : sums) {
         const Expr is_huge = (bits_of(each) << 1) >= make_const(UInt(32), 0xfe000000);  // Or NaN.
-        steps.push_back(set_word(2, word(2) | cast<uint32_t>(is_huge || is_tiny(bits_of(each)))));
+        const Expr doubtful =
+            is_fixed_up ? is_tiny(bits_of(each)) : is_huge || is_tiny(bits_of(each));
+        steps.push_back(set_word(2, word(2) | cast<uint32_t>(doubtful)));
     }
     const Expr any = Call::make(Int(32), names::any_thread, {cast<int>(word(2))}, Call::Extern);
     steps.push_back(IfThenElse::make(any != 0, again));

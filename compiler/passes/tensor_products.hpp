@@ -26,6 +26,8 @@ Stmt warp_products(const WarpTile& tile, bool splits);
 Stmt warpgroup_products(const WarpTile& tile, const WarpTile::ColumnLayout& layout, bool splits);
 
 /// `sum` by tensor cores, and `again` if splitting cannot be trusted with what the block has met.
-Stmt with_fallback(const Stmt& sum, const Stmt& again, const std::vector<Halide::Expr>& sums);
+/// A kernel that `is_fixed_up` may leave its NaNs, since another will redo those outputs anyway.
+Stmt with_fallback(const Stmt& sum, const Stmt& again, const std::vector<Halide::Expr>& sums,
+                   bool is_fixed_up);
 
 }  // namespace halconv::compiler

@@ -10,6 +10,7 @@ struct Nest {
     int terms = 8, warp = 32, columns = 2;
     Expr row = var("thread") / 4, column = var("thread") % 4 * 2;
     Expr guard;
+    int needs_fix_up = 0;
     bool warpgroups = false;
     int quad_pitch = 0;  ///< If set, the columns lie in runs of four terms, this far apart.
 
@@ -32,7 +33,10 @@ struct Nest {
 
     std::string after(int numerics, const Target& target = cuda()) const {
         const Stmt kernel = threads(warp, ProducerConsumer::make_produce("sum", terms_loop()));
-        return text(multiply_on_tensor_cores(kernel, target, numerics, warpgroups));
+        return text(multiply_on_tensor_cores(kernel, target,
+                                             {.numerics = numerics,
+                                              .needs_fix_up = needs_fix_up,
+                                              .uses_warpgroups = warpgroups ? 1 : 0}));
     }
 };
 
@@ -68,6 +72,12 @@ TEST(MultiplyOnTensorCores, SplitsForFastAndKeepsTheLoopToFallBackOn) {
                            names::any_thread, "fma"}));
     EXPECT_EQ(count(code, names::set_tile), 1);
     EXPECT_EQ(count(code, names::multiply_bfloat), 2);
+}
+
+TEST(MultiplyOnTensorCores, LeavesHugeSumsToAFixUpWhereOneFollows) {
+    const std::string least_huge = std::to_string(0xfe000000);
+    EXPECT_EQ(count(Nest().after(HALCONV_FAST), least_huge), 4);
+    EXPECT_EQ(count(Nest{.needs_fix_up = 1}.after(HALCONV_FAST), least_huge), 0);
 }
 
 TEST(MultiplyOnTensorCores, PointsAWarpgroupAtItsColumnsAndTheirCorrections) {

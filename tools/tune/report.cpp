@@ -35,7 +35,8 @@ void print_group(const std::vector<Json>& results, const std::vector<Json>& top)
             failures[result["status"]].push_back(result.value("message", ""));
     }
     std::cout << results.front()["problem"].get<std::string>() << " on "
-              << device_key(results.front()) << ": " << results.size() << " candidates\n";
+              << device_key(results.front()) << ": " << results.size()
+              << (results.size() == 1 ? " candidate\n" : " candidates\n");
     for (const Json& result : top) {
         std::cout << std::setw(11) << runtime::format_ms(result["median_ms"]);
         if (result.value("peak_tflops", 0.0) > 0) {
