@@ -182,7 +182,9 @@ def _check(image: Any, taps: Any, mode: Mode) -> None:
         raise ValueError(
             f"{shapes}, so in1 seems to have its colours last: pass numpy.moveaxis(in1, -1, 0)"
         )
-    if mode == "valid" and (height - rows) * (width - columns) < 0:
+    # SciPy's fftconvolve broadcasts along an axis of one pixel, and compares only the others.
+    crosses = (height - rows) * (width - columns) < 0 and 1 not in (height, rows, width, columns)
+    if mode == "valid" and crosses:
         raise ValueError(f"{shapes}, but for 'valid' one must be at least as large on both axes")
     if any(a != b and 1 not in (a, b) for a, b in zip(_stack(image), _stack(taps), strict=False)):
         raise ValueError(f"{shapes}, whose leading axes do not broadcast")

@@ -57,6 +57,13 @@ def test_fftconvolve_agrees_with_scipy(mode):
         assert_allclose(got, wanted, atol=1e-6 * np.abs(wanted).max() + 1e-9, rtol=0)
 
 
+@pytest.mark.parametrize("shapes", [((37, 53), (1, 200)), ((1, 9), (5, 4)), ((3, 8), (7, 1))])
+def test_valid_takes_a_line_that_is_longer_than_the_image(shapes):
+    image, taps = (np.random.default_rng(0).normal(size=shape) for shape in shapes)
+    wanted = scipy.signal.fftconvolve(image, taps, "valid")
+    assert_allclose(signal.fftconvolve(image, taps, "valid"), wanted, atol=1e-4)
+
+
 def test_a_faint_pixel_beside_a_bright_one_is_right_unless_told_otherwise():
     # Large enough for an FFT to win, however many cores share the direct sum.
     image, taps = np.ones((1000, 1000)), np.ones((41, 41))
