@@ -16,14 +16,31 @@ namespace fs = std::filesystem;
 
 namespace {
 
+bool is_device_source(const Halide::Buffer<>& buffer) {
+    return Halide::Internal::ends_with(buffer.name(), "_gpu_source_kernels");
+}
+
 std::string device_source(const Halide::Module& module) {
     for (const Halide::Buffer<>& buffer : module.buffers()) {
-        if (Halide::Internal::ends_with(buffer.name(), "_gpu_source_kernels")) {
+        if (is_device_source(buffer)) {
             const auto* text = static_cast<const char*>(buffer.data());
             return {text, strnlen(text, buffer.size_in_bytes())};
         }
     }
     throw std::logic_error("the module has no device code");
+}
+
+/// For Halide's HTML, whose listing of PTX fails on a placeholder's declaration.
+Halide::Module without_device_source(const Halide::Module& module) {
+    Halide::Module bare(module.name(), module.target());
+    for (const auto& function : module.functions()) bare.append(function);
+    for (const Halide::Buffer<>& buffer : module.buffers()) {
+        Halide::Buffer<uint8_t> empty(std::vector{1}, buffer.name());
+        empty(0) = 0;
+        bare.append(is_device_source(buffer) ? Halide::Buffer<>(empty) : buffer);
+    }
+    bare.set_conceptual_code_stmt(module.get_conceptual_stmt());
+    return bare;
 }
 
 int blocks_per_sm(const Entry& entry, const Traits& traits) {
@@ -154,7 +171,8 @@ halconv_traits compile(const Instance& instance, const Request& request) {
     }
     host.compile({{Halide::OutputFileType::object, file(".o")}});
     if (request.listings) {
-        module.compile({{Halide::OutputFileType::conceptual_stmt_html, file(".stmt.html")}});
+        without_device_source(module).compile(
+            {{Halide::OutputFileType::conceptual_stmt_html, file(".stmt.html")}});
         if (!target.has_gpu_feature())
             host.compile({{Halide::OutputFileType::assembly, file(".s")}});
     }

@@ -23,13 +23,6 @@ TEST_P(Tutorial, StepIsVerified) {
 INSTANTIATE_TEST_SUITE_P(, Tutorial,
                          testing::Values("1_copy.cpp", "2_tiled.cpp", "3_staged.cpp", "4_raw.cpp"));
 
-TEST(Try, TakesAScheduleOnTensorCores) {
-    const Outcome outcome = try_file("examples/tutorial/5_tensor_cores.cpp");
-    if (outcome.errors.find("is not installed") != std::string::npos)
-        GTEST_SKIP() << outcome.errors;
-    EXPECT_TRUE(ends(outcome, 0, "with fast numerics"));
-}
-
 TEST(Try, TakesEitherGradient) {
     const std::string problem = "n=2,c=3,h=20,w=20,o=5,k=3,stride=2,op=";
     EXPECT_TRUE(ends(halconv({"try", "cpu/pixel_vectors", problem + "input_gradient"}), 0,
@@ -86,6 +79,16 @@ TEST_F(TryInScratch, KeepsListingsAndProfiles) {
              0, "output of trial"));
     EXPECT_NE(support::read_file(path("kept/trial.s")).find("halconv_kernel_trial_pipeline:"),
               std::string::npos);
+    EXPECT_NE(support::read_file(path("kept/trial.stmt.html")).find("<html"), std::string::npos);
+}
+
+TEST_F(TryInScratch, TakesAScheduleOnTensorCoresAndKeepsItsListings) {
+    const Outcome outcome =
+        try_file("examples/tutorial/5_tensor_cores.cpp", {"--keep", path("kept")});
+    if (outcome.errors.find("is not installed") != std::string::npos)
+        GTEST_SKIP() << outcome.errors;
+    ASSERT_TRUE(ends(outcome, 0, "with fast numerics"));
+    EXPECT_NE(support::read_file(path("kept/trial.ptx")).find("mma.sync"), std::string::npos);
     EXPECT_NE(support::read_file(path("kept/trial.stmt.html")).find("<html"), std::string::npos);
 }
 
