@@ -129,7 +129,9 @@ Expr WarpTile::column_operand(size_t pair, int first) const {
 
 WarpTile::ColumnLayout WarpTile::column_layout() const {
     if (scope_.threads % 128 != 0 || !is_shared(columns, ~124) || columns.size() > 64)
-        refuse("each four warps of a warpgroup to have the same columns, and 256 at most");
+        refuse(
+            "each four warps in a row to have the same output channels, and 256 at most. Give "
+            "WarpTiling a multiple of four warps along the pixels");
     const auto place = [&](size_t column, const Expr& thread, int term) {
         return simplify(substitute({{term_, first_term_ + term}, {scope_.thread, thread}},
                                    index_of(columns[column])));
@@ -157,7 +159,10 @@ WarpTile::ColumnLayout WarpTile::column_layout() const {
         for (int lane = 0; lane < 4; ++lane)
             fits = fits && distance(i, lane, 0) == int64_t{4} * (i / 2 * 8 + 2 * lane + i % 2);
     }
-    if (!fits) refuse("a warpgroup's columns to lie as WarpgroupWeights stages them");
+    if (!fits)
+        refuse(
+            "a warpgroup's weights to be staged by WarpgroupWeights, and WarpTiling's third "
+            "argument to be true");
     return layout;
 }
 

@@ -67,6 +67,7 @@ class TensorTile : public CudaSchedule {
     void describe(Traits& traits) const override {
         require(pixels_per_warp % 16 == 0 && channels_per_warp % 8 == 0,
                 "a warp's pixels must be a multiple of 16, and its channels of 8");
+        require(channels_per_warp <= 256, "channels_per_warp must be 256 or less");
         require(!warpgroups || warp_pixels % 4 == 0, "warpgroups need warp_pixels in fours");
         require(packs <= 2, "packs must be 0, 1 or 2");
         require(channels_per_chunk % 8 == 0 && channels_per_step % channels_per_chunk == 0,

@@ -62,6 +62,7 @@ class TensorWindow : public CudaSchedule {
         require(filter_width <= 9 && filter_height <= 9, "the filter may be at most 9 x 9");
         require(channels_per_warp % 8 == 0 && channels_per_step % 8 == 0,
                 "a warp's channels and a step's must be multiples of 8");
+        require(channels_per_warp <= 256, "channels_per_warp must be 256 or less");
         require(!warpgroups || warp_columns * warp_rows % 4 == 0,
                 "warpgroups need warp_columns times warp_rows to be a multiple of 4");
         Accepts& accepts = traits.accepts;

@@ -18,7 +18,8 @@ namespace halconv {
 class WarpgroupWeights : Axes {
 public:
     /// For a block's output `channels`, and a `step` of input channels. A windowed sum stages all
-    /// of its `taps` at once, and a flat one has none to give.
+    /// of its `taps` at once, and a flat one has none to give. All four must be the schedule's
+    /// own, and a warp may have 256 channels at most.
     WarpgroupWeights(Numerics numerics, int channels, int step, std::vector<Extent> taps = {});
 
     const SharedTile& tile() const { return tile_; }

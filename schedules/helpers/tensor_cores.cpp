@@ -50,7 +50,7 @@ void WarpTiling::describe(Traits& traits, const SharedTile& rows, const SharedTi
     traits.threads = thread_count();
     traits.shared_bytes = rows.bytes() + columns.bytes();
     traits.prefetches = true;
-    traits.uses_warpgroups = warpgroups_ ? 1 : 0;
+    if (warpgroups_) traits.uses_warpgroups = 1;
     traits.holds_offsets = traits.unguards_stores = 1;
     traits.cycles_per_step = 60;
     for (const SharedTile* tile : {&rows, &columns})

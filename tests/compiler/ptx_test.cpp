@@ -96,9 +96,8 @@ TEST(Placeholders, OfAWarpgroupDescribeTheirColumnsAndFenceTheCopies) {
     retarget_to_sm_90a(ptx);
     EXPECT_TRUE(has(ptx, {".target sm_90a", "cp.async.wait_all; fence.proxy.async", "wgmma.fence",
                           "low, start, " + std::to_string(2 + (16 << 16)),
-                          "m64n8k16.f32.bf16.bf16 {%tile4, %tile5, %tile6, %tile7}, {%r1, %r2, "
-                          "%r3, %r4}, descriptor, 0,",
-                          "wgmma.wait_group"}));
+                          "m64n8k16.f32.bf16.bf16 {%tile4, %tile5, %tile6, %tile7}",
+                          ", {%r1, %r2, %r3, %r4}, descriptor, 0,", "wgmma.wait_group"}));
     ptx = expand_placeholders(module_with(products));
     EXPECT_TRUE(refuses("prefetched tile", [&] { retarget_to_sm_90a(ptx); }));
 }
