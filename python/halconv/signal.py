@@ -98,7 +98,7 @@ def fftconvolve(
         return _convolve_lines(image[None], taps[None], mode, rtol)[0]
     if image.ndim == taps.ndim == 2 and image.shape[0] == taps.shape[0] == 1:
         return _convolve_lines(image, taps, mode, rtol)
-    return _convolve(image, taps, mode, ("zeros", 0), "fast", rtol)
+    return _convolve(image, taps, mode, ("zeros", 0), "fast", rtol, broadcasts=True)
 
 
 def _library(array: Any) -> Any:
@@ -167,7 +167,7 @@ def _span(mode: Mode, size: int, taps: int, later_centre: bool) -> range:
     return range(start, start + size)
 
 
-def _check(image: Any, taps: Any, mode: Mode) -> None:
+def _check(image: Any, taps: Any, mode: Mode, broadcasts: bool = False) -> None:
     if mode not in ("full", "same", "valid"):
         raise ValueError(f"mode is {mode!r} but must be 'full', 'same' or 'valid'")
     for name, array in (("in1", image), ("in2", taps)):
@@ -183,8 +183,8 @@ def _check(image: Any, taps: Any, mode: Mode) -> None:
             f"{shapes}, so in1 seems to have its colours last: pass numpy.moveaxis(in1, -1, 0)"
         )
     # SciPy's fftconvolve broadcasts along an axis of one pixel, and compares only the others.
-    crosses = (height - rows) * (width - columns) < 0 and 1 not in (height, rows, width, columns)
-    if mode == "valid" and crosses:
+    exempt = broadcasts and 1 in (height, rows, width, columns)
+    if mode == "valid" and (height - rows) * (width - columns) < 0 and not exempt:
         raise ValueError(f"{shapes}, but for 'valid' one must be at least as large on both axes")
     if any(a != b and 1 not in (a, b) for a, b in zip(_stack(image), _stack(taps), strict=False)):
         raise ValueError(f"{shapes}, whose leading axes do not broadcast")
@@ -227,8 +227,9 @@ def _convolve(
     numerics: Numerics,
     rtol: float | None,
     later_centre: bool = False,
+    broadcasts: bool = False,
 ) -> Any:
-    _check(image, taps, mode)
+    _check(image, taps, mode, broadcasts)
     check_numerics("fast", rtol)
     spans = [_span(mode, image.shape[i], taps.shape[i], later_centre) for i in (-2, -1)]
     # Where only zeros lie outside, the two can change places: the smaller is the cheaper filter.

@@ -62,6 +62,10 @@ def test_valid_takes_a_line_that_is_longer_than_the_image(shapes):
     image, taps = (np.random.default_rng(0).normal(size=shape) for shape in shapes)
     wanted = scipy.signal.fftconvolve(image, taps, "valid")
     assert_allclose(signal.fftconvolve(image, taps, "valid"), wanted, atol=1e-4)
+    for library in (scipy.signal, signal):  # Only fftconvolve does.
+        for function in (library.convolve2d, library.correlate2d):
+            with pytest.raises(ValueError, match="at least as large"):
+                function(image, taps, "valid")
 
 
 def test_a_faint_pixel_beside_a_bright_one_is_right_unless_told_otherwise():
