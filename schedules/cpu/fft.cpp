@@ -40,7 +40,7 @@ class Fft : public CpuFftSchedule {
         const int sums = squares_per_tile * channels_per_tile;
         const int cycles = std::max(2 * sums, 4) + (squares_per_tile + channels_per_tile) / 2;
         traits.cycles_per_fma = static_cast<double>(cycles) / (sums * lanes);
-        traits.cycles_per_transform = (8 + 48.0 / lanes) * square_size * square_size;
+        traits.cycles_per_transform = (7.5 + 40.0 / lanes) * square_size * square_size;
     }
 
     void schedule(Conv2dFft& conv) const override {

@@ -27,7 +27,7 @@ class FftFused : public CpuFftSchedule {
         traits.factoring = {square_size, square_size / 2 + 1, radix};
         traits.fuses_transforms = true;
         filter.describe(traits);
-        traits.cycles_per_transform = (3 + 48.0 / lanes) * square_size * square_size;
+        traits.cycles_per_transform = (2.5 + 40.0 / lanes) * square_size * square_size;
     }
 
     void schedule(Conv2dFft& conv) const override {

@@ -11,6 +11,7 @@
 // A vector's lanes lie on neighbouring lines, so the butterflies need no shuffles. The price is a
 // transpose at each turn between columns and rows, which is done on the way to memory.
 #include "halconv/fft_passes.hpp"
+#include "halconv/transpose.hpp"
 
 namespace {
 
@@ -36,13 +37,13 @@ class FftLines : public CpuFftSchedule {
         traits.factoring.shares_columns = true;
         traits.splits_transforms = 1;
         filter.describe(traits);
-        traits.cycles_per_transform = (5.5 + 56.0 / lanes) * square_size * square_size;
+        traits.cycles_per_transform = (7 + 56.0 / lanes) * square_size * square_size;
     }
 
     void schedule(Conv2dFft& conv) const override {
         tabulate_twiddles(conv, /*on_gpu=*/false);
-        transform_columns(conv.input_square, conv.input_transform.first);
-        transform_columns(conv.filter_square, conv.filter_transform.first);
+        transform_columns(conv.input_square, conv.input_transform);
+        transform_columns(conv.filter_square, conv.filter_transform);
         store_filter_spectra(conv.filter_transform.second);
         multiply_rows(conv);
         finish_columns(conv);
@@ -67,14 +68,15 @@ class FftLines : public CpuFftSchedule {
         return kept;
     }
 
-    /// Makes `stored` a root stage, with a task for each strip and a loop over its vectors.
+    /// Makes `stored` a root stage, with a task for each strip. Its loop over `line` must already
+    /// step by vectors, and is left as the loop over a strip's.
     Func in_strips(Func stored, const Pass& pass) const {
         const std::vector<Var>& batch = pass.lines.batch;
         return stored.compute_root()
             .bound(strand, 0, pass.strands)
             .bound(line, 0, round_up(pass.lines.count, lines_per_strip))
-            .split(line, task, line, lines_per_strip)
-            .split(line, vector, lane, lanes)
+            .split(line, task, vector, lines_per_strip / lanes, TailStrategy::RoundUp)
+            .reorder(strand, element, vector, task)
             .fuse(task, batch[0], task)
             .fuse(task, batch[1], task)
             .parallel(task)
@@ -82,32 +84,25 @@ class FftLines : public CpuFftSchedule {
             .never_partition_all();
     }
 
-    /// Neighbouring strands hold neighbouring positions, which are the next transform's lines.
-    Func store_transposed(const Transform& transform) const {
+    /// Neighbouring strands hold neighbouring positions, which are the lines of `next`.
+    Func store_transposed(const Transform& transform, const Transform& next) const {
         const Pass& last = transform.passes.back();
-        const Var own_strand("own_strand");
-        Func block = Func(last.result).in(), stored = in_strips(block.in(), last);
-        stored.reorder_storage(strand, line, element)
-            .split(strand, strand, own_strand, lanes)
-            .reorder(own_strand, lane, strand, element, vector)
-            .vectorize(own_strand)
-            .unroll(lane);
-        // Halide turns these scattered stores into shuffles.
-        bound_to(block.compute_at(stored, strand), {{strand, lanes}, {line, lanes}});
-        block.store_in(MemoryType::Stack).vectorize(line).unroll(strand);
+        Func stored = in_strips(Transpose{line, strand, lanes}.copy_of(last.result), last);
+        stored.reorder_storage(strand, line, element);
+        read_through(next.passes.front().stages[0], last.result, stored);
         for (const Pass& pass : transform.passes) keep(pass, {stored, vector}, lanes);
         return stored;
     }
 
-    void transform_columns(Func squares, const Transform& columns) const {
-        const Func stored = store_transposed(columns);
+    void transform_columns(Func squares, const Conv2dFft::SquareTransform& transform) const {
+        const Func stored = store_transposed(transform.first, transform.second);
         bound_to(squares.compute_at(stored, task), {{x, lines_per_strip}, {y, square_size}});
         squares.vectorize(x, lanes);
     }
 
     void store_filter_spectra(const Transform& rows) const {
         const Pass& last = rows.passes.back();
-        Func stored = in_strips(last.result, last);
+        Func stored = in_strips(Func(last.result).split(line, line, lane, lanes), last);
         stored.bound(element, 0, last.length)
             .reorder_storage(line, element, strand)
             .reorder(lane, element, strand, vector)
@@ -118,7 +113,8 @@ class FftLines : public CpuFftSchedule {
     }
 
     void multiply_rows(Conv2dFft& conv) const {
-        const Func stored = store_transposed(conv.output_transform.first);
+        const Func stored =
+            store_transposed(conv.output_transform.first, conv.output_transform.second);
         const Pass& last = conv.input_transform.last();
         Func product = by_vectors(conv.product, last, {stored, vector}, lanes);
         product.update()

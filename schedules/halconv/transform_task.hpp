@@ -27,6 +27,8 @@ public:
 
 private:
     void keep(const Pass& pass, const Halide::LoopLevel& level) const;
+    /// Transposes a square between its two transforms, since the lines of one cross the other's.
+    void turn(const Conv2dFft::SquareTransform& transform, const Halide::LoopLevel& level) const;
 
     int lanes_;
 };

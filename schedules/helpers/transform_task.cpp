@@ -1,5 +1,7 @@
 #include "halconv/transform_task.hpp"
 
+#include "halconv/transpose.hpp"
+
 namespace halconv {
 
 using namespace Halide;
@@ -28,6 +30,31 @@ void TransformTask::keep(const Pass& pass, const LoopLevel& level) const {
     transform_in_registers(pass, {kept, line}, lanes_);
 }
 
+void TransformTask::turn(const Conv2dFft::SquareTransform& transform,
+                         const LoopLevel& level) const {
+    const Pass &before = transform.first.passes.back(), &after = transform.second.passes.front();
+    const Var position("position");
+    std::vector<Var> axes{position, line};
+    axes.insert(axes.end(), before.lines.batch.begin(), before.lines.batch.end());
+    Func lines("lines"), view("turned");
+    lines(axes) = transform.first(position, line).tuple();
+    Func copy = Transpose{line, position, lanes_}.copy_of(lines);
+    std::vector<Expr> index(axes.begin(), axes.end());
+    index[0] = element * before.strands + strand;
+    view(before.result.args()) = copy(index);
+    read_through(after.stages[0], before.result, view);
+
+    copy.compute_at(level).store_in(MemoryType::Stack);
+    const auto bound = [&](const Var& axis, const Lines& wanted, int multiple) {
+        copy.bound(axis, 0, round_up(wanted.count, multiple))
+            .bound_storage(axis, round_up(wanted.most, multiple));
+    };
+    bound(line, before.lines, lanes_);
+    // Bounds inference takes the last element to be read in every strand.
+    bound(position, after.lines, std::max(lanes_, before.strands));
+    for (const Var& axis : before.lines.batch) copy.bound_extent(axis, 1);
+}
+
 void TransformTask::start(Func squares, const Conv2dFft::SquareTransform& transform,
                           const LoopLevel& level) const {
     const std::vector<Pass> passes = transform.passes();
@@ -37,6 +64,7 @@ void TransformTask::start(Func squares, const Conv2dFft::SquareTransform& transf
         .vectorize(x, lanes_, TailStrategy::RoundUp);
     for (const Var& axis : passes[0].lines.batch) squares.bound_extent(axis, 1);
     for (size_t i = 0; i + 1 < passes.size(); ++i) keep(passes[i], level);
+    turn(transform, level);
 }
 
 void TransformTask::finish(Conv2dFft& conv) const {
@@ -49,6 +77,7 @@ void TransformTask::finish(Conv2dFft& conv) const {
         .vectorize(at[0], lanes_, TailStrategy::GuardWithIf);
     const LoopLevel task(conv.output, output_task);
     for (const Pass& pass : conv.output_transform.passes()) keep(pass, task);
+    turn(conv.output_transform, task);
     read_through(conv.result, conv.sum, conv.unscaled);
 }
 
