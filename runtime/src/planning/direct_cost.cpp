@@ -55,9 +55,12 @@ struct Work {
         if (traits.index_space == HALCONV_SPACE_FOLDED && traits.filter_width.max == 1 &&
             (pixels % 4 != 0 || shape.stride_x * shape.stride_y > 1 || shape.padded()))
             steps *= 1.5;
-        // Where an image has next to no pixels, each that a warp fetches is in another cache line.
-        if (traits.index_space == HALCONV_SPACE_FOLDED && traits.packs_operands < 2 && pixels < 4)
-            steps *= 3;
+        // Where an image has next to no pixels, each that a warp stores is in another cache line.
+        // So is each that it fetches, unless the input was packed.
+        if (traits.index_space == HALCONV_SPACE_FOLDED && pixels < 4) {
+            stores_per_output = 8;
+            if (traits.packs_operands < 2) steps *= 3;
+        }
         // A depthwise tile that overhangs a small image stages mostly zeros, which need no fetch.
         if (traits.tiles_groups != 0 && traits.shared_bytes > 0 && traits.prefetches == 0) {
             const auto staged = static_cast<double>((traits.tile_width + shape.filter_width) *
@@ -80,6 +83,7 @@ struct Work {
     double tile, bytes;
     double blocks = 0, tile_use = 0;
     double terms = 0, rows = 0, steps = 0;  ///< Of one block.
+    double stores_per_output = 1;           ///< In the time of a coalesced one.
     double launches = 0, second_pass_bytes = 0;
 };
 
@@ -103,7 +107,8 @@ Estimate estimate_gpu(const halconv_traits& traits, const Work& work, const Devi
     const double warps = tiles(traits.threads, 32);
     const double issue = costs.block_issue +
                          work.tile / traits.threads *
-                             (work.terms * traits.cycles_per_fma + traits.cycles_per_output) +
+                             (work.terms * traits.cycles_per_fma +
+                              work.stores_per_output * traits.cycles_per_output) +
                          work.rows * traits.cycles_per_row + work.steps * traits.cycles_per_step;
     const double staging_wait =
         costs.barrier_wait +
