@@ -47,23 +47,31 @@ def fill(pattern: Pattern, shape: tuple[int, ...], device: str) -> Tensor:
     return pattern(torch.randn(shape, device=device).double(), columns, rows[:, None]).float()
 
 
+def draw_sizes(
+    rng: random.Random, limits: dict[str, int], channels: int, device: str
+) -> tuple[tuple[int, int], tuple[int, int]]:
+    """The height and width of a filter, and of its outputs."""
+    side = (1000 if channels < 4 else 2000 // channels + 60) // (1 if device == "cuda" else 6)
+    least, most = limits["min_filter_width"], limits["max_filter_width"]
+    if limits["max_filter_height"] < most:  # Such a kernel is for long lines.
+        width = rng.randint(least, 1500 if channels < 4 else 200)
+        return (rng.randint(1, 3), width), (side // 16, 3000)
+    k = rng.randint(least, min(most, 70 if channels < 4 else 33))
+    return (k, k), (side, side)
+
+
 def trial(
     rng: random.Random, kernel: dict[str, object], device: str
 ) -> tuple[int, int, float, str]:
     """Gives the outputs, those that the FFT vouched for, the closest call, and the case."""
     limits: dict[str, int] = kernel["parameters"]  # type: ignore[assignment]
     channels = rng.choice([1, 1, 1, 2, 3, 16, 128])
-    least, most = (
-        limits["min_filter_width"],
-        min(limits["max_filter_width"], 70 if channels < 4 else 33),
-    )
-    k, side = rng.randint(least, most), 1000 if channels < 4 else 2000 // channels + 60
-    side = side if device == "cuda" else side // 6
+    k, (rows, columns) = draw_sizes(rng, limits, channels, device)
     (input_name, input), (weight_name, weight) = (
         rng.choice(list(each.items())) for each in patterns(rng)
     )
-    x = fill(input, (1, channels, side + k, side + k), device)
-    w = fill(weight, (4, channels, k, k), device)
+    x = fill(input, (1, channels, rows + k[0], columns + k[1]), device)
+    w = fill(weight, (4, channels, *k), device)
     cancels = channels > 1 and rng.random() < 0.5
     if cancels:  # Each output channel is left with a different share of the sum.
         w[:, channels // 2 :] *= (10 ** (-6 * torch.rand(4, 1, 1, 1, device=device))) - 1
@@ -78,8 +86,8 @@ def trial(
     with torch.backends.cudnn.flags(enabled=False):  # cuDNN might take an FFT itself.
         exact = torch.cat(
             [
-                F.conv2d(x[:, :, top : top + 127 + k].double(), w.double(), b.double())
-                for top in range(0, side + 1, 128)
+                F.conv2d(x[:, :, top : top + 127 + k[0]].double(), w.double(), b.double())
+                for top in range(0, rows + 1, 128)
             ],
             2,
         )
@@ -94,12 +102,14 @@ def main() -> None:
     parser.add_argument("--device", default="cuda", choices=["cpu", "cuda"])
     parser.add_argument("--outputs", type=float, default=1e9)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--kernel", default="", help="only those whose names start so")
     add_halconv_option(parser)
     flags = parser.parse_args()
     listed = halconv_json(flags.halconv, "kernels", "--device", flags.device)
     kernels = [each for each in listed if each["method"] == "fft"]
     kernels = [each for each in kernels if each.get("isa") != "avx512"]
     kernels = [each for each in kernels if not each["parameters"].get("tensor_cores")]  # No rtol.
+    kernels = [each for each in kernels if each["name"].startswith(flags.kernel)]
     rng = random.Random(flags.seed)
     torch.manual_seed(flags.seed)
 

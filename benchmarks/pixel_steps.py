@@ -32,6 +32,8 @@ def main() -> None:
     for other in (1, 3, 7, 11):
         steps += [((other, k - 1), (other, k)) for k in LENGTHS]
         steps += [((k - 1, other), (k, other)) for k in LENGTHS]
+    steps += [((k - 1, wide), (k, wide)) for k in range(2, 17) for wide in (64, 128, 1024)]
+    steps += [((1, k - 1), (1, k)) for k in (*range(1024, 1028), *range(2049, 2053))]
     ratios = [(milliseconds(*large) / milliseconds(*small), small, large) for small, large in steps]
     print(f"The steepest of {len(steps)} steps:")
     for ratio, small, large in sorted(ratios, reverse=True)[:12]:

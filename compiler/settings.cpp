@@ -132,11 +132,14 @@ Traits checked_traits(const Recipe& recipe) {
     if (const int size = traits.factoring.size; size != 0) {
         const int part = traits.factoring.filter_part, radix = traits.factoring.radix;
         const auto is_power = [](int value) { return value >= 4 && (value & (value - 1)) == 0; };
-        if (!is_power(size) || !is_power(radix) || radix * radix < size) {
+        const int longest_transform = traits.factoring.rows_only ? size / 2 : size;
+        if (!is_power(size) || !is_power(radix) || radix * radix < longest_transform) {
             throw IllegalParameters(
                 "a square's size and the radix must be powers of two, 4 or more, and the size no "
-                "more than the radix squared");
+                "more than the radix squared, or twice that with rows_only");
         }
+        if (traits.factoring.rows_only && traits.factoring.shares_columns)
+            throw IllegalParameters("with rows_only no column is transformed, so none is shared");
         if (part < 1 || part > size)
             throw IllegalParameters("a filter's part must be from 1 to the square's size");
     }

@@ -7,6 +7,29 @@ namespace halconv {
 
 using namespace Halide;
 
+namespace {
+
+constexpr Factoring one_row{.size = 1, .filter_part = 1};
+
+// Of the two passes, the longer is next to the images, or to the product, where a thread has most
+// to do.
+
+/// For `size` real numbers, whose second half is taken as the imaginary part of their first.
+Dft real_dft(const std::string& name, int size, int radix) {
+    return {name, std::min(size / 2, radix), std::max(size / 2 / radix, 1), -0.25};
+}
+
+Dft complex_dft(const std::string& name, int size, int radix) {
+    return {name, size > radix ? size / radix : size, size > radix ? radix : 1};
+}
+
+/// A clamp that bounds inference sees even if the simplifier drops it, as it does for a quotient.
+Expr within(const Expr& index, const Expr& size) {
+    return unsafe_promise_clamped(clamp(index, 0, size - 1), 0, size - 1);
+}
+
+}  // namespace
+
 Conv2dFft::Cuts::Cuts(const Expr& filter, Sizes filters, const Expr& outputs,
                       const Factoring& factoring)
     : parts(1), part(filter), longest_part(std::min(filters.max, factoring.filter_part)) {
@@ -19,6 +42,8 @@ Conv2dFft::Cuts::Cuts(const Expr& filter, Sizes filters, const Expr& outputs,
     step = factoring.size + 1 - part;
     longest_step = factoring.size + 1 - shortest_part;
     squares = (outputs - 1) / step + 1;
+    // A row's sections share its outputs evenly. A GPU is slower on one that is mostly outside it.
+    if (factoring.rows_only) step = clamp((outputs - 1) / squares + 1, 1, longest_step);
 }
 
 std::vector<Pass> Conv2dFft::SquareTransform::passes() const {
@@ -27,19 +52,17 @@ std::vector<Pass> Conv2dFft::SquareTransform::passes() const {
     return all;
 }
 
-// The longer passes are next to the images and to the product, where a thread has most to do.
 Conv2dFft::Conv2dFft(const Accepts& accepts, const Factoring& factoring, Border border)
     : Conv2d(accepts, border),
       size(factoring.size),
+      rows_only(factoring.rows_only),
       across(filter_width, accepts.filter_width, output_width, factoring),
-      down(filter_height, accepts.filter_height, output_height, factoring),
+      down(filter_height, accepts.filter_height, output_height, rows_only ? one_row : factoring),
       square_count(across.squares * down.squares * batch),
       term_count((across.parts * down.parts * group_inputs + factoring.term_multiple - 1) /
                  factoring.term_multiple * factoring.term_multiple),
-      vertical("vertical", std::min(size / 2, factoring.radix),
-               std::max(size / 2 / factoring.radix, 1), -0.25),
-      horizontal("horizontal", size > factoring.radix ? size / factoring.radix : size,
-                 size > factoring.radix ? factoring.radix : 1) {
+      vertical(rows_only ? Dft("vertical", 1, 1) : real_dft("vertical", size, factoring.radix)),
+      horizontal((rows_only ? real_dft : complex_dft)("horizontal", size, factoring.radix)) {
     if (factoring.shares_columns) {
         define_shared_columns();
     } else {
@@ -73,8 +96,9 @@ Conv2dFft::Term Conv2dFft::current_term() const {
 void Conv2dFft::define_input() {
     const Corner corner = corner_of(square);
     const Term part = current_term();
-    input_square(x, y, term, square, g) = padded(
-        corner.left + part.left + x, corner.top + part.top + y, part.channel, g, corner.image);
+    const Expr channel = within(part.channel, group_inputs);
+    input_square(x, y, term, square, g) =
+        padded(corner.left + part.left + x, corner.top + part.top + y, channel, g, corner.image);
     input_transform = transform("input", input_square, {size, size, {term, square, g}});
 }
 
@@ -111,8 +135,8 @@ void Conv2dFft::define_filter() {
     // The first test is decided when compiling, and removes the work on those zeros.
     const Expr inside = y < down.longest_part && y < min(down.part, filter_height - part.top) &&
                         part.left + x < filter_width && part.channel < group_inputs;
-    const Expr value =
-        filter(max(part.left + x, 0), max(part.top + y, 0), max(part.channel, 0), o, g);
+    const Expr value = filter(max(part.left + x, 0), within(part.top + y, filter_height),
+                              within(part.channel, group_inputs), o, g);
     filter_square(x, y, o, term, g) = select(inside, value, 0.0F);
     filter_transform =
         transform("filter", filter_square, {across.part, across.longest_part, {o, term, g}});
@@ -131,6 +155,7 @@ Transform Conv2dFft::transform_columns(const std::string& name, const Func& squa
 
 Conv2dFft::SquareTransform Conv2dFft::transform(const std::string& name, const Func& squares,
                                                 const Lines& columns) const {
+    if (rows_only) return {{}, transform_row(name, squares, columns)};
     const Transform first = transform_columns(name, squares, columns);
     const Lines rows{size / 2, size / 2, columns.batch};
     return {first,
@@ -140,6 +165,19 @@ Conv2dFft::SquareTransform Conv2dFft::transform(const std::string& name, const F
                 const Complex value = first(line, min(column, columns.count - 1));
                 return Complex(select(exists, value.re, 0.0F), select(exists, value.im, 0.0F));
             })};
+}
+
+Transform Conv2dFft::transform_row(const std::string& name, const Func& squares,
+                                   const Lines& columns) const {
+    const auto pixel = [&](const Expr& column) {
+        return select(column < columns.most && column < columns.count,
+                      squares(column, 0, columns.batch[0], columns.batch[1], g), 0.0F);
+    };
+    return horizontal.forward(name + "_horizontal", {1, 1, columns.batch},
+                              [&](const Expr& e, const Expr& s) {
+                                  const Expr column = s + horizontal.second * e;
+                                  return Complex(pixel(column), pixel(column + size / 2));
+                              });
 }
 
 // Correlation multiplies by the filter's conjugate.
@@ -179,26 +217,30 @@ void Conv2dFft::define_four_sums() {
 // Scaling first keeps the inverse from overflowing, so a NaN or Inf can only come from the
 // spectrum. A square's first output is the sum of the real parts, and the zero passes on those of
 // the others.
-void Conv2dFft::define_inverse() {
-    const float scale = 2.0F / static_cast<float>(size * size);
+Conv2dFft::SquareTransform Conv2dFft::inverse_transform() const {
+    const float scale = 2.0F / static_cast<float>(rows_only ? size : size * size);
+    const int rows = rows_only ? 1 : size / 2;
     const Transform first = horizontal.inverse(
-        "output_horizontal", {size / 2, size / 2, {o, square, g}},
+        "output_horizontal", {rows, rows, {o, square, g}},
         [&](const Expr& e, const Expr& s) {
             const Complex value = output_spectrum(e, s, line, o, square, g);
             return Complex(value.re * scale + value.im * zero, value.im * scale);
         },
         across.longest_step);
+    if (rows_only) return {{}, first};
     const int strands = vertical.second > 1 ? vertical.first : 1;
-    output_transform = {
-        first, vertical.inverse(
-                   "output_vertical", {across.step, across.longest_step, {o, square, g}},
-                   [&](const Expr& e, const Expr& s) { return first(line, s + strands * e); },
-                   down.longest_step)};
+    return {first, vertical.inverse(
+                       "output_vertical", {across.step, across.longest_step, {o, square, g}},
+                       [&](const Expr& e, const Expr& s) { return first(line, s + strands * e); },
+                       down.longest_step)};
+}
 
+void Conv2dFft::define_inverse() {
+    output_transform = inverse_transform();
     const Pass& last = output_transform.last();
     const Complex halves = last.result(y % last.length, strand, x, o, square, g);
     unscaled(x, y, o, g, square, strand) = select(y < last.length, halves.re, halves.im);
-    strand_outputs = (down.longest_step + last.strands - 1) / last.strands;
+    strand_outputs = ((rows_only ? across : down).longest_step + last.strands - 1) / last.strands;
 }
 
 // Schedules may place `spoiled` and an update of `sum`. Neither does anything, and both compile
@@ -216,17 +258,24 @@ void Conv2dFft::define_square_result() {
 // Each output lies in one square, so no two places are the same. Gathering instead would cost every
 // output a division by the step, which is not a constant.
 void Conv2dFft::define_scattered_output() {
-    places = RDom({{0, across.step},
+    const int strands = output_transform.last().strands;
+    places = RDom({{0, rows_only ? 1 : across.step},
                    {0, strand_outputs},
                    {0, group_outputs},
                    {0, groups},
                    {0, square_count},
-                   {0, vertical.second}},
+                   {0, strands}},
                   "places");
     const Corner corner = corner_of(places[4]);
-    const Expr column = corner.left + places[0], row = places[1] * vertical.second + places[5];
-    places.where(column < output_width);
-    places.where(row < min(down.step, output_height - corner.top));
+    const Expr position = places[1] * strands + places[5];
+    const Expr column = corner.left + (rows_only ? position : Expr(places[0]));
+    const Expr row = rows_only ? 0 : position;
+    if (rows_only) {
+        places.where(position < min(across.step, output_width - corner.left));
+    } else {
+        places.where(column < output_width);
+        places.where(row < min(down.step, output_height - corner.top));
+    }
 
     define_output(undef<float>());
     const OutputImageParam image = output.output_buffer();

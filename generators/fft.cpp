@@ -50,11 +50,13 @@ Complex Transform::operator()(const Expr& position, const Expr& line) const {
 Dft::Dft(const std::string& name, int first, int second, double shift)
     : first(first), second(second), twiddles(name + "_twiddles"), shift_(shift) {
     if (second == 1) return;
-    const Root root(element + first * strand, first * second, [&](int i) {
-        const auto [in_strand, frequency] = std::div(i, first);
-        return -(frequency + shift) * in_strand / (first * second);
-    });
-    twiddles(element, strand) = root.value.tuple();
+    std::vector<Expr> cosines, sines;
+    for (int s = 0; s < second; ++s) {
+        const Root root(element, first, [&](int f) { return -(f + shift) * s / (first * second); });
+        cosines.push_back(root.value.re);
+        sines.push_back(root.value.im);
+    }
+    twiddles(element, strand) = {mux(strand, cosines), mux(strand, sines)};
 }
 
 // The second pass of either direction gathers one result from each strand of the first.

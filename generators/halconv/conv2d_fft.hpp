@@ -19,6 +19,9 @@ struct Factoring {
     bool four_sums = false;
     /// Squares that lie side by side overlap. This transforms each of their columns only once.
     bool shares_columns = false;
+    /// Transforms along the rows alone. A "square" is then `size` pixels of one row, and each row
+    /// of the filter is a part of its own. That suits filters that are long and a few rows tall.
+    bool rows_only = false;
 };
 
 struct FftAxes : PassAxes {
@@ -34,6 +37,7 @@ struct FftAxes : PassAxes {
 /// The data are real, so a square's top half is taken as the real part of an array half as tall,
 /// and its bottom half as the imaginary part. With the vertical frequencies shifted by a quarter,
 /// that array's transform is the square's: what wraps around changes sign, and is not used anyway.
+/// With `rows_only`, the left and right halves of a row are paired in the same way.
 ///
 /// A transform spreads a NaN, an Inf or an overflow over its whole square, and always to the
 /// square's first output. The plan looks there (survey.hpp), and has a direct kernel compute those
@@ -45,7 +49,8 @@ struct Conv2dFft : Conv2d, FftAxes {
 
     Conv2dFft(const Accepts& accepts, const Factoring& factoring, Border border);
 
-    /// A 2-D transform. Forwards it is vertical first, and backwards horizontal first.
+    /// A 2-D transform. Forwards it is vertical first, and backwards horizontal first. With
+    /// `rows_only`, `first` has no passes, and `second` has one line.
     struct SquareTransform {
         Transform first, second;
 
@@ -66,6 +71,7 @@ struct Conv2dFft : Conv2d, FftAxes {
     };
 
     const int size;
+    const bool rows_only;
     const Cuts across, down;
     const Halide::Expr square_count, term_count;
     const Dft vertical, horizontal;
@@ -86,7 +92,8 @@ struct Conv2dFft : Conv2d, FftAxes {
     SquareTransform output_transform;                 ///< Its batch is (o, square, g).
 
     // These, and the inherited `sum` and `result`, run over (x, y, o, g, square, strand): the
-    // pixel in column x and row y * strands + strand of a square.
+    // pixel in column x and row y * strands + strand of a square. With `rows_only`, x is 0, and
+    // y * strands + strand is the column.
     Halide::Func unscaled{"unscaled"};  ///< What the transforms give. It needs no scale.
     Halide::Func spoiled{"spoiled"};    ///< Without y. It is false, and nothing reads it.
     int strand_outputs = 0;             ///< The extent of y.
@@ -109,8 +116,11 @@ private:
                                 const Lines& columns) const;
     SquareTransform transform(const std::string& name, const Halide::Func& squares,
                               const Lines& columns) const;
+    Transform transform_row(const std::string& name, const Halide::Func& squares,
+                            const Lines& columns) const;
     void define_product(bool three_products);
     void define_four_sums();
+    SquareTransform inverse_transform() const;
     void define_inverse();
     void define_square_result();
     void define_scattered_output();

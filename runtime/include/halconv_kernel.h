@@ -135,7 +135,8 @@ typedef struct halconv_range {
     /* Whether many blocks or tasks share one square of an FFT. */            \
     TRAIT(int32_t, splits_transforms)                                         \
     /* Asks for wgmma, which only sm_90 has: see halconv/warpgroups.hpp. */   \
-    TRAIT(int32_t, uses_warpgroups)
+    TRAIT(int32_t, uses_warpgroups)                                           \
+    STORED(int32_t, transforms_rows_only, traits.factoring.rows_only)
 
 /* A pipeline's arguments, after the address of a pointer to its halconv_call. Each is the address of
  * a halide_buffer_t or of a scalar. To add one, append a row: a stored kernel reads no further than

@@ -137,14 +137,7 @@ class FftLines : public CudaFftSchedule {
         along_rows(product.update().reorder(element, strand, line, conv.terms.x), line);
         share_rows(forward.passes[0], {product, conv.terms.x});
         transform_in_registers(forward.passes[1], {product, strand});
-
-        // The inverse reads the table of twiddles along its other axis, so it gets its own copy.
-        Func twiddles = conv.horizontal.twiddles;
-        twiddles.in(inverse.passes[1].stages[0])
-            .compute_root()
-            .reorder_storage(strand, element)
-            .gpu_blocks(strand)
-            .gpu_threads(element);
+        transpose_twiddles(conv, inverse.passes[1], /*on_gpu=*/true);
     }
 
     void finish_columns(Conv2dFft& conv) const {

@@ -13,7 +13,14 @@ void unroll_in_registers(Halide::Func func, const Halide::LoopLevel& level, cons
 /// Computes a pass's stages in registers at `level`, for one strand of `lanes` neighbouring lines.
 void transform_in_registers(const Pass& pass, const Halide::LoopLevel& level, int lanes = 1);
 
+/// The same for `lanes` neighbouring strands of one line.
+void transform_strands_in_registers(const Pass& pass, const Halide::LoopLevel& level, int lanes);
+
 /// Computes the tables of twiddles, if the transforms have any, ahead of everything else.
 void tabulate_twiddles(const Conv2dFft& conv, bool on_gpu);
+
+/// The inverse reads the horizontal table along its other axis. Where neighbouring threads or lanes
+/// take the strands of one line, this gives its last pass a transposed copy.
+void transpose_twiddles(const Conv2dFft& conv, const Pass& last, bool on_gpu);
 
 }  // namespace halconv

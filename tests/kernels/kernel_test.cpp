@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "hard_data.hpp"
+#include "planning/squares.hpp"
 #include "properties.hpp"
 #include "special_values.hpp"
 #include "sweep.hpp"
@@ -76,7 +77,7 @@ protected:
     // Each limit is just below what the last plan took, until the slices can shrink no further.
     void goes_in_slices_under_a_workspace_limit() const {
         halconv_problem problem = harness::small_padded(traits());
-        problem.height += 2 * traits().transform_size;
+        problem.height += 2 * runtime::square_height(traits());
         problem.batch = problem.groups = 2;
         problem.in_channels *= 2;
         problem.out_channels = traits().splits_transforms != 0 ? 2 : 2 * 19;

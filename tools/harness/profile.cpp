@@ -27,7 +27,7 @@ double fft_flops(const StageStart& stage, const halconv_traits& traits, const Sh
     const auto channels = static_cast<double>(shape.out_channels);
     const auto count =
         static_cast<double>(shape.batch * squares.down.squares * squares.across.squares);
-    const double one_axis = 2.5 * size * size * std::log2(size);
+    const double one_axis = 2.5 * squares.pixels() * std::log2(size);
     const double filled = (size + 1 - static_cast<double>(squares.across.step)) / size;
     const double inputs = count * terms * static_cast<double>(shape.groups) * one_axis;
     const double filters = channels * terms * one_axis, outputs = count * channels * one_axis;
@@ -35,7 +35,7 @@ double fft_flops(const StageStart& stage, const halconv_traits& traits, const Sh
     for (const auto& [func, its_flops] :
          {std::pair("input_vertical", inputs), std::pair("input_horizontal", inputs),
           std::pair("filter_vertical", filters * filled), std::pair("filter_horizontal", filters),
-          std::pair("product", count * channels * terms * 4 * size * size),
+          std::pair("product", count * channels * terms * 4 * squares.pixels()),
           std::pair("output_horizontal", outputs), std::pair("output_vertical", outputs)}) {
         if (computes(stage, func)) flops += its_flops;
     }

@@ -83,8 +83,10 @@ void vary_forward_sizes(Variations& vary, const halconv_traits& traits) {
     vary(&Sketch::height, around(traits.tile_height));
     if (traits.method == HALCONV_METHOD_FFT) {
         vary(&Sketch::width, around(traits.transform_size + 1 - base.filter_width));
-        vary(&Sketch::height, around(traits.transform_size + 1 - base.filter_height));
         vary(&Sketch::filter_width, within(traits.filter_width, around(traits.filter_part)));
+    }
+    if (traits.method == HALCONV_METHOD_FFT && traits.transforms_rows_only == 0) {
+        vary(&Sketch::height, around(traits.transform_size + 1 - base.filter_height));
         vary(&Sketch::filter_height, within(traits.filter_height, around(traits.filter_part)));
     }
     vary(&Sketch::inputs, within(traits.group_inputs, around(traits.step_channels)));

@@ -21,14 +21,14 @@ constexpr double copy_cycles = 2;  // Of a CPU core, for each pixel that it move
 
 /// How much there is to transform and to multiply.
 struct Spectra {
-    Spectra(const halconv_traits& traits, const Squares& squares)
+    explicit Spectra(const Squares& squares)
         : count(squares.phases.shape.batch * squares.down.squares * squares.across.squares),
           terms(squares.terms()) {
         const Shape& shape = squares.phases.shape;
         use = static_cast<double>(shape.output_height * shape.output_width) /
               static_cast<double>(squares.down.squares * squares.down.step) /
               static_cast<double>(squares.across.squares * squares.across.step);
-        frequencies = static_cast<double>(traits.transform_size * traits.transform_size) / 2;
+        frequencies = squares.pixels() / 2;
         inputs = static_cast<double>(count) * static_cast<double>(terms * shape.groups);
         filters = static_cast<double>(shape.out_channels) * static_cast<double>(terms);
         outputs = static_cast<double>(count) * static_cast<double>(shape.out_channels);
@@ -71,7 +71,7 @@ Estimate estimate_fft(const halconv_traits& traits, const Shape& problem,
                       const DeviceInfo& device) {
     const Squares squares(traits, problem);
     const Shape& shape = squares.phases.shape;
-    const Spectra spectra(traits, squares);
+    const Spectra spectra(squares);
     const double copying = copying_seconds(squares.phases, problem, device);
     const double spectrum_bytes = 8 * spectra.frequencies;
     const bool stores_spectra = device.gpu && traits.fuses_transforms == 0;
@@ -108,6 +108,21 @@ Estimate estimate_fft(const halconv_traits& traits, const Shape& problem,
                                lines(products + spectra.outputs, 2 * products + spectra.outputs) +
                                lines(spectra.outputs, 2 * spectra.outputs);
         return {(copying + seconds) * 1e3, spectra.use};
+    }
+
+    if (device.gpu && traits.transforms_rows_only != 0) {
+        // A multiprocessor holds a few warps, too few for one to compute while another loads.
+        const double at_once = traits.blocks_per_sm * device.processors;
+        const auto seconds = [&](double warps, double transforms_each, double bytes) {
+            const double cycles = std::ceil(warps / at_once) * traits.blocks_per_sm *
+                                  transforms_each * traits.cycles_per_transform;
+            return launch_seconds + cycles / device.cycles_per_second +
+                   bytes / (reached * device.bytes_per_second);
+        };
+        const double images = bytes_of(shape.input_extents()) + bytes_of(shape.output_extents());
+        const double total = copying + seconds(spectra.outputs, terms + 1, images) +
+                             seconds(spectra.filters, 1, spectra.filters * spectrum_bytes);
+        return {total * 1e3, spectra.use, spectra.outputs / at_once};
     }
 
     double seconds = transforms(spectra.filters, shape.weight_extents());

@@ -92,12 +92,12 @@ GuardChoice choose_guard(const halconv_traits& fft, const Shape& shape, const De
     std::vector<GuardChoice> guards;
     for (const Kernel& guard : helpers_for(HALCONV_ROLE_GUARD, device.helpers)) {
         if (!refusal(guard.traits, shape, device, HALCONV_FAST).empty()) continue;
-        // On noise, the product of the norms is the square's side times a typical output. Real
-        // images have far fewer outputs near zero, so the guess is capped, within what the lists
-        // hold.
-        const double doubtful_share =
-            std::min(0.8 * fft.transform_size * floor_over_rtol(fft, shape, rtol),
-                     stages_tiles(guard.traits) ? 0.03 : 0.004);
+        // On noise, the product of the norms is a typical output times the root of the square's
+        // area. Real images have far fewer outputs near zero, so the guess is capped, within what
+        // the lists hold.
+        const double doubtful_share = std::min(
+            0.8 * std::sqrt(Squares(fft, shape).pixels()) * floor_over_rtol(fft, shape, rtol),
+            stages_tiles(guard.traits) ? 0.03 : 0.004);
         guards.push_back({guard, guard_milliseconds(guard.traits, shape, device, doubtful_share)});
     }
     // Every device has a guard that stages nothing, and so takes any problem. It is the last

@@ -13,13 +13,15 @@ Shape plain_shape(const halconv_traits& traits, const Shape& shape) {
     return takes_phases(traits) && shape.has_arithmetic() ? phases_for(traits, shape).shape : shape;
 }
 
-SquareAxis::SquareAxis(const halconv_traits& fft, const PolyphaseAxis& axis)
-    : parts(divide_up(axis.taps, fft.filter_part)),
-      step(fft.transform_size + 1 - divide_up(axis.taps, parts)),
-      squares(divide_up(axis.outputs, step)),
+SquareAxis::SquareAxis(int64_t length, int64_t longest_part, const PolyphaseAxis& axis, bool evenly)
+    : length(length),
+      parts(divide_up(axis.taps, longest_part)),
+      squares(divide_up(axis.outputs, length + 1 - divide_up(axis.taps, parts))),
+      step(evenly && squares > 0 ? divide_up(axis.outputs, squares)
+                                 : length + 1 - divide_up(axis.taps, parts)),
       outputs(step * axis.output_phases),
       // The parts of a long filter see squares side by side.
-      reach(axis.spacing * (fft.transform_size - 1 + (parts - 1) * divide_up(axis.taps, parts)) +
+      reach(axis.spacing * (length - 1 + (parts - 1) * divide_up(axis.taps, parts)) +
             axis.stride * (axis.output_phases - 1) + axis.dilation * (axis.tap_phases - 1) + 1) {}
 
 }  // namespace halconv::runtime
