@@ -15,6 +15,18 @@ bool is_built(const std::string& name) {
                                [&](const auto& kernel) { return kernel.answers_to(name); });
 }
 
+runtime::DeviceInfo imagined_gpu() {
+    return {.name = "imagined",
+            .gpu = true,
+            .targets = {HALCONV_TARGET_CUDA},
+            .processors = 108,
+            .cycles_per_second = 1.4e9,
+            .bytes_per_second = 2e12,
+            .architecture = 90,
+            .shared_bytes_per_sm = 228 << 10,
+            .shared_bytes_per_block = 227 << 10};
+}
+
 TEST_F(Model, RegretIsTheChoicesTimeOverTheBest) {
     const std::string problem = "n=1,c=4,h=24,w=24,o=4,k=3", file = path("timings.jsonl");
     ASSERT_TRUE(ends(support::run_process({"env", "HALCONV_CACHE=" + path("cache"), HALCONV_COMMAND,
@@ -40,7 +52,7 @@ TEST_F(Model, ChoicesOnRecordedTimingsAreNoWorseThanTheyWere) {
     // What `halconv model check` gives today, rounded up. Lower one when the model improves.
     const std::map<std::string, Json> limits{
         {"epyc-avx2.jsonl", {{"ordered", 1.031}, {"fast", 1.070}}},
-        {"h100.jsonl", {{"ordered", 1.024}, {"fast", 1.032}, {"tf32", 1.022}}}};
+        {"h100.jsonl", {{"ordered", 1.024}, {"fast", 1.030}, {"tf32", 1.021}}}};
     for (const auto& file :
          std::filesystem::directory_iterator(source_path("benchmarks/timings"))) {
         SCOPED_TRACE(file.path());
@@ -58,17 +70,24 @@ TEST_F(Model, ChoicesOnRecordedTimingsAreNoWorseThanTheyWere) {
     }
 }
 
+TEST_F(Model, NoFilterIsTooLargeForATiledKernelAndLinesGetATransformOfTheirOwn) {
+    if (!is_built("fft_rows2048")) GTEST_SKIP() << "this build lacks the full catalog";
+    const auto schedule = [](const std::string& filter, halconv_numerics numerics) {
+        const runtime::Shape shape(runtime::parse_problem("n=1,c=1,h=4096,w=4096,o=1,k=" + filter));
+        return std::string(
+            rank_kernels(runtime::registered_kernels(), shape, imagined_gpu(), numerics)
+                .front()
+                .kernel.descriptor->schedule);
+    };
+    for (const char* filter : {"65", "127", "511", "200x33", "1x1024"})
+        EXPECT_EQ(schedule(filter, HALCONV_ORDERED), "cuda/wide_filter") << filter;
+    for (const char* filter : {"1x256", "1x1024", "3x4000"})
+        EXPECT_EQ(schedule(filter, HALCONV_FAST), "cuda/fft_rows") << filter;
+}
+
 TEST_F(Model, FittingFindsTheConstantsThatMadeTheTimes) {
     if (!is_built("naive")) GTEST_SKIP() << "this build has no CUDA kernels";
-    runtime::DeviceInfo device{.name = "imagined",
-                               .gpu = true,
-                               .targets = {HALCONV_TARGET_CUDA},
-                               .processors = 108,
-                               .cycles_per_second = 1.4e9,
-                               .bytes_per_second = 2e12,
-                               .architecture = 90,
-                               .shared_bytes_per_sm = 228 << 10,
-                               .shared_bytes_per_block = 227 << 10};
+    runtime::DeviceInfo device = imagined_gpu();
     device.costs.launch_seconds = 2e-5;
     device.costs.load_wait = 600;
     std::string lines =
