@@ -104,6 +104,7 @@ def steps(
 ) -> Iterator[tuple[str, Callable[[], None]]]:
     """Each way, and its step. cuDNN's settings are that way's until the next one is drawn."""
     make, (batch, *image) = NETWORKS[name]
+    torch.manual_seed(0)  # Some weights leave the autoencoder's last ReLU nothing to check.
     original = make().to(arguments.device).train(training)
     x = torch.randn(arguments.batch or batch, *image, device=arguments.device)
     expected = None if training else prepare(original, x, "deterministic")(x)
