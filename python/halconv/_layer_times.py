@@ -28,6 +28,7 @@ class LayerTimes:
     halconv_ms: float = 0.0
     kernel: str = ""  # halconv's, for the forward pass.
     backward: bool = False  # Whether the times include gradients.
+    added_host_ms: float = 0.0  # On a GPU, how much longer halconv's launches take the host.
 
     @property
     def saving_ms(self) -> float:
@@ -177,6 +178,17 @@ def _race(steps: list[Step], device: torch.device) -> list[float]:
     return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
+def _added_host_ms(theirs: Step, ours: Step, device: torch.device) -> float:
+    if device.type != "cuda":
+        return 0.0
+
+    def launching(step: Step) -> float:
+        torch.cuda.synchronize(device)
+        return _once_on_cpu(step)
+
+    return max(statistics.median(launching(ours) - launching(theirs) for _ in range(9)), 0.0)
+
+
 def _time_call(call: Call, convert: Callable[[nn.Module], None]) -> LayerTimes:
     """On layers of its own, with random values, so that none of the model's hooks run."""
     input, weight = call.input.fill(), call.weight.fill()
@@ -201,8 +213,10 @@ def _time_call(call: Call, convert: Callable[[nn.Module], None]) -> LayerTimes:
 
     with kernels_used() as kernels:
         forward(ours)
-    torch_ms, halconv_ms = _race([step_of(theirs), step_of(ours)], input.device)
-    return LayerTimes(torch_ms, halconv_ms, kernels[0], backward=bool(wanted))
+    steps = [step_of(theirs), step_of(ours)]
+    torch_ms, halconv_ms = _race(steps, input.device)
+    host_ms = _added_host_ms(steps[0], steps[1], input.device)
+    return LayerTimes(torch_ms, halconv_ms, kernels[0], bool(wanted), host_ms)
 
 
 def time_layers(
@@ -219,5 +233,6 @@ def time_layers(
                     sum(each.halconv_ms for each in times),
                     ", ".join(dict.fromkeys(each.kernel for each in times)),
                     any(each.backward for each in times),
+                    sum(each.added_host_ms for each in times),
                 )
     return found

@@ -15,6 +15,7 @@ Classes = dict[Any, Any]  # halconv's, by PyTorch's.
 Settings = dict[str, Any]
 
 _MARGIN = 0.98  # A layer that is faster by less than this may only seem so.
+_COSTS_THE_HOST = "it would save the GPU less time than it adds on the host"
 
 
 @dataclass
@@ -45,6 +46,8 @@ class SwapReport:
             saving = f"{each.saving_ms:.4f}" if name in self.swapped else "left alone"
             times = f"{each.torch_ms:12.4f}{each.halconv_ms:12.4f}{saving:>12}"
             lines.append(f"{name:{width}}{times}  {each.kernel}")
+        if names := [name for name, why in self.skipped.items() if why == _COSTS_THE_HOST]:
+            lines.append(f"{len(names)} left alone, though faster: for each, {_COSTS_THE_HOST}")
         before = sum(each.torch_ms for each in self.times.values())
         step = "forward and backward" if any(t.backward for t in self.times.values()) else "forward"
         total = f"{self.saving_ms:.4f} of the {before:.4f} ms that these layers take"
@@ -115,7 +118,10 @@ def _obstacle(module: Any, classes: Classes, narrow: bool) -> str | None:
 def _verdict(times: LayerTimes | None) -> str | None:
     if times is None:
         return "the example does not reach it"
-    return None if times.halconv_ms < _MARGIN * times.torch_ms else "PyTorch is as fast or faster"
+    if times.halconv_ms >= _MARGIN * times.torch_ms:
+        return "PyTorch is as fast or faster"
+    # An eager step often waits for the host, and then gains nothing from a quicker kernel.
+    return _COSTS_THE_HOST if times.saving_ms <= times.added_host_ms else None
 
 
 def swap(model: nn.Module, classes: Classes, settings: Settings, example: Any) -> SwapReport:

@@ -80,6 +80,15 @@ def test_only_the_winners_are_swapped(races):
     assert "3.0000 of the 8.0000 ms" in total
 
 
+def test_a_layer_must_save_more_than_it_adds_on_the_host(races, monkeypatch):
+    monkeypatch.setattr(_layer_times, "_added_host_ms", lambda *_: 0.5)
+    races += [[2, 1], [2, 1.6]]
+    model = nn.Sequential(nn.Conv2d(1, 2, 1), nn.Conv2d(2, 1, 1))
+    report = swap_convolutions(model, "fast", example=torch.ones(1, 4, 4))
+    assert report.swapped == ["0"] and type(model[1]) is nn.Conv2d
+    assert "adds on the host" in report.skipped["1"] and "1 left alone, though" in str(report)
+
+
 def test_layers_are_timed_under_the_callers_autocast(monkeypatch):
     dtypes = []
     monkeypatch.setattr(
