@@ -58,6 +58,22 @@ double copying_seconds(const Polyphase& phases, const Shape& problem, const Devi
            copy(phases.new_output, phases.shape.y_extents(), problem.y_extents());
 }
 
+/// A multiprocessor holds a few of these warps, too few for one to compute while another loads.
+Estimate estimate_gpu_rows(const halconv_traits& traits, const Shape& shape, const Spectra& spectra,
+                           const DeviceInfo& device, double copying) {
+    const double at_once = traits.blocks_per_sm * device.processors;
+    const auto seconds = [&](double warps, int64_t transforms_each, double bytes) {
+        const double cycles = std::ceil(warps / at_once) * traits.blocks_per_sm *
+                              static_cast<double>(transforms_each) * traits.cycles_per_transform;
+        return launch_seconds + cycles / device.cycles_per_second +
+               bytes / (bandwidth_reached * device.bytes_per_second);
+    };
+    const double images = bytes_of(shape.input_extents()) + bytes_of(shape.output_extents());
+    const double total = copying + seconds(spectra.outputs, spectra.terms + 1, images) +
+                         seconds(spectra.filters, 1, spectra.filters * 8 * spectra.frequencies);
+    return {total * 1e3, spectra.use, spectra.outputs / at_once};
+}
+
 }  // namespace
 
 // A complex product has up to three sums for each output, and holds many more operands.
@@ -73,6 +89,8 @@ Estimate estimate_fft(const halconv_traits& traits, const Shape& problem,
     const Shape& shape = squares.phases.shape;
     const Spectra spectra(squares);
     const double copying = copying_seconds(squares.phases, problem, device);
+    if (device.gpu && traits.transforms_rows_only != 0)
+        return estimate_gpu_rows(traits, shape, spectra, device, copying);
     const double spectrum_bytes = 8 * spectra.frequencies;
     const bool stores_spectra = device.gpu && traits.fuses_transforms == 0;
     const double stored_reached =
@@ -108,21 +126,6 @@ Estimate estimate_fft(const halconv_traits& traits, const Shape& problem,
                                lines(products + spectra.outputs, 2 * products + spectra.outputs) +
                                lines(spectra.outputs, 2 * spectra.outputs);
         return {(copying + seconds) * 1e3, spectra.use};
-    }
-
-    if (device.gpu && traits.transforms_rows_only != 0) {
-        // A multiprocessor holds a few warps, too few for one to compute while another loads.
-        const double at_once = traits.blocks_per_sm * device.processors;
-        const auto seconds = [&](double warps, double transforms_each, double bytes) {
-            const double cycles = std::ceil(warps / at_once) * traits.blocks_per_sm *
-                                  transforms_each * traits.cycles_per_transform;
-            return launch_seconds + cycles / device.cycles_per_second +
-                   bytes / (reached * device.bytes_per_second);
-        };
-        const double images = bytes_of(shape.input_extents()) + bytes_of(shape.output_extents());
-        const double total = copying + seconds(spectra.outputs, terms + 1, images) +
-                             seconds(spectra.filters, 1, spectra.filters * spectrum_bytes);
-        return {total * 1e3, spectra.use, spectra.outputs / at_once};
     }
 
     double seconds = transforms(spectra.filters, shape.weight_extents());
