@@ -27,7 +27,8 @@ def cases(device: str) -> Iterator[Case]:
     on_gpu = device == "cuda"
     for name in GPUMODE if on_gpu else ["B1"]:
         yield name, *normal(*GPUMODE[name], device), CHECKER_RTOL
-    yield "2048, k=63", *normal(1, 1, 2048 if on_gpu else 1024, 63, device), CHECKER_RTOL
+    side = 2048 if on_gpu else 1024
+    yield f"{side}, k=63", *normal(1, 1, side, 63, device), CHECKER_RTOL
     if not on_gpu:
         return
     sky = 1 + torch.rand(1, 1, 4096, 4096, device=device) / 10
