@@ -70,7 +70,7 @@ TEST_F(Model, ChoicesOnRecordedTimingsAreNoWorseThanTheyWere) {
     }
 }
 
-TEST_F(Model, NoFilterIsTooLargeForATiledKernelAndLinesGetATransformOfTheirOwn) {
+TEST_F(Model, WideFiltersGetATiledKernelAndLinesATransformOfTheirOwn) {
     if (!is_built("fft_rows2048")) GTEST_SKIP() << "this build lacks the full catalog";
     const auto schedule = [](const std::string& filter, halconv_numerics numerics) {
         const runtime::Shape shape(runtime::parse_problem("n=1,c=1,h=4096,w=4096,o=1,k=" + filter));

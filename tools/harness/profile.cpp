@@ -28,7 +28,7 @@ double fft_flops(const StageStart& stage, const halconv_traits& traits, const Sh
     const auto count =
         static_cast<double>(shape.batch * squares.down.squares * squares.across.squares);
     const double one_axis = 2.5 * squares.pixels() * std::log2(size);
-    const double filled = (size + 1 - static_cast<double>(squares.across.step)) / size;
+    const double filled = static_cast<double>(squares.across.part) / size;
     const double inputs = count * terms * static_cast<double>(shape.groups) * one_axis;
     const double filters = channels * terms * one_axis, outputs = count * channels * one_axis;
     double flops = 0;

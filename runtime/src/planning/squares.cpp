@@ -16,12 +16,12 @@ Shape plain_shape(const halconv_traits& traits, const Shape& shape) {
 SquareAxis::SquareAxis(int64_t length, int64_t longest_part, const PolyphaseAxis& axis, bool evenly)
     : length(length),
       parts(divide_up(axis.taps, longest_part)),
-      squares(divide_up(axis.outputs, length + 1 - divide_up(axis.taps, parts))),
-      step(evenly && squares > 0 ? divide_up(axis.outputs, squares)
-                                 : length + 1 - divide_up(axis.taps, parts)),
+      part(divide_up(axis.taps, parts)),
+      squares(divide_up(axis.outputs, length + 1 - part)),
+      step(evenly && squares > 0 ? divide_up(axis.outputs, squares) : length + 1 - part),
       outputs(step * axis.output_phases),
       // The parts of a long filter see squares side by side.
-      reach(axis.spacing * (length - 1 + (parts - 1) * divide_up(axis.taps, parts)) +
+      reach(axis.spacing * (length - 1 + (parts - 1) * part) +
             axis.stride * (axis.output_phases - 1) + axis.dilation * (axis.tap_phases - 1) + 1) {}
 
 }  // namespace halconv::runtime

@@ -29,7 +29,8 @@ struct SquareAxis {
     SquareAxis(int64_t length, int64_t longest_part, const PolyphaseAxis& axis, bool evenly);
 
     int64_t length;   ///< Of a square.
-    int64_t parts;    ///< Of each phase of the filter.
+    int64_t parts;    ///< Of each phase of the filter,
+    int64_t part;     ///< and their length.
     int64_t squares;  ///< That a phase of the outputs takes,
     int64_t step;     ///< and the outputs of each: as many as it can give, or `evenly` shared.
     /// The squares at one place, of all phases and parts, give this many of the problem's own
