@@ -90,7 +90,7 @@ Watcher watcher_for(const Request& request, const Traits& traits) {
                              : Watcher();
     return [&, save](const std::string& pass, const Stmt& statement) {
         if (save) save(pass, statement);
-        if (pass == "multiply_on_tensor_cores" && request.target == HALCONV_TARGET_CUDA &&
+        if (pass == (traits.swizzles ? "swizzle_tiles" : "multiply_on_tensor_cores") && request.target == HALCONV_TARGET_CUDA &&
             !request.inspected.empty())
             save_inspection(statement, traits, request);
     };
@@ -120,6 +120,8 @@ std::string name_entries(std::string source, const std::vector<Entry>& entries,
         const bool chained = traits.method == HALCONV_METHOD_FFT ||
                              traits.role != HALCONV_ROLE_CONVOLUTION ||
                              traits.index_space == HALCONV_SPACE_FOLDED ||
+                             traits.index_space == HALCONV_SPACE_IM2COL ||
+                             (traits.channels_last != 0 && traits.packs_operands > 0) ||
                              entry.name.find(names::fix_up) != std::string::npos;
         if (chained && descriptor.entries.size() < 31)
             traits.early_entries |= 1 << descriptor.entries.size();
@@ -225,6 +227,7 @@ halconv_traits compile(const Instance& instance, const Request& request) {
         descriptor.code[0] = name_entries(device_source(module), entries, traits, descriptor);
         if (!opencl)
             descriptor.code[0] = rebase_shared_memory(expand_placeholders(descriptor.code[0]));
+        if (!opencl && traits.bypasses_l1) bypass_l1(descriptor.code[0]);
         if (!opencl && traits.uses_warpgroups) retarget_to_sm_90a(descriptor.code[0]);
         support::write_file(file(opencl ? ".cl" : ".ptx"), descriptor.code[0]);
         if (!opencl) add_cubins(request, traits.keep_order, descriptor);

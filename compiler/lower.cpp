@@ -60,8 +60,13 @@ Stmt apply_passes(const Stmt& body, const Target& target, const Traits& traits,
     const auto for_target = [&](auto pass) {
         return [&target, pass](const Stmt& statement) { return pass(statement, target); };
     };
+    const Overlap overlap{traits.depth, traits.depth - (traits.waits_late ? 2 : 1),
+                          traits.swizzles && traits.uses_warpgroups};
+    const auto prefetching = [&](const Stmt& statement) {
+        return prefetch_tiles(statement, target, overlap);
+    };
     const auto on_tensor_cores = [&](const Stmt& statement) {
-        return multiply_on_tensor_cores(statement, target, to_descriptor(traits));
+        return multiply_on_tensor_cores(statement, target, to_descriptor(traits), overlap);
     };
     struct Row {
         const char* name;
@@ -79,13 +84,15 @@ Stmt apply_passes(const Stmt& body, const Target& target, const Traits& traits,
         // It needs the loops over threads as Halide made them, before prefetching copies them.
         {"privatize_registers", gpu, privatize_registers},
         // The next three passes work on the loop, the copies and the shared memory that it leaves.
-        {"prefetch_tiles", gpu, for_target(prefetch_tiles)},
+        {"prefetch_tiles", gpu, prefetching},
         // It rewrites the addresses of the copies that prefetch_tiles has just made.
         {"separate_offsets", traits.holds_offsets, separate_offsets},
         // Before the fix-up's launch is added, whose test reads what these stores write.
         {"unguard_stores", traits.unguards_stores, unguard_stores},
         // It needs each sum's own register, and each tile's final place in shared memory.
         {"multiply_on_tensor_cores", true, on_tensor_cores},
+        // After the tensor cores have read the tiles' layout off their plain indices.
+        {"swizzle_tiles", traits.swizzles, swizzle_tiles},
         // It copies a whole launch, so all that restructures a tile comes before it.
         {"skip_finite_tiles", traits.fixes_up, for_target(skip_finite_tiles)},
         // It takes the guards that hoist_predicates could not move.

@@ -46,6 +46,10 @@ constexpr const char* load_double_if = "halconv_load_double_if";
 /// Takes an offset in shared memory, a global address, 0 to write zeros instead, and a byte count.
 constexpr const char* copy_async = "halconv_copy_async";
 constexpr const char* wait_for_copies = "halconv_wait_for_copies";
+/// Closes a group with the copies that a thread has started since the last one.
+constexpr const char* group_copies = "halconv_group_copies";
+/// Waits for all groups of copies but the latest few. Takes their number.
+constexpr const char* wait_for_groups = "halconv_wait_for_groups";
 /// A barrier. Gives whether any thread of the block passed it something other than 0.
 constexpr const char* any_thread = "halconv_any_thread";
 
@@ -81,6 +85,22 @@ enum GroupProduct {
     term_offset,    ///< From there to the next four.
     row_words,
     group_product_size = row_words + 4
+};
+
+/// Starts a warpgroup's products of two operands in shared memory. Takes whether they are bfloat16,
+/// the number of columns, and each SharedOperandField of the rows and then of the columns. Three
+/// constants follow for each instruction: its first word of the results, and both operands' offsets.
+constexpr const char* start_products = "halconv_start_products";
+/// Waits for all that `start_products` has started, but for the latest few calls. Takes their number.
+constexpr const char* wait_for_products = "halconv_wait_for_products";
+
+/// All but `is_transposed` are in bytes. passes/shared_products.cpp says what they mean.
+enum SharedOperandField {
+    operand_start,
+    is_transposed,
+    leading_offset,
+    stride_offset,
+    shared_operand_size
 };
 
 }  // namespace halconv::compiler::names

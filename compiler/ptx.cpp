@@ -76,7 +76,6 @@ std::string predicated_load(const Registers& arguments, const Registers& results
 }
 
 std::string asynchronous_copy(const Registers& arguments, const Registers& /*results*/) {
-    // A copy of 16 bytes could bypass the L1 cache (.cg), but tensor_tile is then a tenth slower.
     const std::string copy =
         "cp.async.ca.shared.global [" + arguments[0] + "], [" + arguments[1] + "], " + arguments[3];
     if (arguments[2] == "1") return copy + ";";
@@ -85,6 +84,14 @@ std::string asynchronous_copy(const Registers& arguments, const Registers& /*res
 
 std::string wait_for_copies(const Registers& /*arguments*/, const Registers& /*results*/) {
     return "cp.async.wait_all;";
+}
+
+std::string group_copies(const Registers& /*arguments*/, const Registers& /*results*/) {
+    return "cp.async.commit_group;";
+}
+
+std::string wait_for_groups(const Registers& arguments, const Registers& /*results*/) {
+    return "cp.async.wait_group " + arguments[0] + ";";
 }
 
 std::string any_thread(const Registers& arguments, const Registers& results) {
@@ -164,6 +171,43 @@ std::string multiply_in_group(const Registers& arguments, const Registers& /*res
     return code.str() + "wgmma.commit_group.sync.aligned;\nwgmma.wait_group.sync.aligned 0; }";
 }
 
+/// Here both operands have such a descriptor. Its top two bits say that rows of 128 bytes are
+/// swizzled.
+std::string start_products(const Registers& arguments, const Registers& /*results*/) {
+    const auto number = [&](size_t at) { return std::stoi(arguments.at(at)); };
+    const auto field = [](int operand, int which) {
+        return 2 + operand * names::shared_operand_size + which;
+    };
+    const int columns = number(1);
+    std::ostringstream code;
+    code << "{ .reg .b32 start<2>, low; .reg .b64 descriptor<2>;\n";
+    for (const int i : {0, 1}) {
+        code << "add.s32 start" << i << ", %shared_start, "
+             << arguments[field(i, names::operand_start)] << ";\nbfe.u32 start" << i << ", start"
+             << i << ", 4, 14;\n";
+    }
+    code << "wgmma.fence.sync.aligned;\n";
+    for (size_t at = field(2, 0); at < arguments.size(); at += 3) {
+        for (const int i : {0, 1}) {
+            code << "add.s32 low, start" << i << ", "
+                 << number(at + 1 + i) / 16 + (number(field(i, names::leading_offset)) / 16 << 16)
+                 << ";\nmov.b64 descriptor" << i << ", {low, "
+                 << number(field(i, names::stride_offset)) / 16 + (1 << 30) << "};\n";
+        }
+        code << "wgmma.mma_async.sync.aligned.m64n" << columns
+             << (number(0) != 0 ? "k16.f32.bf16.bf16" : "k16.f32.f16.f16");
+        for (int i = 0; i < columns / 2; ++i)
+            code << (i == 0 ? " {" : ", ") << "%tile" << number(at) + i;
+        code << "}, descriptor0, descriptor1, 1, 1, 1, " << number(field(0, names::is_transposed))
+             << ", " << number(field(1, names::is_transposed)) << ";\n";
+    }
+    return code.str() + "wgmma.commit_group.sync.aligned; }";
+}
+
+std::string wait_for_products(const Registers& arguments, const Registers& /*results*/) {
+    return "wgmma.wait_group.sync.aligned " + arguments[0] + ";";
+}
+
 /// LLVM writes a call as a block that stores each argument, calls, and loads any result.
 std::string expand_call(const std::string& call) {
     static const std::map<std::string, Placeholder> placeholders{
@@ -182,6 +226,10 @@ std::string expand_call(const std::string& call) {
         {names::set_tile, {4, 0, set_tile}},
         {names::set_tile_word, {2, 0, set_tile_word}},
         {names::multiply_in_group, {any_number, 0, multiply_in_group}},
+        {names::start_products, {any_number, 0, start_products}},
+        {names::wait_for_products, {1, 0, wait_for_products}},
+        {names::group_copies, {0, 0, group_copies}},
+        {names::wait_for_groups, {1, 0, wait_for_groups}},
         {names::get_tile, {1, 1, get_tile}},
         {names::multiply_tf32, {6, 0, multiply<of_tf32>}},
         {names::multiply_bfloat, {6, 0, multiply<of_bfloat16>}},
@@ -261,6 +309,14 @@ void wait_for_last_launch(std::string& ptx, const std::string& entry) {
     ptx.replace(start, end - start, "\tgriddepcontrol.wait;\n" + body);
 }
 
+void bypass_l1(std::string& ptx) {
+    const std::string copy = "cp.async.ca";
+    for (size_t at = 0; (at = ptx.find(copy, at)) != std::string::npos; ++at) {
+        if (count(ptx.substr(at, ptx.find(';', at) - at), "], 16") > 0)
+            ptx.replace(at, copy.size(), "cp.async.cg");
+    }
+}
+
 void retarget_to_sm_90(std::string& ptx) {
     replace_all(ptx, "cvt.rna.tf32", "cvt.rn.tf32");
     const std::string header = ".version 7.5\n.target sm_80";
@@ -272,9 +328,10 @@ void retarget_to_sm_90a(std::string& ptx) {
     const std::string header = ".version 7.8\n.target sm_90";
     ptx.replace(find_once(ptx, header), header.size(), ".version 8.0\n.target sm_90a");
     // A barrier orders what threads do to shared memory, but not what the tensor cores read there.
-    const std::string copied = wait_for_copies({}, {}), fence = " fence.proxy.async.shared::cta;";
+    const std::string copied = "cp.async.wait_", fence = " fence.proxy.async.shared::cta;";
     if (count(ptx, copied) == 0) surprise("a warpgroup's columns must be a prefetched tile");
-    replace_all(ptx, copied, copied + fence);
+    for (size_t at = 0; (at = ptx.find(copied, at)) != std::string::npos;)
+        ptx.insert(at = ptx.find(';', at) + 1, fence);
 }
 
 std::string expand_placeholders(const std::string& ptx) {
@@ -323,8 +380,11 @@ std::string rebase_shared_memory(const std::string& ptx) {
         surprise("an entry's body does not start with a line of its own");
     }
     const std::string header_end = ".address_size 64\n";
-    return result.insert(find_once(result, header_end) + header_end.size(),
-                         std::string(".extern .shared .align 16 .b8 ") + shared_symbol + "[];\n");
+    // A tensor core undoes a swizzle by the address itself, and the pattern is 1,024 bytes long.
+    const char* const alignment = count(ptx, "descriptor0") > 0 ? "1024" : "16";
+    return result.insert(
+        find_once(result, header_end) + header_end.size(),
+        std::string(".extern .shared .align ") + alignment + " .b8 " + shared_symbol + "[];\n");
 }
 
 }  // namespace halconv::compiler

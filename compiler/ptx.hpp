@@ -24,6 +24,9 @@ std::string expand_placeholders(const std::string& ptx);
 /// from 0, but from sm_80 on the first 1,024 bytes belong to the system.
 std::string rebase_shared_memory(const std::string& ptx);
 
+/// Makes each asynchronous copy of 16 bytes leave nothing in the L1 cache. Smaller ones cannot.
+void bypass_l1(std::string& ptx);
+
 /// Lets the code use what came with sm_90, and rounds to TF32 in one instruction instead of two.
 void retarget_to_sm_90(std::string& ptx);
 

@@ -138,10 +138,13 @@ namespace {
 void check_layout(const Traits& traits) {
     const Accepts& accepts = traits.accepts;
     const bool has_zeros = traits.index_space >= IndexSpace::banded;
+    if (accepts.dense_weight &&
+        (traits.index_space != IndexSpace::im2col || traits.operation != HALCONV_FORWARD))
+        throw IllegalParameters("dense_weight is for a forward sum in the im2col space");
     if (!accepts.channels_last) {
         if (!has_zeros && accepts.types.element.is_float() && accepts.channel_lanes == 1) return;
         throw IllegalParameters(
-            "16-bit tensors, channel_lanes, and the banded and bundled spaces need "
+            "16-bit tensors, channel_lanes, and this index space need "
             "accepts.channels_last");
     }
     if (traits.method != HALCONV_METHOD_DIRECT ||
@@ -192,6 +195,8 @@ Traits checked_traits(const Recipe& recipe) {
         if (part < 1 || part > size)
             throw IllegalParameters("a filter's part must be from 1 to the square's size");
     }
+    if (traits.depth < (traits.waits_late ? 3 : 2) || traits.depth > 8)
+        throw IllegalParameters("a tile's depth must be from 2 to 8, or from 3 with waits_late");
     if (traits.threads > 1024) {
         throw IllegalParameters("a block has at most 1024 threads, and this one has " +
                                 std::to_string(traits.threads));
@@ -206,6 +211,8 @@ halconv_traits to_descriptor(const Traits& traits) {
     static_assert(static_cast<int>(Numerics::tf32) == HALCONV_TF32 &&
                   static_cast<int>(IndexSpace::folded) == HALCONV_SPACE_FOLDED &&
                   static_cast<int>(IndexSpace::bundled) == HALCONV_SPACE_BUNDLED &&
+                  static_cast<int>(IndexSpace::im2col) == HALCONV_SPACE_IM2COL &&
+                  static_cast<int>(IndexSpace::clipped) == HALCONV_SPACE_CLIPPED &&
                   static_cast<int>(Numerics::fast) == HALCONV_FAST &&
                   static_cast<int>(IndexSpace::flat) == HALCONV_SPACE_FLAT &&
                   static_cast<int>(IndexSpace::flat_batch) == HALCONV_SPACE_FLAT_BATCH);
@@ -240,7 +247,8 @@ halconv_traits to_descriptor(const Traits& traits) {
                            .channel_lanes = t.accepts.channels_last ? t.accepts.channel_lanes : 0,
                            .most_group_outputs = t.accepts.most_group_outputs < Sizes::unbounded
                                                      ? t.accepts.most_group_outputs
-                                                     : 0},
+                                                     : 0,
+                           .dense_weight = t.accepts.dense_weight},
         halconv_structure{.method = t.method,
                           .index_space = static_cast<int32_t>(t.index_space),
                           .tile_width = t.tile.width,

@@ -1,5 +1,4 @@
-// The parts of Conv2d that read channels-last images, and the two index spaces that only those
-// have.
+// The parts of Conv2d that read channels-last images, and their index spaces with masks.
 #include "halconv/conv2d.hpp"
 #include "halconv/half.hpp"
 #include "halconv/multiply_and_sum.hpp"
@@ -8,10 +7,13 @@ namespace halconv {
 
 using namespace Halide;
 
-void Conv2d::define_channels_last(IndexSpace space, int multiple) {
+void Conv2d::define_channels_last(IndexSpace space, int multiple, int tile_columns) {
+    if (space == IndexSpace::im2col) return define_im2col(std::max(multiple, 1));
     define_padded_channels_last();
     if (space == IndexSpace::banded) {
         define_banded(std::max(multiple, 1));
+    } else if (space == IndexSpace::clipped) {
+        define_clipped(tile_columns, std::max(multiple, 1));
     } else if (space == IndexSpace::bundled) {
         define_bundled();
     } else {
@@ -62,14 +64,66 @@ void Conv2d::define_banded(int row_multiple) {
     constexpr int pixels = band_pixels, column_multiple = 16;  // The terms of an instruction.
     r = RDom(0, round_up(filter_width + (pixels - 1), column_multiple), 0,
              round_up(filter_height, row_multiple), 0, 1, "r");
-    const auto is_tap = [&](const Expr& column, const Expr& row) {
-        return cast<uint32_t>(column) < cast<uint32_t>(filter_width) && row < filter_height;
-    };
-    weights(kx, ky, c, o, g) =
-        or_zero(is_tap(kx, ky), weight(promise_below(kx, filter_width),
-                                       promise_below(ky, filter_height), 0, 0, min(g, groups - 1)));
+    define_surrounded_weights();
     const Expr tap_column = r.x - x % pixels;
-    define_masked_sum(is_tap(tap_column, r.y), x / pixels * pixels + r.x, tap_column);
+    define_masked_sum(is_in_filter(tap_column, r.y), x / pixels * pixels + r.x, tap_column);
+}
+
+Expr Conv2d::is_in_filter(const Expr& column, const Expr& row) const {
+    return cast<uint32_t>(column) < cast<uint32_t>(filter_width) &&
+           cast<uint32_t>(row) < cast<uint32_t>(filter_height);
+}
+
+void Conv2d::define_surrounded_weights() {
+    weights(kx, ky, c, o, g) = or_zero(
+        is_in_filter(kx, ky), weight(promise_below(kx, filter_width),
+                                     promise_below(ky, filter_height), 0, 0, min(g, groups - 1)));
+}
+
+// A term that meets the padding is zero, unless its weight is a NaN or an Inf. So it is enough to
+// know that of each whole row of the filter, and of each column.
+Expr Conv2d::sum_over_padding(bool across) {
+    const Var tap_axis = across ? kx : ky, axis = across ? x : y;
+    const std::string name = across ? "column" : "row";
+    const RDom taps(0, across ? filter_width : filter_height, name + "s");
+    // Taking a weight twice changes nothing. Unlike a guard, it lets a batch of loads start at once.
+    constexpr int batch = 16;
+    const Expr length = across ? filter_height : filter_width, channel = min(g, groups - 1);
+    const RDom batches(0, (length - 1) / batch + 1, name + "_batches");
+    Expr of_batch = zero;
+    for (int i = 0; i < batch; ++i) {
+        const Expr other = min(batches * batch + i, length - 1);
+        of_batch = strict_float(of_batch + zero * widened(across ? weight(kx, other, 0, 0, channel)
+                                                              : weight(other, ky, 0, 0, channel)));
+    }
+    Func times_zero("zero_times_" + name), over_padding(name + "s_over_padding");
+    times_zero(tap_axis, g) = Halide::sum(of_batch);
+    const Expr pixel = axis + taps - (across ? pad_left : pad_top);
+    const Expr size = across ? input.width() : input.height();
+    over_padding(axis, g) =
+        Halide::sum(select(pixel < 0 || pixel >= size, times_zero(taps, g), zero));
+    padding_terms.insert(padding_terms.end(), {times_zero, over_padding});
+    return over_padding(axis, g);
+}
+
+void Conv2d::define_clipped(int columns, int rows) {
+    const Expr width = min(input.width(), filter_width + (columns - 1));
+    const Expr height = min(input.height(), filter_height + (rows - 1));
+    r = RDom(0, round_up(width, columns), 0, round_up(height, rows), "r");
+    define_surrounded_weights();
+    // From a tile's corner to its first term, in the padded image.
+    const auto first_term = [](const Expr& corner, const Expr& before, const Expr& slack) {
+        return max(min(corner, before + slack), before) - corner;
+    };
+    const Expr left = x / columns * columns, top = y / rows * rows;
+    const Expr column = first_term(left, pad_left, input.width() - width) + r.x;
+    const Expr row = first_term(top, pad_top, input.height() - height) + r.y;
+    // The terms that overhang the image are over the padding too, which does no harm.
+    const Expr tap_column = column - x % columns, tap_row = row - y % rows;
+    const Expr pixel = widened(padded(left + column, top + row, 0, g, n));
+    multiply_and_sum(sum(site), sum_over_padding(true) + sum_over_padding(false),
+                     {{{select(is_in_filter(tap_column, tap_row), pixel, zero),
+                        widened(weights(tap_column, tap_row, 0, o, g))}}});
 }
 
 // The images come with a bundle as their group, and the weight with its own groups. The sum always

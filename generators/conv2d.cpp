@@ -9,10 +9,10 @@ namespace halconv {
 using namespace Halide;
 
 Conv2d::Conv2d(const Accepts& accepts, IndexSpace space, Border border, int multiple,
-               const Epilogue* epilogue)
+               const Epilogue* epilogue, int tile_columns)
     : Operands(accepts), space_(space), epilogue_(epilogue) {
     if (accepts.channels_last) {
-        define_channels_last(space, multiple);
+        define_channels_last(space, multiple, tile_columns);
         return;
     }
     if (space == IndexSpace::folded) {

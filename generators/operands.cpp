@@ -24,6 +24,13 @@ Operands::Operands(const Accepts& accepts)
     } else {
         declare_dense(weight);
     }
+    if (accepts.dense_weight) {
+        const int lanes = accepts.channel_lanes;
+        weight.dim(2).set_stride(1);
+        for (const int axis : {3, 4})
+            weight.dim(axis).set_stride(weight.dim(axis).stride() / lanes * lanes);
+        weight.set_host_alignment(lanes * types.element.bytes());
+    }
     declare_dense(bias);
 
     filter_height = narrowed(accepts.filter_height, add_scalar("filter_height"));
@@ -89,11 +96,15 @@ Halide::ImageParam Operands::add_images(const char* name, bool one_channel) {
     return images;
 }
 
-void declare_dense(Halide::OutputImageParam buffer) {
+void declare_dense(Halide::OutputImageParam buffer, int lanes) {
     Expr stride = 1;
     for (int axis = 0; axis < buffer.dimensions(); ++axis) {
         buffer.dim(axis).set_min(0).set_stride(stride);
         stride *= buffer.dim(axis).extent();
+        if (axis > 0 || lanes == 1) continue;
+        stride = stride / lanes * lanes;
+        buffer.dim(0).set_extent(stride);
+        buffer.set_host_alignment(lanes * buffer.type().bytes());
     }
 }
 

@@ -7,7 +7,7 @@ namespace halconv {
 
 using namespace Halide;
 
-Separable::Separable(const Accepts& accepts)
+Separable::Separable(const Accepts& accepts, Border border)
     : Operands(accepts),
       row_tap(0, filter_width, "row_tap"),
       column_tap(0, filter_height, "column_tap") {
@@ -15,19 +15,28 @@ Separable::Separable(const Accepts& accepts)
     const auto is_outside = [](const Expr& index, const Expr& size) {
         return index < 0 || index >= size;
     };
-    // `likely` marks the usual case. On a CPU, Halide gives it a loop of its own, with no tests.
+    // `likely` marks the usual case. On a CPU, Halide gives it a loop of its own, with no tests. A
+    // GPU takes a branch instead.
+    const auto unless = [&](const Expr& unusual, const Expr& then, const Expr& otherwise) {
+        if (border == Border::masked) return select(unusual, then, likely(otherwise));
+        return Internal::Call::make(then.type(), Internal::Call::if_then_else,
+                                    {unusual, then, otherwise}, Internal::Call::PureIntrinsic);
+    };
     const auto pixel_at = [&](const Expr& position, const Expr& before, const Expr& size) {
         const Expr repeated = BorderAxis{mode, size, before}.pixel_at(position),
                    own = position - before;
-        return promise_below(select(is_outside(own, size), repeated, likely(own)), size);
+        return promise_below(unless(is_outside(own, size), repeated, own), size);
     };
     const auto unless_zeros = [&](const Expr& outside, const Expr& value) {
-        return select(outside, select(mode == HALCONV_PAD_ZEROS, nothing, value), likely(value));
+        if (border == Border::masked)
+            return select(outside, select(mode == HALCONV_PAD_ZEROS, nothing, value), likely(value));
+        return unless(!outside || mode != HALCONV_PAD_ZEROS, value, cast(value.type(), zero));
     };
     const Expr pixel =
         input(pixel_at(x, pad_left, input.width()), pixel_at(y, pad_top, input.height()), 0, g, n);
-    padded(x, y, g, n) =
-        unless_zeros(is_outside(x - pad_left, input.width()), cast(types.sum, pixel));
+    // A CPU widens each value once. A GPU would rather save the shared memory.
+    const Type kept = border == Border::masked ? types.sum : types.element;
+    padded(x, y, g, n) = unless_zeros(is_outside(x - pad_left, input.width()), cast(kept, pixel));
 
     // The weight holds the row's taps, and then the column's.
     row_taps(k, o, g) = cast(types.sum, weight(k, o, g));
@@ -35,7 +44,7 @@ Separable::Separable(const Accepts& accepts)
 
     multiply_and_sum(across(x, y, o, g, n), nothing,
                      {{{padded(x + row_tap, y, g, n), row_taps(row_tap, o, g)}}});
-    const Expr rounded = cast(types.sum, strict_float(cast(types.element, across(x, y, o, g, n))));
+    const Expr rounded = cast(kept, strict_float(cast(types.element, across(x, y, o, g, n))));
     rows(x, y, o, g, n) = unless_zeros(is_outside(y - pad_top, input.height()), rounded);
     multiply_and_sum(down(x, y, o, g, n), nothing,
                      {{{rows(x, y + column_tap, o, g, n), column_taps(column_tap, o, g)}}});

@@ -21,13 +21,20 @@ WeightGradient::WeightGradient(const Accepts& accepts, IndexSpace space, Border 
         define_windowed(border, term_multiple);
     } else if (space == IndexSpace::flat) {
         define_flat(border, term_multiple);
+    } else if (space == IndexSpace::im2col) {
+        define_im2col(term_multiple);
     } else {
         define_boxed(space == IndexSpace::banded, term_multiple, step_rows);
     }
     // Adding zero makes a negative zero positive, as adding up the segments would. So a lone
     // segment needs no second pass.
     result(site) = strict_float(sum(site) + zero);
-    define_output(result(site));
+    if (space != IndexSpace::im2col) {
+        define_output(result(site));
+        return;
+    }
+    output(site) = result(site);
+    declare_dense(output.output_buffer(), 16 / types.sum.bytes());
 }
 
 WeightGradient::Place WeightGradient::place_of(const Expr& column, const Expr& row) const {
@@ -110,24 +117,30 @@ void WeightGradient::define_boxed(bool banded, int columns, int rows) {
     const Place corner = place(k, 0, 0), pixel = place(k, x, y);
     window(x, y, c, g, k, n) =
         padded(corner.column * stride_x + x, corner.row * stride_y + y, c, g, corner.image);
+    const bool depthwise = accepts.most_group_outputs == 1;
     const Expr has_channel =
-        banded ? g / lanes < groups / lanes : o / lanes < group_outputs / lanes && g < groups;
+        depthwise ? g / lanes < groups / lanes : o / lanes < group_outputs / lanes && g < groups;
     gradients(x, y, o, g, k, n) = or_zero(pixel.in_batch && pixel.in_row && has_channel,
                                           weight(promise_below(pixel.column, weight.width()),
                                                  promise_below(pixel.row, weight.height()),
-                                                 banded ? 0 : promise_below(o, group_outputs),
+                                                 depthwise ? 0 : promise_below(o, group_outputs),
                                                  promise_below(g, groups), pixel.image));
 
     const Expr column = r.x - x % shifts;
     const Place term = place(r.z, column, r.y);
-    const Expr filter_row = banded ? Expr(y) : y % filter_height,
-               channel = banded ? 0 : y / filter_height;
-    const Expr value =
-        widened(window(r.x * stride_x + x / shifts * shifts * dilation_x,
-                       r.y * stride_y + filter_row * dilation_y, channel, g, r.z, n));
-    multiply_and_sum(sum(site), zero,
-                     {{{select(term.in_batch && term.in_row, value, zero),
-                        widened(gradients(column, r.y, o, g, r.z, n))}}});
+    const Expr filter_row = depthwise ? Expr(y) : y % filter_height,
+               channel = depthwise ? 0 : y / filter_height;
+    patch(x, y, c, g, k, n) = widened(window(x, y, c, g, k, n));
+    filter(x, y, o, g, k, n) = widened(gradients(x, y, o, g, k, n));
+    Expr value = patch(r.x * stride_x + x / shifts * shifts * dilation_x,
+                       r.y * stride_y + filter_row * dilation_y, channel, g, r.z, n);
+    // The terms that overhang must not meet an Inf. Tensor cores cannot leave any out.
+    if (depthwise && !banded) {
+        r.where(term.in_batch && term.column < output_width);
+    } else {
+        value = select(term.in_batch && term.in_row, value, zero);
+    }
+    multiply_and_sum(sum(site), zero, {{{value, filter(column, r.y, o, g, r.z, n)}}});
 }
 
 }  // namespace halconv

@@ -90,6 +90,10 @@ private:
                           mutate(call->args), call->call_type);
     }
 
+    Expr visit(const Variable* variable) override {
+        return variable->name == names::is_bfloat_flag ? Expr(bfloat_ ? 1 : 0) : variable;
+    }
+
     bool bfloat_;
 };
 

@@ -94,11 +94,12 @@ Stmt half_products(const WarpTile& tile) {
     return lines.statement();
 }
 
-// The sizes of the sums add up to a NaN or an Inf if any of them is one. If they only overflow, the
-// second attempt does no harm.
+// Zero times a sum is a NaN if that sum is not finite, and the NaN stays in the total.
 Stmt again_if_not_finite(const Stmt& sum, const Stmt& again, const std::vector<Expr>& sums) {
-    Expr total = abs(sums.front());
-    for (size_t i = 1; i < sums.size(); ++i) total = strict_float(total + abs(sums[i]));
+    const Expr zero = Variable::make(Float(32), names::zero);
+    Expr total = zero;
+    for (const Expr& each : sums)
+        total = Call::make(Float(32), "llvm.fma.f32", {each, zero, total}, Call::PureExtern);
     const Expr any = Call::make(Int(32), names::any_thread,
                                 {cast<int>(exponent_of(total) == exponent_bits)}, Call::Extern);
     return Block::make(sum, IfThenElse::make(any != 0, again));

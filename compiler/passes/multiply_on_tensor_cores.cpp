@@ -6,11 +6,13 @@
 //     load the four a and two b that mma.sync wants from this lane; multiply; add to the four sums
 //
 // or one wgmma for each two rows and all columns. tensor_products.hpp has the arithmetic for
-// float32 operands, and half_products.hpp for those of 16 bits.
+// float32 operands. Those of 16 bits are in half_products.hpp for a warp, and in
+// shared_products.hpp for a warpgroup.
 #include <stdexcept>
 
 #include "accesses.hpp"
 #include "half_products.hpp"
+#include "shared_products.hpp"
 #include "tensor_products.hpp"
 
 namespace halconv::compiler {
@@ -22,8 +24,8 @@ namespace {
 
 class MultiplyOnTensorCores : public IRMutator {
 public:
-    MultiplyOnTensorCores(bool rewrites, const halconv_traits& traits)
-        : rewrites_(rewrites), traits_(traits) {}
+    MultiplyOnTensorCores(bool rewrites, const halconv_traits& traits, const Overlap& overlap)
+        : rewrites_(rewrites), traits_(traits), overlap_(overlap) {}
 
 protected:
     using IRMutator::visit;
@@ -36,6 +38,7 @@ protected:
             const ScopedValue<std::string> thread(scope_.thread, loop->name);
             return IRMutator::visit(loop);
         }
+        if (ends_with(loop->name, names::step_suffix)) return visit_steps(loop);
         // prefetch_tiles leaves an empty copy of the loop beside the staging.
         if (!ends_with(loop->name, marker::tensor_terms) || Accesses(loop->body).stored.empty())
             return IRMutator::visit(loop);
@@ -43,6 +46,8 @@ protected:
             throw std::runtime_error("use_tensor_cores expects traits.numerics to be fast or tf32");
         }
         const WarpTile tile(*loop, scope_);
+        if (traits_.uses_warpgroups != 0 && tile.rows.front().type().bits() == 16)
+            return start_shared_products(tile, loop);
         const auto layout =
             traits_.uses_warpgroups != 0 ? std::optional(tile.column_layout()) : std::nullopt;
         if (!rewrites_) return loop;
@@ -82,8 +87,29 @@ protected:
     }
 
 private:
+    Stmt visit_steps(const For* steps) {
+        const ScopedValue<bool> inside(in_steps_, true);
+        Stmt result = IRMutator::visit(steps);
+        const std::optional<SharedProducts> started = std::exchange(started_, {});
+        if (!started || !rewrites_) return result;
+        return started->around(*result.as<For>(), overlap_.ahead < overlap_.depth - 1);
+    }
+
+    Stmt start_shared_products(const WarpTile& tile, const For* loop) {
+        if (!in_steps_ || started_ || !overlap_.computes_first) {
+            throw std::runtime_error(
+                "use_tensor_cores expects a warpgroup's 16-bit operands in swizzled, prefetched "
+                "tiles, and only one loop over them in each step");
+        }
+        started_.emplace(tile);
+        return rewrites_ ? started_->start() : loop;
+    }
+
     bool rewrites_;
     const halconv_traits& traits_;
+    Overlap overlap_;
+    bool in_steps_ = false;
+    std::optional<SharedProducts> started_;  ///< In this step.
     ThreadScope scope_;
     bool of_halves_ = false;  ///< Whether the last loop's operands had 16 bits.
     std::vector<Expr> sums_;  ///< Of that loop if it needs a fallback, until their stage is found.
@@ -92,8 +118,8 @@ private:
 }  // namespace
 
 Stmt multiply_on_tensor_cores(const Stmt& body, const Target& target,
-                              const halconv_traits& traits) {
-    return MultiplyOnTensorCores(target.has_feature(Target::CUDA), traits).mutate(body);
+                              const halconv_traits& traits, const Overlap& overlap) {
+    return MultiplyOnTensorCores(target.has_feature(Target::CUDA), traits, overlap).mutate(body);
 }
 
 }  // namespace halconv::compiler

@@ -49,11 +49,24 @@ Stmt skip_idle_loops(const Stmt& body);
 /// way.
 Stmt privatize_registers(const Stmt& body);
 
-/// Puts each block-level `store_in(marker::prefetched)` tile in shared memory twice over, and fills
-/// one copy for the next step while this step reads the other. On CUDA the copies are placeholders
-/// for cp.async. Throws unless the tiles are all copied from global memory, in one serial loop or
-/// in none.
-Stmt prefetch_tiles(const Stmt& body, const Halide::Target& target);
+/// How the steps of a loop with prefetched tiles overlap.
+struct Overlap {
+    int depth = 2;  ///< The steps that shared memory has room for.
+    int ahead = 1;  ///< By how many steps the staging leads the arithmetic.
+    /// Whether a step's arithmetic comes before its staging. That suits products that a thread only
+    /// has to start.
+    bool computes_first = false;
+};
+
+/// Puts each block-level `store_in(marker::prefetched)` tile in shared memory several times over, and
+/// fills one copy for a later step while this step reads another. On CUDA the copies are
+/// placeholders for cp.async. Throws unless the tiles are all copied from global memory, in one
+/// serial loop or in none.
+Stmt prefetch_tiles(const Stmt& body, const Halide::Target& target, const Overlap& overlap = {});
+
+/// Shuffles the 16-byte pieces in each 128 bytes of the prefetched tiles, as wgmma expects them.
+/// Halide can only pad a row. Throws on a vector that might lie in two pieces.
+Stmt swizzle_tiles(const Stmt& body);
 
 /// Writes the place that each of a step's copies reads as the sum of a part that changes with the
 /// step and a part that does not. It costs registers, so a schedule asks for it: `holds_offsets`.
@@ -68,7 +81,7 @@ Stmt unguard_stores(const Stmt& body);
 /// Halide knows nothing of threads that share their operands. Throws unless the loop is as the
 /// directive says. For OpenCL, it only checks.
 Stmt multiply_on_tensor_cores(const Stmt& body, const Halide::Target& target,
-                              const halconv_traits& traits);
+                              const halconv_traits& traits, const Overlap& overlap = {});
 
 /// Lets a kernel fix up an FFT's output: when `fix_up_blocks` is above 0, it computes only the
 /// tiles that hold a NaN or an Inf. Halide can skip a stage, but not for what is in the output

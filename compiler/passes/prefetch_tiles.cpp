@@ -6,6 +6,9 @@
 //
 //     for step from -1: { wait for the copies; barrier; start stage(step + 1); compute(step) }
 //
+// A deeper pipeline has a ring of more buffers, and copies further ahead. Each step's copies are then
+// a group, and a step waits only for the oldest group.
+//
 // Tiles that are staged only once are kept once. Their copies are started, and the barrier after
 // them waits for those.
 #include <map>
@@ -55,8 +58,8 @@ bool is_padding(const Expr& value) {
 struct Layout {
     std::string shared = "prefetched";   ///< The kernel's one shared allocation.
     int other_size = 0;                  ///< What Halide itself has put there.
-    std::map<std::string, int> offsets;  ///< Within one half.
-    int half = 0;
+    std::map<std::string, int> offsets;  ///< Within one buffer of the ring.
+    int buffer = 0;                      ///< The size of one.
     /// That of all its contents, or else bytes. Either way, an index counts in the type of its
     /// access.
     std::optional<Type> type;
@@ -84,8 +87,8 @@ protected:
         layout.type = layout.type.value_or(type) == type ? type : UInt(8);
         const int size = allocation->constant_allocation_size() * type.bytes();
         if (is_tile) {
-            layout.offsets[allocation->name] = layout.half;
-            layout.half += (size + wide_bytes - 1) / wide_bytes * wide_bytes;
+            layout.offsets[allocation->name] = layout.buffer;
+            layout.buffer += (size + wide_bytes - 1) / wide_bytes * wide_bytes;
         } else {
             layout.shared = allocation->name;
             layout.other_size = size;
@@ -99,13 +102,13 @@ protected:
     }
 };
 
-/// One of the two parts of a step's body, with its tiles moved to half 0 or 1 of shared memory.
+/// One of the two parts of a step's body, with its tiles moved to one buffer of the ring.
 class Part : public IRMutator {
 public:
     enum Kind { staging, computing, both };
 
-    Part(Kind kind, const Layout& layout, Expr half, bool asynchronous)
-        : kind_(kind), layout_(layout), half_(std::move(half)), asynchronous_(asynchronous) {}
+    Part(Kind kind, const Layout& layout, Expr buffer, bool asynchronous)
+        : kind_(kind), layout_(layout), buffer_(std::move(buffer)), asynchronous_(asynchronous) {}
 
 protected:
     using IRMutator::visit;
@@ -171,7 +174,7 @@ private:
         // With the constant outermost, neighbouring accesses share an address register.
         const auto* sum = index.as<Add>();
         if (sum != nullptr && is_const(sum->b)) return moved(tile, sum->a, bytes) + sum->b;
-        return index + half_ * (layout_.half / bytes) + layout_.offsets.at(tile) / bytes;
+        return index + buffer_ * (layout_.buffer / bytes) + layout_.offsets.at(tile) / bytes;
     }
 
     static ModulusRemainder moved(const ModulusRemainder& alignment, int bytes) {
@@ -225,7 +228,7 @@ private:
 
     Kind kind_;
     const Layout& layout_;
-    Expr half_;
+    Expr buffer_;
     bool asynchronous_;
     std::set<std::string> filled_;  ///< The tiles so far.
     bool uses_others_ = false;      ///< Whether other shared memory has been written so far.
@@ -235,8 +238,8 @@ private:
 
 class PipelineSteps : public IRMutator {
 public:
-    PipelineSteps(const Layout& layout, bool asynchronous)
-        : layout_(layout), asynchronous_(asynchronous) {}
+    PipelineSteps(const Layout& layout, const Overlap& overlap, bool asynchronous)
+        : layout_(layout), overlap_(overlap), asynchronous_(asynchronous) {}
 
     /// Undefined if no loop around the tiles has steps.
     Stmt apply(const Stmt& block) {
@@ -287,34 +290,43 @@ private:
 
     Stmt pipeline(const For* loop) {
         const std::string name = loop->name + names::step_suffix;
-        const Expr ahead = Variable::make(Int(32), name);
-        const auto part = [&](Part::Kind kind, const Expr& step) {
-            Part extract(kind, layout_, step & 1, asynchronous_);
+        const Expr staged = Variable::make(Int(32), name);
+        const auto [depth, ahead, computes_first] = overlap_;
+        const auto part = [&, depth = depth](Part::Kind kind, const Expr& step, const Expr& turn) {
+            const Expr buffer = depth == 2 ? turn & 1 : cast<int>(cast<uint32_t>(turn) % depth);
+            Part extract(kind, layout_, buffer, asynchronous_);
             return LetStmt::make(loop->name, loop->min + step, extract.mutate(loop->body));
         };
-        const Stmt compute = IfThenElse::make(ahead > 0, part(Part::computing, ahead - 1));
-        // PoCL gives wrong sums with a branch around the staging. So without cp.async, the last
-        // step is staged twice instead.
-        const Stmt body =
-            asynchronous_
-                ? Block::make({call_statement(names::wait_for_copies, {}), barrier(),
-                               IfThenElse::make(ahead < loop->extent, part(Part::staging, ahead)),
-                               compute})
-                : Block::make({barrier(), part(Part::staging, min(ahead, loop->extent - 1)),
-                               barrier(), compute, barrier()});
-        return Block::make(For::make(name, 0, loop->extent + 1, ForType::Serial, Partition::Never,
-                                     loop->device_api, body),
+        const Stmt compute = IfThenElse::make(
+            staged > ahead - 1, part(Part::computing, staged - ahead, staged - ahead));
+        Stmt body;
+        if (asynchronous_) {
+            Stmt stage = IfThenElse::make(staged < loop->extent, part(Part::staging, staged, staged));
+            if (ahead > 1) stage = Block::make(stage, call_statement(names::group_copies, {}));
+            body = Block::make({ahead > 1 ? call_statement(names::wait_for_groups, {ahead - 1})
+                                          : call_statement(names::wait_for_copies, {}),
+                                barrier(), computes_first ? compute : stage,
+                                computes_first ? stage : compute});
+        } else {
+            // PoCL gives wrong sums with a branch around the staging. So without cp.async, the last
+            // step is staged again instead.
+            body = Block::make({barrier(), part(Part::staging, min(staged, loop->extent - 1), staged),
+                                barrier(), compute, barrier()});
+        }
+        return Block::make(For::make(name, 0, loop->extent + ahead, ForType::Serial,
+                                     Partition::Never, loop->device_api, body),
                            barrier());
     }
 
     const Layout& layout_;
+    Overlap overlap_;
     bool asynchronous_;
     bool fills_ = false, synchronises_ = false, pipelined_ = false, used_other_memory_ = false;
 };
 
 class PrefetchTiles : public IRMutator {
 public:
-    explicit PrefetchTiles(bool asynchronous) : asynchronous_(asynchronous) {}
+    PrefetchTiles(const Overlap& overlap, bool asynchronous) : overlap_(overlap), asynchronous_(asynchronous) {}
 
 protected:
     using IRMutator::visit;
@@ -331,14 +343,14 @@ private:
         Layout& layout = allocations.layout;
         if (layout.offsets.empty()) return loop;
 
-        Stmt steps = PipelineSteps(layout, asynchronous_).apply(body);
-        int bytes = std::max(layout.other_size, 2 * layout.half);
+        Stmt steps = PipelineSteps(layout, overlap_, asynchronous_).apply(body);
+        int bytes = std::max(layout.other_size, overlap_.depth * layout.buffer);
         if (!steps.defined()) {
             // The tiles stay in use beside the block's other shared memory, so they go after it.
             const int start = (layout.other_size + wide_bytes - 1) / wide_bytes * wide_bytes;
             for (auto& [name, offset] : layout.offsets) offset += start;
             steps = Part(Part::both, layout, 0, asynchronous_).mutate(body);
-            bytes = start + layout.half;
+            bytes = start + layout.buffer;
         }
         const Type type = layout.type.value_or(UInt(8));
         body = Allocate::make(layout.shared, type, MemoryType::GPUShared, {bytes / type.bytes()},
@@ -347,13 +359,14 @@ private:
                          loop->partition_policy, loop->device_api, body);
     }
 
+    Overlap overlap_;
     bool asynchronous_;
 };
 
 }  // namespace
 
-Stmt prefetch_tiles(const Stmt& body, const Target& target) {
-    return PrefetchTiles(target.has_feature(Target::CUDA)).mutate(body);
+Stmt prefetch_tiles(const Stmt& body, const Target& target, const Overlap& overlap) {
+    return PrefetchTiles(overlap, target.has_feature(Target::CUDA)).mutate(body);
 }
 
 }  // namespace halconv::compiler

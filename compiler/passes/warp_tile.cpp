@@ -184,20 +184,25 @@ Expr load_like(const Expr& load, Type type, const Expr& index) {
                       {});
 }
 
-WarpTile::ColumnLayout WarpTile::column_layout() const {
+Expr WarpTile::place(const Expr& load, const Expr& thread, int term) const {
+    return simplify(
+        substitute({{term_, first_term_ + term}, {scope_.thread, thread}}, index_of(load)));
+}
+
+void WarpTile::check_warpgroups() const {
     if (scope_.threads % 128 != 0 || !is_shared(columns, ~124) || columns.size() > 64)
         refuse(
             "each four warps in a row to have the same output channels, and 256 at most. Give "
             "WarpTiling a multiple of four warps along the pixels");
-    const auto place = [&](size_t column, const Expr& thread, int term) {
-        return simplify(substitute({{term_, first_term_ + term}, {scope_.thread, thread}},
-                                   index_of(columns[column])));
-    };
+}
+
+WarpTile::ColumnLayout WarpTile::column_layout() const {
+    check_warpgroups();
     const auto distance = [&](size_t column, int lane, int term) {
-        return as_constant(place(column, lane, term) - place(0, 0, 0)).value_or(-1);
+        return as_constant(place(columns[column], lane, term) - place(columns[0], 0, 0)).value_or(-1);
     };
     ColumnLayout layout{.threads = is_shared(columns, 3) ? scope_.threads : 128};
-    layout.start = place(0, layout.threads == scope_.threads ? 0 : thread_ / 128 * 128, 0);
+    layout.start = place(columns[0], layout.threads == scope_.threads ? 0 : thread_ / 128 * 128, 0);
     bool fits = true;
     for (int term = 0; term < terms; ++term) {
         if (term % 4 == 0) layout.quads.push_back(static_cast<int>(distance(0, 0, term)));

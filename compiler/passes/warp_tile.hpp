@@ -39,8 +39,17 @@ struct WarpTile {
                 sums[row + 1][column + 1]};
     }
 
+    const Halide::Expr& thread() const { return thread_; }
+    int threads() const { return scope_.threads; }
+    /// The index from which one of `rows` or `columns` is loaded, in one thread and at one term.
+    Halide::Expr place(const Halide::Expr& load, const Halide::Expr& thread, int term) const;
+    /// The value, if it is a constant.
+    std::optional<int64_t> as_constant(const Halide::Expr& value) const;
     /// The value, if it is one constant for the whole block.
     std::optional<int64_t> same_in_all_threads(const Halide::Expr& value) const;
+
+    /// Throws unless each four warps in a row have the same columns.
+    void check_warpgroups() const;
 
     /// How a warpgroup's columns lie in shared memory, in floats.
     struct ColumnLayout {
@@ -66,7 +75,6 @@ private:
 
     /// `index` still depends on the term.
     Halide::Expr index_at(const Halide::Expr& index, int first) const;
-    std::optional<int64_t> as_constant(const Halide::Expr& value) const;
 
     const ThreadScope& scope_;
     std::string term_;

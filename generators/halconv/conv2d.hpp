@@ -24,6 +24,12 @@ enum class IndexSpace {
     /// As `windowed`, for tensor cores in small groups. g counts bundles of groups, and c and o run
     /// over all of a bundle's channels, so a tap is a block-diagonal matrix.
     bundled,
+    /// For dense layers on channels-last tensors. x runs over the pixels of all images, and k over a
+    /// filter's weights with the channels fastest. The output is an update over `places`.
+    im2col,
+    /// As `banded`, for a large filter on a small image. A whole tile of pixels shares its terms:
+    /// (r.x, r.y) runs over the part of the image under that tile, and leaves the padding out.
+    clipped,
 };
 
 /// The pixels that share their terms in the banded space: a tensor core's instruction has 8
@@ -53,15 +59,17 @@ struct Conv2d : Operands, Axes {
     using ScheduleAxes = Axes;
 
     /// If `multiple` is above 0, terms of zero bring the input channels to a multiple of it. In the
-    /// banded space, they do that for the filter's rows. An epilogue comes before the clamp.
+    /// banded space they do that for the filter's rows, and in the im2col space for all terms. An
+    /// epilogue comes before the clamp. `tile_columns` by `multiple` is the clipped space's tile.
     Conv2d(const Accepts& accepts, IndexSpace space, Border border, int multiple = 0,
-           const Epilogue* epilogue = nullptr);
+           const Epilogue* epilogue = nullptr, int tile_columns = 1);
 
     /// The terms of one output's sum: (r.x, r.y, r.z) over (kx, ky, c), r.x alone over k,
     /// or in the folded space (r.x, r.y) over (k, c).
     Halide::RDom r;
 
     /// If the output is scattered by an update, its domain. In the folded space that is (x, o, g).
+    /// In the im2col space it is (lane, vector of channels, x, g).
     Halide::RDom places;
 
     // Below, `term` stands for (kx, ky, c), k or (k, c).
@@ -74,6 +82,10 @@ struct Conv2d : Operands, Axes {
     Halide::Func sum{"sum"};        ///< (x, y, o, g, n): patch times filter, summed over r.
     Halide::Func result{"result"};  ///< (x, y, o, g, n): the sum plus the bias, clamped.
     Halide::Func output{"output"};  ///< (x, y, o, g, n): the result, in the caller's memory.
+
+    /// The clipped space adds the padding's terms apart from the others, through these small Funcs.
+    /// Each runs over some rows or columns, and then g.
+    std::vector<Halide::Func> padding_terms;
 
     /// A load where `wanted` holds, and zero elsewhere.
     Halide::Expr or_zero(const Halide::Expr& wanted, const Halide::Expr& load,
@@ -96,6 +108,18 @@ protected:
     Halide::Expr plus_bias(const Halide::Expr& total) const;
     void define_output(const Halide::Expr& value);
 
+    // For the im2col space. A number past the last pixel or weight gives one that does not exist.
+    struct Pixel {
+        Halide::Expr column, row, image, exists;
+    };
+    struct Tap {
+        Halide::Expr column, row, channel, exists;
+    };
+    Pixel pixel_at(const Halide::Expr& number) const;
+    Tap tap_at(const Halide::Expr& number) const;
+    /// It is zero in the padding, and where it is not `wanted`.
+    Halide::Expr input_under(const Pixel& pixel, const Tap& term, const Halide::Expr& wanted) const;
+
     /// Promises that no two points of an update's domain write to the same place. Halide cannot
     /// prove that of a scatter, and would refuse to reorder its loops or run them in parallel.
     static void allow_any_order(const Halide::Func& func, int update);
@@ -104,9 +128,15 @@ private:
     void define_windowed_filter(int channel_multiple = 0);
     void define_flat_operands(bool whole_batch);
     void define_folded(Border border, int channel_multiple);
-    void define_channels_last(IndexSpace space, int multiple);
+    void define_channels_last(IndexSpace space, int multiple, int tile_columns);
     void define_banded(int row_multiple);
+    void define_clipped(int columns, int rows);
+    Halide::Expr sum_over_padding(bool across);
+    /// Defines `weights` as a depthwise filter with zeros all around it.
+    void define_surrounded_weights();
+    Halide::Expr is_in_filter(const Halide::Expr& column, const Halide::Expr& row) const;
     void define_bundled();
+    void define_im2col(int term_multiple);
     /// Only the terms that are `real` read the input. The others are zero times zero.
     void define_masked_sum(const Halide::Expr& real, const Halide::Expr& column,
                            const Halide::Expr& tap_column);
@@ -118,8 +148,10 @@ private:
     Halide::Expr finished(const Halide::Expr& total, const std::vector<Halide::Expr>& place);
     Halide::Expr through_epilogue(const Halide::Expr& total, std::vector<Halide::Expr> place);
     /// In `output`, an epilogue's loads follow the stores, whatever the schedule. But `result` has
-    /// to be rounded already if the elements have 16 bits, because schedules stage it as that.
-    bool finishes_in_output() const { return epilogue_ != nullptr && types.element.is_float(); }
+    /// to be rounded already if the elements have 16 bits, because most schedules stage it as that.
+    bool finishes_in_output() const {
+        return epilogue_ != nullptr && (types.element.is_float() || space_ == IndexSpace::im2col);
+    }
 
     IndexSpace space_ = IndexSpace::windowed;
     const Epilogue* epilogue_ = nullptr;

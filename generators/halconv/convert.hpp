@@ -19,8 +19,9 @@ namespace halconv {
 /// routes the extra axes have one element.
 struct Convert {
     /// A type of uint16 stands for float16 or bfloat16, as `is_bfloat` says. The effect is worked
-    /// out in float32 or float64, so a result is rounded to 16 bits only once.
-    Convert(Halide::Type from, Halide::Type to)
+    /// out in float32 or float64, so a result is rounded to 16 bits only once. If it `fills`, the
+    /// output may go on beyond the source along x and c, and has zeros there.
+    Convert(Halide::Type from, Halide::Type to, bool fills)
         : working(from.is_float() ? from : Halide::Float(32)),
           source(from, 8, "source"),
           low(working, "clamp_low"),
@@ -38,7 +39,7 @@ struct Convert {
         };
 
         // A schedule may round the extents of these two up to whole tiles.
-        straight(x, y, c, n) = pixel(x, y, min(c, last(4)));
+        straight(x, y, c, n) = pixel(fills ? min(x, last(0)) : x, y, min(c, last(4)));
         turned(x, y, c, n) = pixel(min(x, last(0)), y, min(c, last(4)));
 
         // Halide can give the columns that `likely` marks a loop of their own, which only copies.
@@ -46,7 +47,7 @@ struct Convert {
         column(x) =
             clamp(likely(select(own < 0 || own > last(0), repeated, likely(own))), 0, last(0));
         row(y) = BorderAxis{mode, last(3) + 1, top}.pixel_at(y);
-        bordered(x, y, c, n) = pixel(column(x), row(y), c);
+        bordered(x, y, c, n) = pixel(column(x), row(y), fills ? min(c, last(4)) : c);
 
         const auto digits = [&](const Expr& index, int axis) {
             const auto [rest, low] = divide(index, source.dim(axis).extent());
@@ -57,12 +58,17 @@ struct Convert {
         const Tuple xs(x_digits(x)), cs = digits(c, 4);
         regrouped(x, y, c, n) = read({xs[0], xs[1], xs[2], y, cs[0], cs[1], cs[2], n});
 
-        const Expr given = select(draws_border(), bordered(x, y, c, n),  //
+        Expr given = select(draws_border(), bordered(x, y, c, n),  //
                                   regroups(), regrouped(x, y, c, n),     //
                                   transposes(), turned(x, y, c, n),      //
                                   straight(x, y, c, n));
+        if (fills) {
+            const Expr inside = regroups() || (c <= last(4) && (draws_border() || x <= last(0)));
+            given = reinterpret(from, select(inside, bits_of(given), 0));
+        }
         const Expr value = with_effect(from == working ? given : widen_half(given, is_bfloat != 0));
-        output(x, y, c, n) = to == working ? value : round_to_half(value, is_bfloat != 0);
+        const Expr rounded = to == working ? value : round_to_half(value, is_bfloat != 0);
+        output(x, y, c, n) = from == to && to != working ? select(only_copies(), given, rounded) : rounded;
 
         // Halide assumes that the innermost stride is 1 unless told otherwise.
         for (OutputImageParam tensor : {OutputImageParam(source), output.output_buffer()}) {

@@ -38,6 +38,9 @@ struct Accepts {
     /// address and other strides, are then multiples of that many elements.
     int channel_lanes = 1;
     int most_group_outputs = Sizes::unbounded;  ///< Output channels per group.
+    /// Whether it moves the weight in such vectors too. The weight is then channels-last, with no
+    /// gaps and an aligned address, and a plan copies one that is not.
+    bool dense_weight = false;
 };
 
 /// The caller's tensors, and the sizes of the problem. Halide lists the innermost axis
@@ -98,7 +101,8 @@ private:
     std::vector<Halide::Argument> arguments_;
 };
 
-/// Promises that a buffer starts at the origin and has no gaps.
-void declare_dense(Halide::OutputImageParam buffer);
+/// Promises that a buffer starts at the origin and has no gaps, and that its rows are whole aligned
+/// vectors of `lanes`.
+void declare_dense(Halide::OutputImageParam buffer, int lanes = 1);
 
 }  // namespace halconv

@@ -13,11 +13,11 @@
 namespace halconv {
 
 /// Each group has one input channel, and the stride and the dilation are 1. Unlike Conv2d, it draws
-/// every kind of border itself. All stages before `output` have the type of the sums.
+/// every kind of border itself. On a CPU, all stages before `output` have the type of the sums.
 struct Separable : Operands, Axes {
     using ScheduleAxes = Axes;
 
-    explicit Separable(const Accepts& accepts);
+    Separable(const Accepts& accepts, Border border);
 
     Halide::RDom row_tap, column_tap;  ///< The terms of `across`, and of `down`.
 

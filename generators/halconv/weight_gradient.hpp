@@ -19,7 +19,8 @@ namespace halconv {
 /// stacked on top of each other, a segment is a box of `segment_columns` by `segment_rows` terms.
 /// `output` holds every segment's partial sums, and halconv/add_segments.hpp adds those up.
 ///
-/// The flat index space has all of a filter's weights along x, and a segment's terms along k. The
+/// The flat index space has all of a filter's weights along x, and a segment's terms along k. So
+/// has the im2col space, where a segment is `segment_rows` steps through all images' pixels. The
 /// tensor `weight` holds the output gradient, as (pixel, output channel, group and image). If it is
 /// channels-last, it has the axes of the input. The partial sums are never 16-bit floats.
 struct WeightGradient : Conv2d {
@@ -32,9 +33,9 @@ struct WeightGradient : Conv2d {
     /// a segment. It starts under the segment's first column. Only the windowed space has it.
     Halide::Func line{"line"};
 
-    // In the banded and the bundled space, which are for tensor cores, the images are cut into
+    // In the banded and the bundled space, the images are cut into
     // boxes of `term_multiple` by `step_rows` terms. A segment is a series of boxes, which r.z
-    // counts. These two are in the tensors' own type.
+    // counts. These two are in the tensors' own type, and `patch` and `filter` are the same, widened.
     Halide::Func window{"window"};  ///< (x, y, c, g, k, n): the input under box k of a segment.
     Halide::Func gradients{"gradients"};  ///< (x, y, o, g, k, n): that box of the output gradient.
 
@@ -50,6 +51,7 @@ private:
     void define_windowed(Border border, int term_multiple);
     void define_flat(Border border, int term_multiple);
     void define_boxed(bool banded, int columns, int rows);
+    void define_im2col(int term_multiple);
 };
 
 }  // namespace halconv

@@ -29,7 +29,9 @@ typedef enum halconv_index_space {
     HALCONV_SPACE_FLAT_BATCH = 2,
     HALCONV_SPACE_FOLDED = 3,
     HALCONV_SPACE_BANDED = 4,
-    HALCONV_SPACE_BUNDLED = 5
+    HALCONV_SPACE_BUNDLED = 5,
+    HALCONV_SPACE_IM2COL = 6,
+    HALCONV_SPACE_CLIPPED = 7
 } halconv_index_space;
 
 /* How a kernel factors the sum. The runtime keeps a cost model and rules for each. */
@@ -102,7 +104,8 @@ typedef struct halconv_range {
     /* Whether its images are channels-last. If so, their other strides and all of the weight's */ \
     /* are free, but for being whole vectors of `channel_lanes`. If not, all are dense NCHW. */    \
     TRAIT(int32_t, channels_last) TRAIT(int32_t, channel_lanes)                                    \
-    TRAIT(int32_t, most_group_outputs) /* 0 for any number. */
+    TRAIT(int32_t, most_group_outputs) /* 0 for any number. */ \
+    TRAIT(int32_t, dense_weight) /* Whether the weight must be dense, channels-last and aligned. */
 
 /* How it cuts the work up. */
 #define HALCONV_STRUCTURE(TRAIT)                                                                   \

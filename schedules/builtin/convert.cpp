@@ -29,7 +29,7 @@ class ConvertSchedule : public Recipe {
     }
 
     Program program(const Traits& /*traits*/) const override {
-        Convert convert(from, to);
+        Convert convert(from, to, /*fills=*/gpu);
         convert.output.never_partition_all();
         if (gpu) {
             gpu_border(convert);
@@ -49,6 +49,11 @@ class ConvertSchedule : public Recipe {
                                     const Extent& loads) {
         bound_to(route.compute_at(output, thread), {loads});
         route.store_in(MemoryType::Register).unroll(loads.axis);
+    }
+
+    /// Widening and rounding take longer than the copy itself.
+    void skip_conversions(const Convert& convert, Stage route) const {
+        if (from == to && !to.is_float()) route.specialize(convert.only_copies());
     }
 
     // Finding a pixel takes divisions, so four rows share their column's answer.
@@ -85,6 +90,7 @@ class ConvertSchedule : public Recipe {
             .fuse(y, n, task)
             .gpu_blocks(square, c, task)
             .gpu_threads(lane, warp);
+        skip_conversions(convert, convert.output.specialize(convert.transposes()));
         bound_to(convert.turned.compute_at(convert.output, square), {{x, 32}, {c, 32}});
         convert.turned.bound_storage(x, 33)
             .split(x, inner_x, warp, 4)
@@ -102,6 +108,7 @@ class ConvertSchedule : public Recipe {
             .unroll(inner_c)
             .gpu_blocks(pixel, c, n)
             .gpu_threads(thread);
+        skip_conversions(convert, convert.output);
         load_into_registers(convert.straight, convert.output, thread, {c, 8});
     }
 

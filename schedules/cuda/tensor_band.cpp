@@ -27,7 +27,8 @@ using enum ThreadLayout::Use;
 class TensorBand : public CudaSchedule {
     const FilterRange filter = filter_parameters({1, 9});
     const int lanes = parameter("lanes", 8, {4, 8});  // Channels in a load or a store.
-    const int channels = parameter("channels", 8, {8, 16});
+    const int channels = parameter("channels", 8, {4, 8, 16});
+    const bool overlaps = parameter("overlaps", false, {false, true});
     // A warp's tile is eight times as wide and as tall as these say.
     const int bands_per_warp = parameter("bands_per_warp", 4, {2, 4, 8});
     const int rows_per_thread = parameter("rows_per_thread", 4, {1, 2, 3, 4, 7});
@@ -58,11 +59,12 @@ class TensorBand : public CudaSchedule {
                 .pitch = pitch_of_plane(columns, rows_per_thread),
                 .lanes = lanes,
                 .fetch_along = 3,
+                .prefetch = overlaps,
                 .lanes_along = 3,
                 .element_size = 2};
     }
     const SharedTile filter_tile{.axes = {{kx, band_width + 8}, {ky, band_height}, {g, channels}},
-                                 .element_size = 2};
+                                 .prefetch = overlaps, .element_size = 2};
 
     void describe(Traits& traits) const override {
         require(bands_per_warp % 2 == 0 && channels % lanes == 0,

@@ -7,8 +7,11 @@
 namespace halconv::marker {
 
 /// For `store_in`, on a Func that a GPU block computes at each step of a serial loop: keep it in
-/// shared memory twice over, and fetch it a step ahead. See the pass `prefetch_tiles`.
+/// shared memory several times over, and fetch it ahead. See the pass `prefetch_tiles`.
 constexpr Halide::MemoryType prefetched = Halide::MemoryType::Stack;
+
+/// The length of a row, for the pass `swizzle_tiles`.
+constexpr int swizzled_row_bytes = 128;
 
 /// As the end of the name of a loop inside a GPU thread: compute the loop's addresses inside it,
 /// instead of holding each in a register. See the pass `confine_to_rounds`.

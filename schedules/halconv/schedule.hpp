@@ -101,7 +101,8 @@ struct Traits {
     // These ask something of the compiler, as `keep_order` does.
 
     /// If above 0, terms of zero bring the input channels to a multiple of it, so that a split
-    /// needs no guard. It is not for a flat sum of terms. A banded sum does that for its rows.
+    /// needs no guard. It is not for a flat sum of terms. A banded sum does that for its rows,
+    /// and an im2col sum for all of its terms.
     int channel_multiple = 0;
     /// Keeps in a register, for each prefetched value, the part of its address that is the same at
     /// every step.
@@ -110,6 +111,14 @@ struct Traits {
     /// and no barrier comes after them.
     bool unguards_stores = false;
     bool uses_warpgroups = false;  ///< Asks for wgmma, which only sm_90 has: see warpgroups.hpp.
+
+    // These are for prefetched tiles. `SharedTile::describe` sets the first two.
+    int depth = 2;          ///< How many steps of each tile are in shared memory at once.
+    bool swizzles = false;  ///< Whether their rows are shuffled against bank conflicts.
+    /// Lets a step's wgmma run on during the next step. That takes one of the `depth` places.
+    bool waits_late = false;
+    /// Copies from the L2 cache without keeping the data in L1. That pays if no other copy wants it.
+    bool bypasses_l1 = false;
 
     // The base classes, the catalog and the built-in helper kernels set the rest.
     halconv_role role = HALCONV_ROLE_CONVOLUTION;

@@ -9,6 +9,9 @@
 //   - With `tf32` they are rounded already. With `fast` they are whole, and after each such run of
 //     all columns comes one of their corrections.
 //   - A thread's columns come in neighbouring pairs, as WarpTiling deals them for warpgroups.
+//
+// That is for float32. Operands of 16 bits need no preparing, so the tensor cores fetch both. Each
+// must be a swizzled tile, as halconv/pipelined_product.hpp stages them.
 #pragma once
 
 #include "halconv/gpu_tiles.hpp"
@@ -19,8 +22,9 @@ class WarpgroupWeights : Axes {
 public:
     /// For a block's output `channels`, and a `step` of input channels. A windowed sum stages all
     /// of its `taps` at once, and a flat one has none to give. All four must be the schedule's
-    /// own, and a warp may have 256 channels at most.
-    WarpgroupWeights(Numerics numerics, int channels, int step, std::vector<Extent> taps = {});
+    /// own, and a warp may have 256 channels at most. `depth` is as in a SharedTile.
+    WarpgroupWeights(Numerics numerics, int channels, int step, std::vector<Extent> taps = {},
+                     int depth = 2);
 
     const SharedTile& tile() const { return tile_; }
 

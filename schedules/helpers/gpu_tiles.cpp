@@ -24,11 +24,12 @@ struct Walk {
     }
 
     /// `inner` loops stay innermost. `in_flight` passes are unrolled at a time.
-    void apply(Stage func, std::vector<VarOrRVar> inner, int in_flight) const {
+    void apply(Stage func, std::vector<VarOrRVar> inner, int in_flight,
+               TailStrategy tail = TailStrategy::GuardWithIf) const {
         const Var layer("layer"), pass("pass"), batch("batch"), thread("thread");
         std::vector<VarOrRVar> order = inner;
         for (const Extent& extent : axes) order.emplace_back(extent.axis);
-        func.reorder(order).split(axes[cut].axis, pass, thread, layers, TailStrategy::GuardWithIf);
+        func.reorder(order).split(axes[cut].axis, pass, thread, layers, tail);
         for (size_t i = cut; i-- > 0;) func.fuse(axes[i].axis, thread, thread);
         for (size_t i = cut + 1; i < axes.size(); ++i) func.fuse(pass, axes[i].axis, pass);
 
@@ -50,6 +51,10 @@ struct Walk {
 Walk walk_of(const SharedTile& tile, int threads) {
     std::vector<Extent> box = tile.axes;
     box.at(tile.lanes_along).size /= tile.lanes;
+    if (tile.fetch_next > 0) {
+        const auto next = box.begin() + static_cast<std::ptrdiff_t>(tile.fetch_next);
+        std::rotate(box.begin() + 1, next, next + 1);
+    }
     const auto fetched = box.begin() + static_cast<std::ptrdiff_t>(tile.fetch_along);
     std::rotate(box.begin(), fetched, fetched + 1);
     return {box, threads};
@@ -175,7 +180,16 @@ void BlockTiling::distribute(Stage stage, const Var& tile_x, const Var& tile_y,
 int SharedTile::bytes() const {
     int floats = std::max(pitch, axes.front().size);
     for (size_t i = 1; i < axes.size(); ++i) floats *= axes[i].size;
-    return floats * (element_size > 0 ? element_size : element_bytes()) * (prefetch ? 2 : 1);
+    return floats * (element_size > 0 ? element_size : element_bytes()) * (prefetch ? depth : 1);
+}
+
+void SharedTile::describe(Traits& traits) const {
+    traits.shared_bytes += bytes();
+    traits.fetches_per_step += passes(traits.threads);
+    if (!prefetch) return;
+    traits.prefetches = true;
+    traits.depth = depth;
+    traits.swizzles = swizzled;
 }
 
 int SharedTile::passes(int threads) const { return walk_of(*this, threads).passes; }
@@ -192,7 +206,12 @@ void SharedTile::fetch(Stage copy, int threads, int in_flight) const {
     const Var lane("lane");
     const Var& along = axes.at(lanes_along).axis;
     copy.split(along, along, lane, lanes, TailStrategy::RoundUp);
-    walk_of(*this, threads).apply(copy, {lane}, in_flight);
+    // A load behind a guard cannot start with the others. Where a tile is transposed on its way
+    // through the registers, the last pass rather fetches some elements again.
+    const bool repeats = element_size == 2 && (lanes == 1 || lanes_along > 0);
+    walk_of(*this, threads)
+        .apply(copy, {lane}, in_flight,
+               repeats ? TailStrategy::ShiftInwards : TailStrategy::GuardWithIf);
     if (lanes > 1) copy.vectorize(lane);
 }
 

@@ -40,7 +40,7 @@ Traits DirectSchedule::defaults() const {
 template <>
 Recipe::Program DirectSchedule::program(const Traits& traits) const {
     Conv2d conv(traits.accepts, traits.index_space, border_for(*this), traits.channel_multiple,
-                linked_epilogue());
+                linked_epilogue(), traits.step.columns);
     if (runs_on_gpu()) never_partition(conv);
     return scheduled(*this, conv);
 }
@@ -55,6 +55,7 @@ Recipe::Program WeightSchedule::program(const Traits& traits) const {
     require(
         traits.index_space != IndexSpace::flat_batch && traits.index_space != IndexSpace::folded,
         "a weight gradient has no batch to fold: use IndexSpace::flat");
+    require(traits.index_space != IndexSpace::clipped, "the clipped space is for the forward sum");
     WeightGradient conv(traits.accepts, traits.index_space, border_for(*this), traits.step.columns,
                         traits.step.rows);
     if (runs_on_gpu()) never_partition(conv);
@@ -94,7 +95,7 @@ Traits SeparableSchedule::defaults() const {
 
 template <>
 Recipe::Program SeparableSchedule::program(const Traits& traits) const {
-    Separable filter(traits.accepts);
+    Separable filter(traits.accepts, border_for(*this));
     return scheduled(*this, filter);
 }
 

@@ -54,12 +54,11 @@ Func pack_weights(Conv2d& conv, int step) {
 void WarpTiling::describe(Traits& traits, const SharedTile& rows, const SharedTile& columns) const {
     traits.tile = block_tile();
     traits.threads = thread_count();
-    traits.shared_bytes = rows.bytes() + columns.bytes();
-    traits.prefetches = true;
+    traits.shared_bytes = traits.fetches_per_step = 0;
+    rows.describe(traits), columns.describe(traits);
     if (warpgroups_) traits.uses_warpgroups = true;
     traits.holds_offsets = traits.unguards_stores = true;
     traits.uses_tensor_cores = true;
-    traits.fetches_per_step = rows.passes(traits.threads) + columns.passes(traits.threads);
     const bool splits = traits.numerics == Numerics::fast;
     traits.window_registers = 24;
     if (splits) traits.window_registers += warpgroups_ ? per_warp_.channels / 2 : 40;

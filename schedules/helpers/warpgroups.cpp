@@ -35,10 +35,10 @@ std::vector<Element> around(std::vector<Element> before, const std::vector<Var>&
 }  // namespace
 
 WarpgroupWeights::WarpgroupWeights(Numerics numerics, int channels, int step,
-                                   std::vector<Extent> taps)
+                                   std::vector<Extent> taps, int depth)
     : splits_(numerics == Numerics::fast),
       tile_{
-          .axes = {{c, 4}, {o, channels}, {part_, splits_ ? 2 : 1}}, .lanes = 4, .prefetch = true} {
+          .axes = {{c, 4}, {o, channels}, {part_, splits_ ? 2 : 1}}, .lanes = 4, .prefetch = true, .depth = depth} {
     taps.push_back({quad_, step / 4});
     for (const Extent& extent : taps) tile_.axes.push_back(extent);
 }
@@ -69,7 +69,8 @@ void WarpgroupWeights::stage(Conv2d& conv, const LoopLevel& level, int threads) 
     // A block may overhang the last output channel.
     staged(around<Var>({c, o, part_}, taps, {quad_, g})) = pack(
         conv, taps)(around<Expr>({c, min(o, conv.group_outputs - 1), part_}, taps, {quad_, g}));
-    unpacked(all) = staged(around<Expr>({c % 4, o, 0}, taps, {c / 4, g}));
+    const Var& channel = all.at(taps.size());  // In the im2col space, that is all of a term.
+    unpacked(all) = staged(around<Expr>({channel % 4, o, 0}, taps, {channel / 4, g}));
     read_through(conv.sum, conv.filter, unpacked);
     tile_.stage(staged, level, threads, 64);
 }

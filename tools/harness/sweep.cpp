@@ -195,6 +195,10 @@ bool has_long_sums(const halconv_traits& traits) {
 
 Shape with_whole_vectors(halconv_problem p, const halconv_traits& traits) {
     if (traits.channels_last == 0) return Shape(p);
+    if (traits.index_space == HALCONV_SPACE_IM2COL && p.groups > 1) {
+        p.in_channels = runtime::filled_up(traits, p.in_channels / p.groups) * p.groups;
+        p.out_channels = runtime::filled_up(traits, p.out_channels / p.groups) * p.groups;
+    }
     const int64_t most = traits.most_group_outputs > 0 ? traits.most_group_outputs : INT32_MAX;
     const int64_t inputs = std::min(p.in_channels / p.groups, most), groups = p.groups;
     const int64_t whole =
@@ -230,7 +234,7 @@ Shape everything_at_once(const halconv_traits& traits) {
     sketch.bias = 1;
     if (traits.channels_last != 0) {
         sketch.batch = std::max(traits.tiles_per_block % 8, 1) + 1;
-        if (traits.operation == HALCONV_FORWARD)
+        if (traits.operation == HALCONV_FORWARD && traits.tiles_groups != 0)
             sketch.groups = std::exchange(sketch.outputs, sketch.inputs);
     }
     if (traits.operation == HALCONV_WEIGHT_GRADIENT) overhang_weight_tiles(sketch, traits);
@@ -287,6 +291,12 @@ std::vector<Shape> awkward_shapes(const halconv_traits& traits) {
     vary(&Sketch::bias, {1});
     vary(&Sketch::clamp, {1});
     vary(&Sketch::channels_last, {0, 1});
+    if (traits.index_space == HALCONV_SPACE_IM2COL) {  // Whole vectors, which need no copies.
+        Sketch in_place = base;
+        in_place.inputs = 3 * traits.channel_lanes, in_place.outputs = 5 * traits.channel_lanes;
+        in_place.batch = 3, in_place.width = 11, in_place.pad_top = in_place.pad_left = 1;
+        shapes.push_back(in_place.shape());
+    }
     const bool widens = traits.type == HALCONV_FLOAT32 && traits.numerics != HALCONV_TF32 &&
                         traits.channels_last == 0;
     if (widens || traits.type == HALCONV_FLOAT16)

@@ -18,13 +18,36 @@ bool has_whole_vectors(const Layout& images, int lanes) {
            });
 }
 
+bool is_im2col(const halconv_traits& traits) { return traits.index_space == HALCONV_SPACE_IM2COL; }
+
+/// The steps of a weight gradient's whole sum, and the blocks that take each of its segments.
+std::pair<int64_t, int64_t> steps_and_blocks(const halconv_traits& traits, const Shape& s) {
+    if (is_im2col(traits)) {
+        return {divide_up(s.terms(), traits.step_columns),
+                divide_up(filled_up(traits, s.group_inputs()) * s.taps(), traits.tile_width) *
+                    divide_up(s.group_outputs(), traits.tile_channels) * s.groups};
+    }
+    const bool banded = traits.index_space == HALCONV_SPACE_BANDED;
+    return {divide_up(s.output_width + (banded ? 7 : 0), traits.step_columns) *
+                divide_up(s.output_height, traits.step_rows) * s.batch,
+            divide_up(s.groups, traits.tile_channels / traits.most_group_outputs) *
+                divide_up(s.filter_width, traits.tile_width) *
+                divide_up(s.filter_height, traits.tile_height)};
+}
+
 }  // namespace
+
+int64_t filled_up(const halconv_traits& traits, int64_t channels) {
+    const int lanes = is_im2col(traits) ? traits.channel_lanes : 1;
+    return divide_up(channels, lanes) * lanes;
+}
 
 int64_t groups_per_bundle(const halconv_traits& traits, const Shape& shape) {
     const int64_t inputs = shape.group_inputs(), outputs = shape.group_outputs();
     const int lanes = std::max(traits.channel_lanes, 1);
     if (lanes > 1 && std::max(shape.in_channels, shape.out_channels) > most_pixel_stride) return 0;
-    if (traits.index_space != HALCONV_SPACE_BUNDLED) {
+    if (is_im2col(traits) && shape.groups == 1) return 1;
+    if (traits.index_space != HALCONV_SPACE_BUNDLED || traits.most_group_outputs == 1) {
         const auto is_whole = [&](int64_t most, int64_t channels) {
             return (most == 1 ? shape.groups : channels) % lanes == 0;
         };
@@ -47,12 +70,7 @@ Shape in_bundles(const halconv_traits& traits, Shape shape) {
 
 Segments segments_for(const halconv_traits& traits, const Shape& s, int processors) {
     if (traits.index_space < HALCONV_SPACE_BANDED || !s.is_weight_gradient()) return s.segments;
-    const bool banded = traits.index_space == HALCONV_SPACE_BANDED;
-    const int64_t boxes = divide_up(s.output_width + (banded ? 7 : 0), traits.step_columns) *
-                          divide_up(s.output_height, traits.step_rows) * s.batch;
-    const int64_t blocks = divide_up(s.groups, traits.tile_channels / traits.most_group_outputs) *
-                           divide_up(s.filter_width, traits.tile_width) *
-                           divide_up(s.filter_height, traits.tile_height);
+    const auto [steps, blocks] = steps_and_blocks(traits, s);
     // A tensor core rounds toward zero, so its error grows with the length of a chain.
     constexpr int64_t most_terms = 1 << 16,
                       most_segments = int64_t{HALCONV_SUBTOTAL_SIZE} * HALCONV_SUBTOTAL_SIZE;
@@ -60,30 +78,43 @@ Segments segments_for(const halconv_traits& traits, const Shape& s, int processo
         std::clamp<int64_t>(std::max(int64_t{processors} * traits.blocks_per_sm / blocks,
                                      divide_up(s.terms(), most_terms)),
                             1, most_segments);
-    const int64_t each = divide_up(boxes, wanted);
-    return {each * traits.step_rows, traits.step_columns, divide_up(boxes, each)};
+    // A pipeline takes a few steps to fill.
+    const int64_t each =
+        std::max(divide_up(steps, wanted), std::min<int64_t>(steps, is_im2col(traits) ? 4 : 1));
+    return {each * traits.step_rows, traits.step_columns, divide_up(steps, each)};
 }
 
 Job as_taken_by(const halconv_traits& traits, const Job& job, const Shape& shape) {
     if (traits.channels_last == 0) return job.dense(shape);
     Job taken = job.dense(shape.is_weight_gradient() ? in_bundles(traits, shape) : shape);
+    const auto channels_last = [&](Which which) {
+        Extents extents = taken[which].extents();
+        extents[1] = filled_up(traits, extents[1]);
+        return Layout::channels_last(extents);
+    };
     const auto take_images = [&](Which which) {
-        const Extents extents = taken[which].extents();
+        const Layout& own = job[which].layout;
         const bool gets_border = which == Which::input && job.shape.repeats_pixels();
-        const bool will_do =
-            !gets_border && has_whole_vectors(job[which].layout, traits.channel_lanes);
-        taken[which] = will_do ? job[which] : job[which].with(Layout::channels_last(extents));
+        const bool will_do = !gets_border && has_whole_vectors(own, traits.channel_lanes) &&
+                             filled_up(traits, own.extents[1]) == own.extents[1];
+        taken[which] = will_do ? job[which] : job[which].with(channels_last(which));
     };
     take_images(Which::input);
     if (shape.is_weight_gradient()) {
         take_images(Which::weight);
-        // The sums stay float32, and have their output channels innermost.
+        // The sums stay float32. All but an im2col kernel's have their output channels innermost.
         const auto [outputs, inputs, rows, columns] = taken.output.extents();
-        taken.output.layout = {taken.output.extents(),
-                               {1, rows * columns * outputs, columns * outputs, outputs}};
+        taken.output.layout =
+            is_im2col(traits) ? channels_last(Which::output)
+                              : Layout(taken.output.extents(),
+                                       {1, rows * columns * outputs, columns * outputs, outputs});
     } else {
         take_images(Which::output);
         taken.weight = job.weight, taken.bias = job.bias.dense();
+        if (traits.dense_weight != 0) {
+            taken.weight.layout = channels_last(Which::weight);
+            taken.own_group_stride.reset();
+        }
     }
     return taken;
 }

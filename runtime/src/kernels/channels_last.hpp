@@ -13,13 +13,17 @@ int64_t groups_per_bundle(const halconv_traits& traits, const Shape& shape);
 /// The same problem with each bundle as one group.
 Shape in_bundles(const halconv_traits& traits, Shape shape);
 
-/// How the kernel cuts up a weight gradient's sums. A banded or a bundled one is not `ordered`, so
-/// it takes only as many segments as fill the device once.
+/// A number of channels, as the kernel is given it. For an im2col kernel, a plan adds channels of
+/// zeros to make whole vectors.
+int64_t filled_up(const halconv_traits& traits, int64_t channels);
+
+/// How the kernel cuts up a weight gradient's sums. One with boxes or an im2col space is not
+/// `ordered`, so it takes only as many segments as fill the device once.
 Segments segments_for(const halconv_traits& traits, const Shape& shape, int processors);
 
 /// The tensors of `shape` as any kernel takes them. Each is the job's own if that will do, and
 /// otherwise describes the copy that is needed. A bundled weight gradient gets the problem
-/// `in_bundles`.
+/// `in_bundles`. A copy may have more channels than the problem, by `filled_up`.
 Job as_taken_by(const halconv_traits& traits, const Job& job, const Shape& shape);
 
 }  // namespace halconv::runtime

@@ -41,6 +41,11 @@ PerTensor<Buffer> channels_last_buffers(const halconv_traits& traits, const Job&
                       Axes{stride(3), stride(2), 1, channels / bundles, stride(0)});
     };
     const Buffer bias(job.input.type, {s.out_channels / bundles, bundles});
+    if (s.is_weight_gradient() && traits.index_space == HALCONV_SPACE_IM2COL) {
+        const Buffer sums(job.output.type, {job.output.extents()[1] * s.taps(), 1,
+                                            s.group_outputs(), s.groups, s.segments.count});
+        return {images(job.input), images(job.weight), bias, sums};
+    }
     if (s.is_weight_gradient()) {
         const Layout sums = Layout::channels_last(
             {s.segments.count, s.out_channels, s.filter_height * s.group_inputs(), s.filter_width});
@@ -49,7 +54,7 @@ PerTensor<Buffer> channels_last_buffers(const halconv_traits& traits, const Job&
     const auto [output, input, row, column] = job.weight.layout.strides;
     const Buffer weight(
         job.weight.type,
-        Axes{s.filter_width, s.filter_height, s.group_inputs(), s.group_outputs(), s.groups},
+        Axes{s.filter_width, s.filter_height, job.weight.extents()[1], s.group_outputs(), s.groups},
         Axes{column, row, input, output, job.group_stride()});
     return {images(job.input), weight, bias, images(job.output)};
 }

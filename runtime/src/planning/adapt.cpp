@@ -59,9 +59,10 @@ public:
         } else if (const bool in_place = job.output.is_like(taken.output);
                    clamps_later || !in_place) {
             const halconv_effect effect = clamps_later ? HALCONV_EFFECT_CLAMP : HALCONV_EFFECT_NONE;
+            const Tensor wanted = taken.output.with(taken.output.layout.part(job.output.extents()));
             copies.push_back(
                 {Which::output, in_place ? 0 : taken.output.bytes(),
-                 convert(device_, {taken.output, job.output, {}, effect, job.shape.bounds()})});
+                 convert(device_, {wanted, job.output, {}, effect, job.shape.bounds()})});
         }
         return buffered(std::move(copies), std::move(sums));
     }
@@ -100,6 +101,19 @@ private:
     std::optional<FixUpKernels> fix_up_;
 };
 
+std::optional<Copy> copy_of_weight(const halconv_traits& traits, const Job& job, const Tensor& taken,
+                                   const Device& device) {
+    constexpr int vector_bytes = 16;
+    const bool is_view = traits.dense_weight != 0 && job.own_group_stride;
+    if (is_view && job.shape.groups > 1)
+        return Copy{Which::weight, taken.bytes(), gather_groups(device, job)};
+    const bool will_do = !is_view && job.weight.is_like(taken);
+    if (will_do && (traits.dense_weight == 0 || job.shape.weight.alignment >= vector_bytes))
+        return std::nullopt;
+    return Copy{Which::weight, taken.bytes(), convert(device, {job.weight, taken}),
+                will_do ? vector_bytes : 0U};
+}
+
 /// A sum of no terms is its bias, or zero. No kernel is needed.
 StepPtr empty_sums(const Job& job, const Device& device) {
     if (element_count(job.output.extents()) == 0)
@@ -127,16 +141,17 @@ StepPtr adapt(const Kernel& kernel, const Job& job, const Planning& planning) {
     // All slices of a forward problem take their weights and biases from one dense copy of each.
     Job inner = job;
     std::vector<Copy> copies;
-    size_t held = planning.held;
-    for (const Which which : {Which::weight, Which::bias}) {
-        if (job.shape.is_weight_gradient()) break;
-        inner[which] = as_taken_by(kernel.traits, job, job.shape)[which];
-        if (job[which].is_like(inner[which]) || (which == Which::bias && job.shape.has_bias == 0))
-            continue;
-        const Tensor copy = job[which].dense().as(inner[which].type);
-        copies.push_back({which, copy.bytes(), convert(device, {job[which], copy})});
-        held += align_up(copy.bytes());
+    if (!job.shape.is_weight_gradient()) {
+        const Job taken = as_taken_by(kernel.traits, job, job.shape);
+        inner.weight = taken.weight, inner.bias = taken.bias;
+        inner.own_group_stride = taken.own_group_stride;
+        if (std::optional<Copy> copy = copy_of_weight(kernel.traits, job, taken.weight, device))
+            copies.push_back(std::move(*copy));
+        if (job.shape.has_bias != 0 && !job.bias.is_like(taken.bias))
+            copies.push_back({Which::bias, taken.bias.bytes(), convert(device, {job.bias, taken.bias})});
     }
+    size_t held = planning.held;
+    for (const Copy& copy : copies) held += align_up(copy.bytes);
     StepPtr sums = slice_to_fit(inner, {device, planning.options, held}, kernel.traits,
                                 SlicePlanner(kernel, job.shape, planning));
     if (sums->slices() > 1 && kernel.epilogue().reads_coordinates != 0)

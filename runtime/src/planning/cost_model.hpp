@@ -41,7 +41,10 @@ inline double factor_of(float trait) { return trait > 0 ? trait : 1; }
 /// is how many cycles slower tensor cores add to a real multiply-add.
 inline double slow_tensor_cycles(const halconv_traits& traits, const DeviceInfo& device) {
     if (traits.uses_tensor_cores == 0) return 0;
-    const int products = traits.numerics == HALCONV_TF32 ? 1 : 3;  // Or of high and low parts.
+    // In TF32's time. Under `fast`, a float32 takes three products, of high and low parts.
+    const double products = traits.type == HALCONV_FLOAT16     ? 0.5
+                            : traits.numerics == HALCONV_TF32 ? 1
+                                                              : 3;
     return products * (static_cast<double>(device.fma_lanes) / device.tensor_lanes() - 1.0 / 8);
 }
 

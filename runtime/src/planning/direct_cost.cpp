@@ -41,11 +41,14 @@ struct Work {
     Work(const halconv_traits& traits, const Shape& shape, int64_t depth, bool adds_parts)
         : tile(static_cast<double>(traits.tile_width) * traits.tile_height * traits.tile_channels),
           bytes(bytes_moved(traits, shape)) {
-        const bool flat = traits.index_space != HALCONV_SPACE_WINDOWED && traits.channels_last == 0;
+        const bool im2col = traits.index_space == HALCONV_SPACE_IM2COL;
+        const bool flat =
+            im2col || (traits.index_space != HALCONV_SPACE_WINDOWED && traits.channels_last == 0);
         const bool flat_terms = flat && traits.index_space != HALCONV_SPACE_FOLDED;
         const int64_t images = std::max(traits.tiles_per_block, 1);
-        const int64_t folded =
-            flat && traits.index_space != HALCONV_SPACE_FLAT ? shape.batch : images;
+        const bool folds = flat && traits.index_space != HALCONV_SPACE_FLAT &&
+                           traits.operation == HALCONV_FORWARD;
+        const int64_t folded = folds ? shape.batch : images;
         tile *= static_cast<double>(images);
         const int64_t pixels = shape.output_width * shape.output_height;
         const double grid = (flat ? tiles(pixels * folded, traits.tile_width)
@@ -58,14 +61,18 @@ struct Work {
         blocks = grid * splits;
         tile_use = outputs / (grid * tile);
         terms = static_cast<double>(depth);
-        rows = terms / static_cast<double>(shape.filter_width);
+        rows = im2col ? 1 : terms / static_cast<double>(shape.filter_width);
         // A band has the columns under eight pixels.
         const bool has_band =
             traits.index_space == HALCONV_SPACE_BANDED && traits.operation == HALCONV_FORWARD;
-        const int64_t columns = shape.filter_width + (has_band ? 7 : 0);
+        int64_t columns = shape.filter_width + (has_band ? 7 : 0), lines = shape.filter_height;
+        if (traits.index_space == HALCONV_SPACE_CLIPPED) {  // The pixels under a tile.
+            columns = std::min(shape.width, columns + traits.tile_width - 1);
+            lines = std::min(shape.height, lines + traits.tile_height - 1);
+        }
         steps = flat_terms ? tiles(depth, traits.step_columns)
                            : tiles(columns, traits.step_columns) *
-                                 tiles(shape.filter_height, traits.step_rows) *
+                                 tiles(lines, traits.step_rows) *
                                  tiles(shape.group_inputs(), traits.step_channels);
         // Terms of zero may fill the last step of channels.
         if (traits.channel_multiple > 0)
@@ -207,6 +214,7 @@ int direct_registers(const halconv_traits& traits) {
 Estimate estimate_direct(const halconv_traits& traits, const Shape& problem,
                          const DeviceInfo& device) {
     Shape shape = in_bundles(traits, problem);
+    shape.in_channels = filled_up(traits, shape.in_channels);
     shape.segments = segments_for(traits, shape, device.processors);
     if (!shape.is_weight_gradient())
         return estimate_work(traits, {traits, shape, shape.terms(), /*adds_parts=*/false}, device);

@@ -2,6 +2,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <utility>
 
 #include "error.hpp"
 #include "problem/problem_string.hpp"
@@ -34,11 +35,15 @@ Decision decide_any(const Job& job, const Planning& planning) {
 /// Adds a second tree, if the first needs more alignment than the caller has promised.
 StepPtr for_any_address(StepPtr tree, const Job& job, const Planning& planning) {
     const Shape& s = job.shape;
-    const bool gradient = s.is_weight_gradient();
-    const auto promised = static_cast<size_t>(
-        std::max<int64_t>(std::min(s.input.alignment, (gradient ? s.weight : s.output).alignment),
-                          size_of(s.element_type())));
-    if (tree->alignment() <= promised) return tree;
+    std::vector<Which> unsure;
+    for (const auto& [which, promised] : {std::pair(Which::input, s.input.alignment),
+                                          std::pair(Which::weight, s.weight.alignment),
+                                          std::pair(Which::output, s.output.alignment)}) {
+        if (std::cmp_greater(tree->alignment(which),
+                             std::max<int64_t>(promised, size_of(s.element_type()))))
+            unsure.push_back(which);
+    }
+    if (unsure.empty()) return tree;
     PlanOptions options = for_helper(planning.options, planning.device.info, tree->numerics());
     std::erase_if(options.kernels,
                   [](const Kernel& each) { return each.traits.channel_lanes > 1; });
@@ -49,7 +54,7 @@ StepPtr for_any_address(StepPtr tree, const Job& job, const Planning& planning) 
             .empty();
     });
     return std::make_unique<IfAligned>(
-        std::vector{Which::input, gradient ? Which::weight : Which::output}, std::move(tree),
+        std::move(unsure), std::move(tree),
         decide_any(job, {planning.device, has_one ? in_place : options}).tree);
 }
 
@@ -73,16 +78,17 @@ Plan::Plan(const halconv_problem& problem, std::shared_ptr<const Device> device,
     Decision decision = decide_any(job_, planning);
     if (options.has_epilogue()) {
         // No built-in kernel can stand in for this one, so its alignment is asked of the caller.
-        for (halconv_layout* images : {&job_.shape.input, &job_.shape.output})
+        for (const auto& [which, images] : {std::pair(Which::input, &job_.shape.input),
+                                            std::pair(Which::output, &job_.shape.output)})
             images->alignment =
-                std::max(images->alignment, static_cast<int32_t>(decision.tree->alignment()));
+                std::max(images->alignment, static_cast<int32_t>(decision.tree->alignment(which)));
     }
     decision.tree = for_any_address(std::move(decision.tree), job_, planning);
     const Device::Scope scope(*device_);
     LoadedKernels loaded;
     decision.tree->load(loaded);
     const bool reads_weight =
-        decision.tree->alignment() > 0 || s.separable != 0 ||
+        decision.verdicts.front().kernel.traits.channels_last != 0 || s.separable != 0 ||
         (s.operation == HALCONV_FORWARD && job_.weight.is_like(job_.dense(s).weight));
     if (reads_weight && s.has_arithmetic() && !s.is_weight_gradient()) {
         StepPtr copier = convert(*device_, {job_.weight, job_.weight});

@@ -45,7 +45,7 @@ struct Tensor {
     Tensor dense(const Extents& sizes) const { return with(Layout(sizes)); }
     /// Whether the two differ in nothing that a copy would change.
     bool is_like(const Tensor& other) const {
-        return type == other.type &&
+        return type == other.type && extents()[1] == other.extents()[1] &&
                (other.layout.is_dense() ? layout.is_dense()
                                         : layout.strides == other.layout.strides);
     }

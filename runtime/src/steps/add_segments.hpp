@@ -41,6 +41,10 @@ public:
         calls_.front()({inner.tensors.output, frame.tensors.output}, frame.stream);
     }
 
+    size_t alignment(Which which) const override {
+        return which == Which::output ? 0 : Step::alignment(which);
+    }
+
 private:
     std::string text() const override { return runtime::text("AddSegments: ", segments_); }
 

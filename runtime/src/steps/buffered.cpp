@@ -1,5 +1,6 @@
 #include "steps/buffered.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace halconv::runtime {
@@ -12,8 +13,9 @@ public:
         for (Copy& copy : copies) {
             if (copy.tensor == Which::output) continue;
             Arena& arena = copy.tensor == Which::weight ? weights_ : others_;
-            operands_.emplace_back(copy.tensor, arena.take(copy.bytes));
-            adopt(std::move(copy.step));
+            operands_.push_back({copy.tensor, arena.take(copy.bytes), copy.unless_aligned_to});
+            const double price = adopt(std::move(copy.step)).milliseconds();
+            if (copy.unless_aligned_to > 0) milliseconds_ -= price;
         }
         adopt(std::move(child));
         for (Copy& copy : copies) {
@@ -30,7 +32,8 @@ public:
         const size_t main = operands_.size();
         Frame inner = frame_for(main, frame);
         for (size_t i = 0; i < main; ++i) {
-            const auto [which, offset] = operands_[i];
+            const auto [which, offset, unless_aligned_to] = operands_[i];
+            if (unless_aligned_to > 0 && inner[which] % unless_aligned_to == 0) continue;
             const bool is_weight = which == Which::weight;
             const Address room = is_weight ? weights_at(frame, offset) : others_at(frame, offset);
             const Address source = std::exchange(inner[which], room);
@@ -42,10 +45,26 @@ public:
             copy(main + 1, inner.tensors.output, frame.tensors.output);
     }
 
-private:
-    std::string text() const override { return "Buffered"; }
+    size_t alignment(Which which) const override {
+        const bool is_copied = which == Which::output
+                                   ? output_.has_value()
+                                   : std::ranges::count(operands_, which, &Operand::which) > 0;
+        return is_copied ? 0 : Step::alignment(which);
+    }
 
-    std::vector<std::pair<Which, size_t>> operands_;  ///< With the offsets of their copies.
+private:
+    struct Operand {
+        Which which;
+        size_t offset, unless_aligned_to;
+    };
+
+    std::string text() const override {
+        const bool may_skip = std::ranges::count(operands_, 0U, &Operand::unless_aligned_to) <
+                              std::ssize(operands_);
+        return may_skip ? "Buffered, leaving an aligned weight where it is" : "Buffered";
+    }
+
+    std::vector<Operand> operands_;
     std::optional<size_t> output_;
 };
 

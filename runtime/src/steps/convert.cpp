@@ -48,7 +48,7 @@ public:
             const Layout& target, std::string line)
         : offset_(source.offset), line_(std::move(line)) {
         const bool has_digits =
-            source.extents[0] != target.extents[3] || source.extents[4] != target.extents[1];
+            source.extents[1] * source.extents[2] * source.extents[5] * source.extents[6] > 1;
         calls_.push_back({device,
                           kernel_for(what, device.info),
                           {{"source", Buffer(what.source.type, source.extents, source.strides)},
@@ -100,7 +100,15 @@ StepPtr convert_at_once(const Device& device, const Conversion& what) {
     }
     // The kernel runs along its last axis. Scattered reads cost less than scattered writes, so for
     // a channels-last target that axis is the channels.
-    if (!what.border && to.strides[1] == 1 && to.extents[1] >= 8) exchange_axes(1, 3);
+    if (!what.border && to.strides[1] == 1 && to.extents[1] >= (device.info.gpu ? 4 : 8)) {
+        exchange_axes(1, 3);
+        if (device.info.gpu && from.strides[0] == 1 && from.extents[0] > 1) {
+            exchange_axes(0, 1);  // A transposed weight.
+        } else if (device.info.gpu && (from.strides[1] != 1 || from.extents[3] < 16)) {
+            // Threads lie along the last two axes, and each takes several elements along axis 1.
+            exchange_axes(1, 2), exchange_axes(0, 1);
+        }
+    }
     // The kernel transposes in tiles if the source runs along its channels. So where one tensor
     // runs along the rows and the other down the columns, those two axes take these roles.
     if (!device.info.gpu && !what.border && std::min(to.extents[2], to.extents[3]) >= 16) {
@@ -156,6 +164,17 @@ StepPtr flip_taps(const Device& device, const Tensor& weight, const Phases& phas
         weight.dense({s.groups, s.group_outputs(), 1, s.terms()}).as(s.working_type());
     return std::make_unique<Convert>(device, Conversion{flipped.as(weight.type), flipped}, source,
                                      flipped.layout, "Convert the weight, flipping it");
+}
+
+StepPtr gather_groups(const Device& device, const Job& job) {
+    const Shape& s = job.shape;
+    const auto [output, input, row, column] = job.weight.layout.strides;
+    const Digits source{
+        {s.group_inputs(), s.filter_width, s.filter_height, 1, s.group_outputs(), s.groups, 1, 1},
+        {input, column, row, 0, output, job.group_stride(), 0, 0}};
+    const Tensor gathered = job.weight.dense({1, s.out_channels, 1, s.terms()});
+    return std::make_unique<Convert>(device, Conversion{gathered, gathered}, source,
+                                     gathered.layout, "Convert the weight, transposing each group");
 }
 
 // An output channel has three digits: its place in its group, that group's in its bundle, and the

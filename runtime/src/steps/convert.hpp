@@ -3,13 +3,16 @@
 #pragma once
 
 #include "halconv_kernel.h"
+#include "problem/job.hpp"
 #include "problem/phases.hpp"
 #include "steps/step.hpp"
 
 namespace halconv::runtime {
 
 struct Conversion {
-    Tensor source, target;  ///< They have the same extents, unless there is a border.
+    /// They have the same extents, unless there is a border. On a GPU the target may also have more
+    /// channels, which get zeros.
+    Tensor source, target;
     Border border;
     halconv_effect effect = HALCONV_EFFECT_NONE;
     Bounds bounds;
@@ -21,6 +24,9 @@ StepPtr convert(const Device& device, const Conversion& conversion);
 /// Makes the dense weight of one of an input gradient's convolutions from the caller's `weight`.
 StepPtr flip_taps(const Device& device, const Tensor& weight, const Phases& phases,
                   const PhasePart& part);
+
+/// Makes a dense channels-last weight from one that has `Job::own_group_stride`.
+StepPtr gather_groups(const Device& device, const Job& job);
 
 /// From the gradient of a weight whose groups were put together in bundles, takes the blocks on
 /// each bundle's diagonal. Those are the gradient of the `weight` itself.

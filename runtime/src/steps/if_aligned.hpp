@@ -11,7 +11,8 @@ class IfAligned : public Step {
 public:
     /// `images` are the tensors whose addresses matter.
     IfAligned(std::vector<Which> images, StepPtr aligned, StepPtr otherwise)
-        : images_(std::move(images)), bytes_(aligned->alignment()) {
+        : images_(std::move(images)) {
+        for (const Which which : images_) bytes_ = std::max(bytes_, aligned->alignment(which));
         const double usual = adopt(std::move(aligned)).milliseconds();
         adopt(std::move(otherwise));
         milliseconds_ = usual;
@@ -31,7 +32,7 @@ private:
     std::string text() const override { return runtime::text("IfAligned to ", bytes_, " bytes"); }
 
     std::vector<Which> images_;
-    size_t bytes_;
+    size_t bytes_ = 1;
 };
 
 }  // namespace halconv::runtime

@@ -15,8 +15,9 @@ public:
     }
 
     void run(const Frame& frame) const override {
-        if (!frame.does_others) return;  // The children read the weight as it is.
         for (size_t i = 0; i < children_.size(); ++i) {
+            // Most children read the weight as it is, and so have nothing to prepare.
+            if (!frame.does_others && children_[i].step->scratch().prepared == 0) continue;
             Frame phase = frame_for(i, frame);
             for (const Which which : all_tensors) phase.tensors[which] += offsets_[i][which];
             children_[i].step->run(phase);

@@ -19,14 +19,19 @@ halconv_numerics Step::numerics() const {
     return static_cast<halconv_numerics>(loosest);
 }
 
-size_t Step::alignment() const {
+size_t Step::alignment(Which which) const {
     size_t most = 0;
     for (const Call& call : calls_) {
         const halconv_traits& traits = call.kernel().traits;
+        const bool in_vectors =
+            traits.operation == HALCONV_WEIGHT_GRADIENT
+                ? which != Which::output || traits.index_space == HALCONV_SPACE_IM2COL
+                : which != Which::weight;
+        if (!in_vectors) continue;
         most = std::max<size_t>(
             most, traits.channel_lanes * size_of(static_cast<ElementType>(traits.type)));
     }
-    for (const Child& child : children_) most = std::max(most, child.step->alignment());
+    for (const Child& child : children_) most = std::max(most, child.step->alignment(which));
     return most;
 }
 

@@ -61,9 +61,9 @@ public:
     double milliseconds() const { return milliseconds_; }
     /// The loosest of its kernels' numerics.
     halconv_numerics numerics() const;
-    /// The bytes that its channels-last kernels need addresses to be a multiple of; 0 if it has
-    /// none.
-    size_t alignment() const;
+    /// The bytes that its kernels need the address of one of the frame's tensors to be a multiple
+    /// of, because they move it in vectors. It is 0 if they do not.
+    virtual size_t alignment(Which which) const;
 
     /// Into how many slices it cuts the job.
     virtual int64_t slices() const;

@@ -1,0 +1,145 @@
+#include "shared_products.hpp"
+
+#include <functional>
+#include <stdexcept>
+
+namespace halconv::compiler {
+
+using namespace Halide;
+using namespace Halide::Internal;
+
+namespace {
+
+constexpr int group_threads = 128, group_rows = 64, group_terms = 16;
+constexpr int half_bytes = 2, line = marker::swizzled_row_bytes / half_bytes;
+
+[[noreturn]] void refuse_layout() {
+    throw std::runtime_error(
+        "use_tensor_cores expects a warpgroup's 16-bit operands in swizzled tiles, and its sums "
+        "dealt out by in_fragments: see halconv/pipelined_product.hpp");
+}
+
+/// Where one operand lies in shared memory, as an instruction's descriptor has to say it. Shared
+/// memory is a series of lines of 64 elements, and each eight lines belong together. The operand
+/// has `count` members, which are its rows or its columns, and lies in one of two ways:
+///
+///     a line has 64 terms of one member        the next eight members are `stride` further on
+///     a line has 64 members at one term        the next eight terms are `stride` further on,
+///     ("transposed")                           and the next 64 members `leading`
+class SharedOperand {
+public:
+    /// Gives the index of a member at a term, in the warpgroup that starts with `first_thread`.
+    using Place = std::function<Expr(const Expr& first_thread, int member, int term)>;
+
+    /// An instruction takes `span` members.
+    SharedOperand(const WarpTile& tile, Place place, int count, int span)
+        : tile_(tile),
+          place_(std::move(place)),
+          start_(place_(tile.thread() / group_threads * group_threads, 0, 0)),
+          transposed_(offset(0, 1) != 1) {
+        if (transposed_ || count > 8) stride_ = transposed_ ? offset(0, 8) : offset(8, 0);
+        if (transposed_ && span > line) leading_ = offset(line, 0);
+        bool fits = stride_ > 0 && stride_ % (8 * line) == 0 && leading_ % (8 * line) == 0;
+        for (int first = 0; first < tile.threads(); first += group_threads) {
+            fits = fits && tile.as_constant(place_(first, 0, 0) % (8 * line)) == 0;
+            for (int member = 0; member < count; ++member) {
+                const int own = member % span;
+                fits = fits && offset(member, 0, first) == offset(member - own, 0) + expected(own, 0);
+            }
+        }
+        for (int term = 0; term < tile.terms; ++term) {
+            const int own = term % group_terms, start = offset(0, term - own);
+            fits = fits && offset(0, term) == start + expected(0, own) &&
+                   start % (8 * line) + (transposed_ ? line : group_terms) <= line;
+        }
+        if (!fits) refuse_layout();
+    }
+
+    /// In the order of names::SharedOperandField.
+    std::vector<Expr> fields() const {
+        return {start_ * half_bytes, transposed_ ? 1 : 0, leading_ * half_bytes,
+                stride_ * half_bytes};
+    }
+
+    int offset(int member, int term, int first_thread = 0) const {
+        const auto known =
+            tile_.as_constant(place_(first_thread, member, term) - place_(first_thread, 0, 0));
+        if (!known) refuse_layout();
+        return static_cast<int>(*known);
+    }
+
+private:
+    int expected(int member, int term) const {
+        if (!transposed_) return member / 8 * stride_ + member % 8 * line + term;
+        return member / line * leading_ + member % line + term / 8 * stride_ + term % 8 * line;
+    }
+
+    const WarpTile& tile_;
+    Place place_;
+    Expr start_;
+    bool transposed_;
+    int stride_ = 8 * line, leading_ = 0;
+};
+
+}  // namespace
+
+// Each warp has 16 of an instruction's rows. Four lanes share the row of their number and the one
+// eight further on, and each lane of the four has two neighbouring columns in every eight.
+SharedProducts::SharedProducts(const WarpTile& tile) {
+    const int instructions = static_cast<int>(tile.rows.size()) / 2;
+    const int width = 4 * static_cast<int>(tile.columns.size());
+    tile.check_warpgroups();
+    if (tile.terms % group_terms != 0 || tile.has_mask) refuse_layout();
+    const SharedOperand rows(
+        tile,
+        [&](const Expr& first_thread, int row, int term) {
+            return tile.place(tile.rows[row / group_rows * 2 + row / 8 % 2],
+                              first_thread + (row % group_rows / 16 * 32 + row % 8 * 4), term);
+        },
+        instructions * group_rows, group_rows);
+    const SharedOperand columns(
+        tile,
+        [&](const Expr& first_thread, int column, int term) {
+            return tile.place(tile.columns[column / 8 * 2 + column % 2],
+                              first_thread + column % 8 / 2, term);
+        },
+        width, width);
+
+    std::vector<Expr> arguments{Variable::make(Int(32), names::is_bfloat_flag), width};
+    for (const SharedOperand* operand : {&rows, &columns})
+        std::ranges::copy(operand->fields(), std::back_inserter(arguments));
+    for (int term = 0; term < tile.terms; term += group_terms) {
+        for (int i = 0; i < instructions; ++i) {
+            arguments.insert(arguments.end(),
+                             {i * width / 2, rows.offset(i * group_rows, term) * half_bytes,
+                              columns.offset(0, term) * half_bytes});
+        }
+    }
+    start_ = call_statement(names::start_products, arguments);
+    for (size_t row = 0; row < tile.rows.size(); row += 2) {
+        for (size_t column = 0; column < tile.columns.size(); column += 2)
+            std::ranges::copy(tile.sums_at(row, column), std::back_inserter(sums_));
+    }
+}
+
+Stmt SharedProducts::around(const For& steps, bool waits_late) const {
+    std::vector<Stmt> lines;
+    const int count = static_cast<int>(sums_.size());
+    lines.reserve(2 * count + 2);
+    for (int i = 0; i < count; ++i)
+        lines.push_back(call_statement(names::set_tile_word, {i, sums_[i]}));
+    const Stmt wait = call_statement(names::wait_for_products, {waits_late ? 1 : 0});
+    lines.push_back(For::make(steps.name, steps.min, steps.extent, steps.for_type,
+                              steps.partition_policy, steps.device_api,
+                              Block::make(steps.body, wait)));
+    lines.push_back(call_statement(names::wait_for_products, {0}));
+    for (int i = 0; i < count; ++i) {
+        const auto* sum = sums_[i].as<Load>();
+        lines.push_back(Store::make(sum->name,
+                                    Call::make(Float(32), names::get_tile, {i}, Call::Extern),
+                                    sum->index, {}, const_true(), {}));
+    }
+    return Block::make(lines);
+}
+
+}  // namespace halconv::compiler

@@ -1,0 +1,33 @@
+// What the two schedules of the im2col space share: a matrix product on tensor cores, whose operands
+// pass through a pipeline of staged tiles.
+#pragma once
+
+#include "halconv/tensor_cores.hpp"
+#include "halconv/thread_layout.hpp"
+
+namespace halconv {
+
+/// One side of a block's tile of a matrix product.
+struct ProductSide {
+    Halide::Var axis;
+    int per_warp, warps;
+
+    Extent extent() const { return {axis, per_warp * warps}; }
+};
+
+/// Deals a block's tile out as the tensor cores hold their sums. Each four warps take 64 rows at a
+/// time, and a thread has pairs of neighbouring columns. `pair` says how it goes through a pair.
+ThreadLayout in_fragments(const ProductSide& rows, const ProductSide& columns,
+                          ThreadLayout::Use pair = ThreadLayout::Use::own);
+
+/// Stages `source` as `tile`, and has `sum` read it there. A swizzled tile's rows must be 128 bytes
+/// long, so a wider one is kept as several panels of that width.
+void stage_operand(const Halide::Func& sum, const Halide::Func& source, SharedTile tile,
+                   const Halide::LoopLevel& level, int threads);
+
+/// Has each thread leave its results in shared memory, from where other threads can store them in
+/// whole vectors along `columns`.
+void hand_over(Halide::Func result, const Halide::Func& output, const ProductSide& rows,
+               const ProductSide& columns);
+
+}  // namespace halconv

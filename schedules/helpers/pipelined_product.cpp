@@ -1,0 +1,57 @@
+#include "halconv/pipelined_product.hpp"
+
+namespace halconv {
+
+using namespace Halide;
+
+ThreadLayout in_fragments(const ProductSide& rows, const ProductSide& columns,
+                          ThreadLayout::Use pair) {
+    using enum ThreadLayout::Use;
+    const int together = std::min(rows.warps, 4);
+    return {{columns.axis, 2, pair},
+            {columns.axis, 4, thread},
+            {columns.axis, columns.per_warp / 8, own},
+            {rows.axis, 8, thread},
+            {rows.axis, 2, own},
+            {rows.axis, together, thread},
+            {rows.axis, rows.per_warp / 16, own},
+            {rows.axis, rows.warps / together, thread},
+            {columns.axis, columns.warps, thread}};
+}
+
+// Halide cannot split an axis of storage, so the panels get an axis of their own.
+void stage_operand(const Func& sum, const Func& source, SharedTile tile, const LoopLevel& level,
+                   int threads) {
+    constexpr int all_at_once = 64;  // Copies take no registers.
+    if (!tile.swizzled) return tile.stage(source, level, threads, all_at_once);
+
+    const auto [along, length] = tile.axes.front();
+    const int width = marker::swizzled_row_bytes / source.type().bytes();
+    const Var panel("panel");
+    std::vector<Var> own = source.args();
+    std::vector<Expr> in_source, in_panels;
+    for (const Var& axis : own) {
+        in_source.push_back(axis.same_as(along) ? panel * width + axis : axis);
+        in_panels.push_back(axis.same_as(along) ? axis % width : axis);
+    }
+    own.push_back(panel), in_panels.push_back(along / width);
+
+    Func panels(source.name() + "_panels"), whole(source.name() + "_whole");
+    panels(own) = source(in_source);
+    whole(source.args()) = panels(in_panels);
+    read_through(sum, source, whole);
+    tile.axes.front().size = width;
+    tile.axes.push_back({panel, length / width});
+    tile.stage(panels, level, threads, all_at_once);
+}
+
+// A warp writes 8 elements in each of 8 rows. Rows that are 8 longer keep those in different banks.
+void hand_over(Func result, const Func& output, const ProductSide& rows,
+               const ProductSide& columns) {
+    in_fragments(rows, columns, ThreadLayout::Use::vector)
+        .compute(result.store_in(MemoryType::GPUShared), output);
+    result.reorder_storage(columns.axis, rows.axis)
+        .bound_storage(columns.axis, columns.extent().size / 16 * 16 + 8);
+}
+
+}  // namespace halconv
