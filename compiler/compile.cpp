@@ -90,8 +90,8 @@ Watcher watcher_for(const Request& request, const Traits& traits) {
                              : Watcher();
     return [&, save](const std::string& pass, const Stmt& statement) {
         if (save) save(pass, statement);
-        if (pass == (traits.swizzles ? "swizzle_tiles" : "multiply_on_tensor_cores") && request.target == HALCONV_TARGET_CUDA &&
-            !request.inspected.empty())
+        if (pass == (traits.swizzles ? "swizzle_tiles" : "multiply_on_tensor_cores") &&
+            request.target == HALCONV_TARGET_CUDA && !request.inspected.empty())
             save_inspection(statement, traits, request);
     };
 }
@@ -117,12 +117,10 @@ std::string name_entries(std::string source, const std::vector<Entry>& entries,
         }
         const std::string name = descriptor.name + "_" + std::to_string(descriptor.entries.size());
         // Starting early saves a microsecond or so, which matters in a chain of short launches.
-        const bool chained = traits.method == HALCONV_METHOD_FFT ||
-                             traits.role != HALCONV_ROLE_CONVOLUTION ||
-                             traits.index_space == HALCONV_SPACE_FOLDED ||
-                             traits.index_space == HALCONV_SPACE_IM2COL ||
-                             (traits.channels_last != 0 && traits.packs_operands > 0) ||
-                             entry.name.find(names::fix_up) != std::string::npos;
+        const bool chained =
+            traits.method == HALCONV_METHOD_FFT || traits.role != HALCONV_ROLE_CONVOLUTION ||
+            traits.index_space == HALCONV_SPACE_FOLDED || traits.channels_last != 0 ||
+            entry.name.find(names::fix_up) != std::string::npos;
         if (chained && descriptor.entries.size() < 31)
             traits.early_entries |= 1 << descriptor.entries.size();
         descriptor.entries.push_back(name);
@@ -144,6 +142,12 @@ std::string name_entries(std::string source, const std::vector<Entry>& entries,
     return source;
 }
 
+/// Whether a kernel's launches are often so short that the start of the next one counts.
+bool is_brief(const halconv_traits& traits) {
+    return traits.channels_last != 0 || traits.role == HALCONV_ROLE_ADD_SEGMENTS ||
+           (traits.role == HALCONV_ROLE_CONVERT && traits.converts_to == HALCONV_FLOAT16);
+}
+
 void add_cubins(const Request& request, bool keep_order, Descriptor& descriptor) {
     // The cost model is about the ordinary launch, which comes before the one that fixes up.
     std::vector<std::string> fix_ups;
@@ -157,7 +161,7 @@ void add_cubins(const Request& request, bool keep_order, Descriptor& descriptor)
         if (architecture >= 90 && !warpgroups) retarget_to_sm_90(code);
         for (size_t i = 0; architecture >= 90 && i < descriptor.entries.size(); ++i) {
             if (starts_early(descriptor.traits, i))
-                wait_for_last_launch(code, descriptor.entries[i]);
+                wait_for_last_launch(code, descriptor.entries[i], is_brief(descriptor.traits));
         }
         const fs::path ptx = fs::path(cubin).replace_extension("ptx");
         support::write_file(ptx, code);

@@ -61,7 +61,7 @@ Stmt apply_passes(const Stmt& body, const Target& target, const Traits& traits,
         return [&target, pass](const Stmt& statement) { return pass(statement, target); };
     };
     const Overlap overlap{traits.depth, traits.depth - (traits.waits_late ? 2 : 1),
-                          traits.swizzles && traits.uses_warpgroups};
+                          traits.overlaps_products};
     const auto prefetching = [&](const Stmt& statement) {
         return prefetch_tiles(statement, target, overlap);
     };

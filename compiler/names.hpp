@@ -72,7 +72,7 @@ constexpr const char* multiply_halves = "halconv_multiply_halves";
 constexpr const char* get_tile = "halconv_get_tile";
 /// A warpgroup's results take more of those registers, and this sets one by its number.
 constexpr const char* set_tile_word = "halconv_set_tile_word";
-/// A warpgroup's products, from the start of the first to the end of the last. Takes the number of
+/// Starts a warpgroup's products. Takes the number of
 /// columns and where they start in shared memory, and then the fields of each GroupProduct.
 constexpr const char* multiply_in_group = "halconv_multiply_in_warpgroup";
 
@@ -89,9 +89,11 @@ enum GroupProduct {
 
 /// Starts a warpgroup's products of two operands in shared memory. Takes whether they are bfloat16,
 /// the number of columns, and each SharedOperandField of the rows and then of the columns. Three
-/// constants follow for each instruction: its first word of the results, and both operands' offsets.
+/// constants follow for each instruction: its first word of the results, and both operands'
+/// offsets.
 constexpr const char* start_products = "halconv_start_products";
-/// Waits for all that `start_products` has started, but for the latest few calls. Takes their number.
+/// Waits for all the products that those two have started, but for the latest few calls. Takes
+/// their number.
 constexpr const char* wait_for_products = "halconv_wait_for_products";
 
 /// All but `is_transposed` are in bytes. passes/shared_products.cpp says what they mean.

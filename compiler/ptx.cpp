@@ -168,7 +168,7 @@ std::string multiply_in_group(const Registers& arguments, const Registers& /*res
         code << "}, descriptor, " << field(names::accumulates)
              << (bfloat ? ", 1, 1, 0;\n" : ", 1, 1;\n");
     }
-    return code.str() + "wgmma.commit_group.sync.aligned;\nwgmma.wait_group.sync.aligned 0; }";
+    return code.str() + "wgmma.commit_group.sync.aligned; }";
 }
 
 /// Here both operands have such a descriptor. Its top two bits say that rows of 128 bytes are
@@ -292,7 +292,7 @@ void set_launch_bounds(std::string& ptx, const std::string& entry, int threads, 
                          std::to_string(blocks_per_sm) + "\n");
 }
 
-void wait_for_last_launch(std::string& ptx, const std::string& entry) {
+void wait_for_last_launch(std::string& ptx, const std::string& entry, bool invites_next) {
     const size_t brace = ptx.find("\n{\n", find_once(ptx, ".entry " + entry + "("));
     if (brace == std::string::npos) surprise("the entry " + entry + " has no body");
     const size_t start = brace + 3, end = std::min(ptx.find(".entry ", start), ptx.size());
@@ -306,6 +306,7 @@ void wait_for_last_launch(std::string& ptx, const std::string& entry) {
         if (count(body, read) > 0)
             surprise("'" + read + "' in " + entry + " might read memory before the wait ends");
     }
+    if (invites_next) body.insert(0, "\tgriddepcontrol.launch_dependents;\n");
     ptx.replace(start, end - start, "\tgriddepcontrol.wait;\n" + body);
 }
 

@@ -86,15 +86,17 @@ Expr Conv2d::sum_over_padding(bool across) {
     const Var tap_axis = across ? kx : ky, axis = across ? x : y;
     const std::string name = across ? "column" : "row";
     const RDom taps(0, across ? filter_width : filter_height, name + "s");
-    // Taking a weight twice changes nothing. Unlike a guard, it lets a batch of loads start at once.
+    // Taking a weight twice changes nothing. Unlike a guard, it lets a batch of loads start at
+    // once.
     constexpr int batch = 16;
     const Expr length = across ? filter_height : filter_width, channel = min(g, groups - 1);
     const RDom batches(0, (length - 1) / batch + 1, name + "_batches");
     Expr of_batch = zero;
     for (int i = 0; i < batch; ++i) {
         const Expr other = min(batches * batch + i, length - 1);
-        of_batch = strict_float(of_batch + zero * widened(across ? weight(kx, other, 0, 0, channel)
-                                                              : weight(other, ky, 0, 0, channel)));
+        of_batch =
+            strict_float(of_batch + zero * widened(across ? weight(kx, other, 0, 0, channel)
+                                                          : weight(other, ky, 0, 0, channel)));
     }
     Func times_zero("zero_times_" + name), over_padding(name + "s_over_padding");
     times_zero(tap_axis, g) = Halide::sum(of_batch);

@@ -15,25 +15,25 @@ Separable::Separable(const Accepts& accepts, Border border)
     const auto is_outside = [](const Expr& index, const Expr& size) {
         return index < 0 || index >= size;
     };
-    // `likely` marks the usual case. On a CPU, Halide gives it a loop of its own, with no tests. A
-    // GPU takes a branch instead.
-    const auto unless = [&](const Expr& unusual, const Expr& then, const Expr& otherwise) {
-        if (border == Border::masked) return select(unusual, then, likely(otherwise));
-        return Internal::Call::make(then.type(), Internal::Call::if_then_else,
-                                    {unusual, then, otherwise}, Internal::Call::PureIntrinsic);
-    };
+    // `likely` marks the usual case. On a CPU, Halide gives it a loop of its own, with no tests.
     const auto pixel_at = [&](const Expr& position, const Expr& before, const Expr& size) {
         const Expr repeated = BorderAxis{mode, size, before}.pixel_at(position),
                    own = position - before;
-        return promise_below(unless(is_outside(own, size), repeated, own), size);
+        return select(is_outside(own, size), repeated, likely(own));
     };
+    // A GPU can copy a choice between a load and zero straight to shared memory.
     const auto unless_zeros = [&](const Expr& outside, const Expr& value) {
         if (border == Border::masked)
-            return select(outside, select(mode == HALCONV_PAD_ZEROS, nothing, value), likely(value));
-        return unless(!outside || mode != HALCONV_PAD_ZEROS, value, cast(value.type(), zero));
+            return select(outside, select(mode == HALCONV_PAD_ZEROS, nothing, value),
+                          likely(value));
+        return Internal::Call::make(value.type(), Internal::Call::if_then_else,
+                                    {!outside || mode != HALCONV_PAD_ZEROS, value, zero},
+                                    Internal::Call::PureIntrinsic);
     };
-    const Expr pixel =
-        input(pixel_at(x, pad_left, input.width()), pixel_at(y, pad_top, input.height()), 0, g, n);
+    column(x) = pixel_at(x, pad_left, input.width());
+    row(y) = pixel_at(y, pad_top, input.height());
+    const Expr pixel = input(promise_below(column(x), input.width()),
+                             promise_below(row(y), input.height()), 0, g, n);
     // A CPU widens each value once. A GPU would rather save the shared memory.
     const Type kept = border == Border::masked ? types.sum : types.element;
     padded(x, y, g, n) = unless_zeros(is_outside(x - pad_left, input.width()), cast(kept, pixel));

@@ -52,6 +52,7 @@ public:
 
     void add(const Access& access, Drawing& drawing) {
         if (race_.empty()) race_ = races_.add(access);
+        if (access.times == 0) return;
         std::string owner = access.shared ? races_.writer_under(access) : "";
         if (owner.empty()) owner = access.places.buffer;
         auto stream = std::ranges::find_if(streams_, [&](const Stream& each) {

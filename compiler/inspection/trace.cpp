@@ -1,6 +1,7 @@
 #include "trace.hpp"
 
 #include <algorithm>
+#include <deque>
 
 #include "../names.hpp"
 #include "evaluator.hpp"
@@ -21,13 +22,15 @@ struct Contents : IRVisitor {
 
     std::set<std::string> stored;
     std::map<std::string, int> thread_loops;  ///< With their extents.
-    bool synchronises = false, copies = false;
+    bool synchronises = false, copies = false, groups_copies = false;
 
     using IRVisitor::visit;
     void visit(const Store* store) override { stored.insert(store->name); }
     void visit(const Call* call) override {
         synchronises = synchronises || call->is_intrinsic(Call::gpu_thread_barrier);
         copies = copies || call->name == names::copy_async;
+        groups_copies = groups_copies || call->name == names::group_copies ||
+                        call->name == names::wait_for_products;
     }
     void visit(const Allocate* allocation) override {
         allocation->body.accept(this);
@@ -38,6 +41,33 @@ struct Contents : IRVisitor {
             thread_loops[loop->name] = static_cast<int>(as_const_int(loop->extent).value_or(1));
         loop->body.accept(this);
     }
+};
+
+/// Asynchronous accesses that have been started, and not yet waited for. Any of them may happen at
+/// any time until then, so each counts again after every barrier.
+class UnderWay {
+public:
+    void start(Access access) {
+        access.times = 0;
+        groups_.back().push_back(std::move(access));
+    }
+    void end_group() { groups_.emplace_back(); }
+    void wait_for_all_but(size_t latest) {
+        while (groups_.size() > latest + 1) groups_.pop_front();
+    }
+    void clear() { groups_ = {{}}; }
+
+    void report(int interval, const Tracer& tracer) {
+        for (std::vector<Access>& group : groups_) {
+            for (Access& access : group) {
+                access.interval = interval;
+                tracer.access(access);
+            }
+        }
+    }
+
+private:
+    std::deque<std::vector<Access>> groups_{{}};  ///< The last one is still open.
 };
 
 class BlockFollower final : Evaluator, IRVisitor {
@@ -129,6 +159,7 @@ private:
         }
         const ScopedValue<bool> inside(in_kernel_, true);
         ++interval_, iterations_left_ = most_iterations;
+        copies_.clear(), products_.clear();
         tracer_.launch(func_, threads_);
         run(body);
     }
@@ -150,13 +181,16 @@ private:
         const bool moves_data = !contents.synchronises &&
                                 (contents.copies || std::ranges::any_of(contents.stored, is_seen));
         const int64_t extent = std::ranges::max(evaluate(loop.extent).all);
-        if (extent <= 3 || (moves_data && extent <= iterations_left_)) {
+        // A deep pipeline takes several steps to fill, and as many again to go round its ring.
+        const int64_t lead = contents.groups_copies ? 16 : 1;
+        if (extent <= lead + 2 || (moves_data && extent <= iterations_left_)) {
             for (int64_t iteration = 0; iteration < extent; ++iteration) iterate(iteration, 1);
             return;
         }
-        iterate(0, 1);
-        iterate(1, extent - 2);
+        for (int64_t iteration = 0; iteration < lead; ++iteration) iterate(iteration, 1);
+        iterate(lead, extent - lead - 1);
         if (contents.synchronises) ++interval_;
+        copies_.clear(), products_.clear();
         iterate(extent - 1, 1);
     }
 
@@ -231,8 +265,38 @@ private:
     }
 
     void call(const Call& op, const std::vector<Numbers>& arguments) override {
-        if (op.is_intrinsic(Call::gpu_thread_barrier) || op.name == names::any_thread) ++interval_;
-        if (op.name != names::copy_async) return;
+        if (op.is_intrinsic(Call::gpu_thread_barrier) || op.name == names::any_thread) {
+            ++interval_;
+            copies_.report(interval_, tracer_), products_.report(interval_, tracer_);
+        } else if (op.name == names::copy_async) {
+            start_copy(arguments);
+        } else if (op.name == names::group_copies) {
+            copies_.end_group();
+        } else if (op.name == names::wait_for_groups) {
+            copies_.wait_for_all_but(arguments[0].at(0));
+        } else if (op.name == names::wait_for_copies) {
+            copies_.clear();
+        } else if (op.name == names::start_products) {
+            start_products({arguments[2], arguments[2 + names::shared_operand_size]});
+        } else if (op.name == names::multiply_in_group) {
+            start_products({arguments[1]});
+        } else if (op.name == names::wait_for_products) {
+            products_.wait_for_all_but(arguments[0].at(0));
+        }
+    }
+
+    /// The first bytes of each operand stand for all of it.
+    void start_products(const std::vector<Numbers>& starts) {
+        for (const Numbers& start : starts) {
+            const Places first{shared_, offsets(start, Numbers::same(1), 0, 1)};
+            const Access read{first, widest_access, true, false, func_, {}, 0, interval_};
+            tracer_.access(read);
+            products_.start(read);
+        }
+        products_.end_group();
+    }
+
+    void start_copy(const std::vector<Numbers>& arguments) {
         const int size = static_cast<int>(arguments[3].at(0));
         Places source{"", offsets(arguments[1], arguments[2], 0, 1)};
         for (int64_t& address : source.bytes.all) {
@@ -242,14 +306,10 @@ private:
         }
         if (!source.buffer.empty())
             tracer_.access({source, size, false, false, func_, {}, times_, interval_});
-        tracer_.access({{shared_, offsets(arguments[0], Numbers::same(1), 0, 1)},
-                        size,
-                        true,
-                        true,
-                        func_,
-                        source,
-                        times_,
-                        interval_});
+        const Places target{shared_, offsets(arguments[0], Numbers::same(1), 0, 1)};
+        const Access write{target, size, true, true, func_, source, times_, interval_};
+        tracer_.access(write);
+        copies_.start(write);
     }
 
     static constexpr int most_iterations = 2000;  ///< In one launch. Later loops are all sampled.
@@ -262,6 +322,7 @@ private:
     bool in_kernel_ = false;
     int threads_ = 1, interval_ = 0, iterations_left_ = 0;
     double times_ = 1;
+    UnderWay copies_, products_;
     std::map<const For*, Contents> contents_;
     std::map<std::string, std::map<std::pair<int, int64_t>, int64_t>> integers_;
     std::vector<std::pair<std::string, Numbers>> loaded_;  ///< From global memory, for this store.

@@ -31,7 +31,9 @@ struct Access {
     bool shared = false, writes = false;
     std::string func;  ///< The Func that is being computed.
     Places source;     ///< For a copy from global memory, where it came from. Otherwise empty.
-    double times = 1;  ///< How many of the block's accesses it stands for, since loops are sampled.
+    /// How many of the block's accesses it stands for, since loops are sampled. It is 0 for one
+    /// that counts only towards races, such as a copy that is still under way after a barrier.
+    double times = 1;
     int interval = 0;  ///< It goes up at each barrier.
 };
 

@@ -12,6 +12,7 @@
 
 #include "accesses.hpp"
 #include "half_products.hpp"
+#include "lines.hpp"
 #include "shared_products.hpp"
 #include "tensor_products.hpp"
 
@@ -46,8 +47,11 @@ protected:
             throw std::runtime_error("use_tensor_cores expects traits.numerics to be fast or tf32");
         }
         const WarpTile tile(*loop, scope_);
-        if (traits_.uses_warpgroups != 0 && tile.rows.front().type().bits() == 16)
-            return start_shared_products(tile, loop);
+        if (traits_.uses_warpgroups != 0 &&
+            (overlap_.computes_first || tile.rows.front().type().bits() == 16)) {
+            const Stmt started = start_products(tile);
+            return rewrites_ ? started : loop;
+        }
         const auto layout =
             traits_.uses_warpgroups != 0 ? std::optional(tile.column_layout()) : std::nullopt;
         if (!rewrites_) return loop;
@@ -87,29 +91,54 @@ protected:
     }
 
 private:
-    Stmt visit_steps(const For* steps) {
+    // Where products are only started, the sums belong to the tensor cores from before the first
+    // step until after the last. Nothing else may touch their registers in between.
+    Stmt visit_steps(const For* original) {
         const ScopedValue<bool> inside(in_steps_, true);
-        Stmt result = IRMutator::visit(steps);
-        const std::optional<SharedProducts> started = std::exchange(started_, {});
-        if (!started || !rewrites_) return result;
-        return started->around(*result.as<For>(), overlap_.ahead < overlap_.depth - 1);
+        Stmt result = IRMutator::visit(original);
+        const std::vector<Expr> sums = std::exchange(in_flight_, {});
+        if (sums.empty() || !rewrites_) return result;
+
+        const auto* steps = result.as<For>();
+        const int late = overlap_.depth - 1 - overlap_.ahead;
+        Lines lines;
+        for (int i = 0; i < std::ssize(sums); ++i)
+            lines.add(call_statement(names::set_tile_word, {i, sums[i]}));
+        lines.add(
+            For::make(steps->name, steps->min, steps->extent, steps->for_type,
+                      steps->partition_policy, steps->device_api,
+                      Block::make(steps->body, call_statement(names::wait_for_products, {late}))));
+        lines.add(call_statement(names::wait_for_products, {0}));
+        for (int i = 0; i < std::ssize(sums); ++i) {
+            const auto* sum = sums[i].as<Load>();
+            lines.add(Store::make(sum->name,
+                                  Call::make(Float(32), names::get_tile, {i}, Call::Extern),
+                                  sum->index, {}, const_true(), {}));
+        }
+        return lines.statement();
     }
 
-    Stmt start_shared_products(const WarpTile& tile, const For* loop) {
-        if (!in_steps_ || started_ || !overlap_.computes_first) {
+    Stmt start_products(const WarpTile& tile) {
+        const bool of_halves = tile.rows.front().type().bits() == 16;
+        if (!in_steps_ || !overlap_.computes_first || !in_flight_.empty() ||
+            !(of_halves ||
+              (traits_.numerics == HALCONV_TF32 && overlap_.ahead == overlap_.depth - 1))) {
             throw std::runtime_error(
-                "use_tensor_cores expects a warpgroup's 16-bit operands in swizzled, prefetched "
-                "tiles, and only one loop over them in each step");
+                "use_tensor_cores expects traits.overlaps_products for a warpgroup's 16-bit "
+                "operands. "
+                "That needs prefetched tiles and one such loop in a step, and for float32 also "
+                "tf32 and no waits_late");
         }
-        started_.emplace(tile);
-        return rewrites_ ? started_->start() : loop;
+        in_flight_ = tile.all_sums();
+        return of_halves ? start_shared_products(tile)
+                         : start_warpgroup_products(tile, tile.column_layout());
     }
 
     bool rewrites_;
     const halconv_traits& traits_;
     Overlap overlap_;
     bool in_steps_ = false;
-    std::optional<SharedProducts> started_;  ///< In this step.
+    std::vector<Expr> in_flight_;  ///< The sums of the products that this step has started.
     ThreadScope scope_;
     bool of_halves_ = false;  ///< Whether the last loop's operands had 16 bits.
     std::vector<Expr> sums_;  ///< Of that loop if it needs a fallback, until their stage is found.
@@ -117,8 +146,8 @@ private:
 
 }  // namespace
 
-Stmt multiply_on_tensor_cores(const Stmt& body, const Target& target,
-                              const halconv_traits& traits, const Overlap& overlap) {
+Stmt multiply_on_tensor_cores(const Stmt& body, const Target& target, const halconv_traits& traits,
+                              const Overlap& overlap) {
     return MultiplyOnTensorCores(target.has_feature(Target::CUDA), traits, overlap).mutate(body);
 }
 

@@ -58,8 +58,8 @@ struct Overlap {
     bool computes_first = false;
 };
 
-/// Puts each block-level `store_in(marker::prefetched)` tile in shared memory several times over, and
-/// fills one copy for a later step while this step reads another. On CUDA the copies are
+/// Puts each block-level `store_in(marker::prefetched)` tile in shared memory several times over,
+/// and fills one copy for a later step while this step reads another. On CUDA the copies are
 /// placeholders for cp.async. Throws unless the tiles are all copied from global memory, in one
 /// serial loop or in none.
 Stmt prefetch_tiles(const Stmt& body, const Halide::Target& target, const Overlap& overlap = {});

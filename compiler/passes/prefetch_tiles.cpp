@@ -6,8 +6,8 @@
 //
 //     for step from -1: { wait for the copies; barrier; start stage(step + 1); compute(step) }
 //
-// A deeper pipeline has a ring of more buffers, and copies further ahead. Each step's copies are then
-// a group, and a step waits only for the oldest group.
+// A deeper pipeline has a ring of more buffers, and copies further ahead. Each step's copies are
+// then a group, and a step waits only for the oldest group.
 //
 // Tiles that are staged only once are kept once. Their copies are started, and the barrier after
 // them waits for those.
@@ -301,7 +301,8 @@ private:
             staged > ahead - 1, part(Part::computing, staged - ahead, staged - ahead));
         Stmt body;
         if (asynchronous_) {
-            Stmt stage = IfThenElse::make(staged < loop->extent, part(Part::staging, staged, staged));
+            Stmt stage =
+                IfThenElse::make(staged < loop->extent, part(Part::staging, staged, staged));
             if (ahead > 1) stage = Block::make(stage, call_statement(names::group_copies, {}));
             body = Block::make({ahead > 1 ? call_statement(names::wait_for_groups, {ahead - 1})
                                           : call_statement(names::wait_for_copies, {}),
@@ -310,8 +311,9 @@ private:
         } else {
             // PoCL gives wrong sums with a branch around the staging. So without cp.async, the last
             // step is staged again instead.
-            body = Block::make({barrier(), part(Part::staging, min(staged, loop->extent - 1), staged),
-                                barrier(), compute, barrier()});
+            body =
+                Block::make({barrier(), part(Part::staging, min(staged, loop->extent - 1), staged),
+                             barrier(), compute, barrier()});
         }
         return Block::make(For::make(name, 0, loop->extent + ahead, ForType::Serial,
                                      Partition::Never, loop->device_api, body),
@@ -326,7 +328,8 @@ private:
 
 class PrefetchTiles : public IRMutator {
 public:
-    PrefetchTiles(const Overlap& overlap, bool asynchronous) : overlap_(overlap), asynchronous_(asynchronous) {}
+    PrefetchTiles(const Overlap& overlap, bool asynchronous)
+        : overlap_(overlap), asynchronous_(asynchronous) {}
 
 protected:
     using IRMutator::visit;

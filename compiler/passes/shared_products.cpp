@@ -44,7 +44,8 @@ public:
             fits = fits && tile.as_constant(place_(first, 0, 0) % (8 * line)) == 0;
             for (int member = 0; member < count; ++member) {
                 const int own = member % span;
-                fits = fits && offset(member, 0, first) == offset(member - own, 0) + expected(own, 0);
+                fits =
+                    fits && offset(member, 0, first) == offset(member - own, 0) + expected(own, 0);
             }
         }
         for (int term = 0; term < tile.terms; ++term) {
@@ -85,7 +86,7 @@ private:
 
 // Each warp has 16 of an instruction's rows. Four lanes share the row of their number and the one
 // eight further on, and each lane of the four has two neighbouring columns in every eight.
-SharedProducts::SharedProducts(const WarpTile& tile) {
+Stmt start_shared_products(const WarpTile& tile) {
     const int instructions = static_cast<int>(tile.rows.size()) / 2;
     const int width = 4 * static_cast<int>(tile.columns.size());
     tile.check_warpgroups();
@@ -115,31 +116,7 @@ SharedProducts::SharedProducts(const WarpTile& tile) {
                               columns.offset(0, term) * half_bytes});
         }
     }
-    start_ = call_statement(names::start_products, arguments);
-    for (size_t row = 0; row < tile.rows.size(); row += 2) {
-        for (size_t column = 0; column < tile.columns.size(); column += 2)
-            std::ranges::copy(tile.sums_at(row, column), std::back_inserter(sums_));
-    }
-}
-
-Stmt SharedProducts::around(const For& steps, bool waits_late) const {
-    std::vector<Stmt> lines;
-    const int count = static_cast<int>(sums_.size());
-    lines.reserve(2 * count + 2);
-    for (int i = 0; i < count; ++i)
-        lines.push_back(call_statement(names::set_tile_word, {i, sums_[i]}));
-    const Stmt wait = call_statement(names::wait_for_products, {waits_late ? 1 : 0});
-    lines.push_back(For::make(steps.name, steps.min, steps.extent, steps.for_type,
-                              steps.partition_policy, steps.device_api,
-                              Block::make(steps.body, wait)));
-    lines.push_back(call_statement(names::wait_for_products, {0}));
-    for (int i = 0; i < count; ++i) {
-        const auto* sum = sums_[i].as<Load>();
-        lines.push_back(Store::make(sum->name,
-                                    Call::make(Float(32), names::get_tile, {i}, Call::Extern),
-                                    sum->index, {}, const_true(), {}));
-    }
-    return Block::make(lines);
+    return call_statement(names::start_products, arguments);
 }
 
 }  // namespace halconv::compiler

@@ -4,9 +4,10 @@
 //
 //     for step: { tile[swizzled(i)] = ...; use(tile[swizzled(j)]) }
 //
-// Shared memory is taken as rows of 128 bytes, each with eight pieces of 16 bytes. In row r, piece p
-// moves to the place p xor (r mod 8). The same piece of eight neighbouring rows then lies in eight
-// different groups of banks, with no padding. A warpgroup's tensor cores undo this as they read.
+// Shared memory is taken as rows of 128 bytes, each with eight pieces of 16 bytes. In row r, piece
+// p moves to the place p xor (r mod 8). The same piece of eight neighbouring rows then lies in
+// eight different groups of banks, with no padding. A warpgroup's tensor cores undo this as they
+// read.
 #include <numeric>
 #include <stdexcept>
 
@@ -99,10 +100,10 @@ private:
         if (!in_steps_ || access.name != shared_) return false;
         const auto* run = access.index.template as<Ramp>();
         const int lanes = type.lanes();
-        if (lanes > 1 && (run == nullptr || !is_const_one(run->stride) ||
-                          piece_bytes % (lanes * type.bytes()) != 0 ||
-                          access.alignment.modulus % lanes != 0 ||
-                          access.alignment.remainder % lanes != 0)) {
+        if (lanes > 1 &&
+            (run == nullptr || !is_const_one(run->stride) ||
+             piece_bytes % (lanes * type.bytes()) != 0 || access.alignment.modulus % lanes != 0 ||
+             access.alignment.remainder % lanes != 0)) {
             throw std::runtime_error(
                 "each vector of a swizzled tile must be aligned, and lie within 16 bytes");
         }

@@ -45,7 +45,7 @@ public:
     }
 
     /// For wgmma. Splitting waits for each pair of rows, so that only their totals are live.
-    Stmt write_for_warpgroup(const WarpTile::ColumnLayout& layout) {
+    Stmt write_for_warpgroup(const WarpTile::ColumnLayout& layout, bool waits = true) {
         for (const Expr& load : splits_ ? tile_.share_of_columns(layout) : std::vector<Expr>()) {
             const Expr four = lines_.let(load);
             for (int i = 0; i < 4; ++i)
@@ -53,7 +53,7 @@ public:
         }
         const size_t span = splits_ ? 2 : tile_.rows.size();
         for (size_t row = 0; row < tile_.rows.size(); row += span)
-            multiply_in_group(layout, row, span);
+            multiply_in_group(layout, row, span, waits);
         return lines_.statement();
     }
 
@@ -103,7 +103,8 @@ private:
         }
     }
 
-    void multiply_in_group(const WarpTile::ColumnLayout& layout, size_t first, size_t count) {
+    void multiply_in_group(const WarpTile::ColumnLayout& layout, size_t first, size_t count,
+                           bool waits) {
         const int width = 4 * static_cast<int>(tile_.columns.size());
         std::vector<Fragments> rows;
         std::vector<Expr> sums, arguments{width, layout.start * 4};
@@ -112,7 +113,7 @@ private:
             for (size_t column = 0; column < tile_.columns.size(); column += 2)
                 std::ranges::copy(tile_.sums_at(row, column), std::back_inserter(sums));
         }
-        for (int i = 0; !splits_ && i < static_cast<int>(sums.size()); ++i)
+        for (int i = 0; waits && !splits_ && i < static_cast<int>(sums.size()); ++i)
             lines_.add(call_statement(names::set_tile_word, {i, sums[i]}));
         for (int corrects = splits_ ? 1 : 0; corrects >= 0; --corrects) {
             for (int quad = 0; quad < tile_.terms / 4; quad += 2) {
@@ -128,6 +129,8 @@ private:
             }
         }
         lines_.add(call_statement(names::multiply_in_group, arguments));
+        if (!waits) return;
+        lines_.add(call_statement(names::wait_for_products, {0}));
         take_results(sums);
     }
 
@@ -159,6 +162,10 @@ Stmt warp_products(const WarpTile& tile, bool splits) { return Writer(tile, spli
 
 Stmt warpgroup_products(const WarpTile& tile, const WarpTile::ColumnLayout& layout, bool splits) {
     return Writer(tile, splits).write_for_warpgroup(layout);
+}
+
+Stmt start_warpgroup_products(const WarpTile& tile, const WarpTile::ColumnLayout& layout) {
+    return Writer(tile, /*splits=*/false).write_for_warpgroup(layout, /*waits=*/false);
 }
 
 Stmt with_fallback(const Stmt& sum, const Stmt& again, const std::vector<Expr>& sums,

@@ -25,6 +25,10 @@ Stmt warp_products(const WarpTile& tile, bool splits);
 /// so the high part of a column is rounded toward zero.
 Stmt warpgroup_products(const WarpTile& tile, const WarpTile::ColumnLayout& layout, bool splits);
 
+/// The same for `tf32`, but it only starts the products, on sums that are in the tensor cores'
+/// registers already.
+Stmt start_warpgroup_products(const WarpTile& tile, const WarpTile::ColumnLayout& layout);
+
 /// `sum` by tensor cores, and `again` if splitting cannot be trusted with what the block has met.
 /// A kernel that `is_fixed_up` may leave its NaNs, since another will redo those outputs anyway.
 Stmt with_fallback(const Stmt& sum, const Stmt& again, const std::vector<Halide::Expr>& sums,

@@ -184,6 +184,15 @@ Expr load_like(const Expr& load, Type type, const Expr& index) {
                       {});
 }
 
+std::vector<Expr> WarpTile::all_sums() const {
+    std::vector<Expr> all;
+    for (size_t row = 0; row < rows.size(); row += 2) {
+        for (size_t column = 0; column < columns.size(); column += 2)
+            std::ranges::copy(sums_at(row, column), std::back_inserter(all));
+    }
+    return all;
+}
+
 Expr WarpTile::place(const Expr& load, const Expr& thread, int term) const {
     return simplify(
         substitute({{term_, first_term_ + term}, {scope_.thread, thread}}, index_of(load)));
@@ -199,7 +208,8 @@ void WarpTile::check_warpgroups() const {
 WarpTile::ColumnLayout WarpTile::column_layout() const {
     check_warpgroups();
     const auto distance = [&](size_t column, int lane, int term) {
-        return as_constant(place(columns[column], lane, term) - place(columns[0], 0, 0)).value_or(-1);
+        return as_constant(place(columns[column], lane, term) - place(columns[0], 0, 0))
+            .value_or(-1);
     };
     ColumnLayout layout{.threads = is_shared(columns, 3) ? scope_.threads : 128};
     layout.start = place(columns[0], layout.threads == scope_.threads ? 0 : thread_ / 128 * 128, 0);

@@ -39,6 +39,9 @@ struct WarpTile {
                 sums[row + 1][column + 1]};
     }
 
+    /// All of them, in the order of a warpgroup's results.
+    std::vector<Halide::Expr> all_sums() const;
+
     const Halide::Expr& thread() const { return thread_; }
     int threads() const { return scope_.threads; }
     /// The index from which one of `rows` or `columns` is loaded, in one thread and at one term.

@@ -24,7 +24,8 @@ enum class IndexSpace {
     /// As `windowed`, for tensor cores in small groups. g counts bundles of groups, and c and o run
     /// over all of a bundle's channels, so a tap is a block-diagonal matrix.
     bundled,
-    /// For dense layers on channels-last tensors. x runs over the pixels of all images, and k over a
+    /// For dense layers on channels-last tensors. x runs over the pixels of all images, and k over
+    /// a
     /// filter's weights with the channels fastest. The output is an update over `places`.
     im2col,
     /// As `banded`, for a large filter on a small image. A whole tile of pixels shares its terms:

@@ -59,16 +59,17 @@ struct Convert {
         regrouped(x, y, c, n) = read({xs[0], xs[1], xs[2], y, cs[0], cs[1], cs[2], n});
 
         Expr given = select(draws_border(), bordered(x, y, c, n),  //
-                                  regroups(), regrouped(x, y, c, n),     //
-                                  transposes(), turned(x, y, c, n),      //
-                                  straight(x, y, c, n));
+                            regroups(), regrouped(x, y, c, n),     //
+                            transposes(), turned(x, y, c, n),      //
+                            straight(x, y, c, n));
         if (fills) {
             const Expr inside = regroups() || (c <= last(4) && (draws_border() || x <= last(0)));
             given = reinterpret(from, select(inside, bits_of(given), 0));
         }
         const Expr value = with_effect(from == working ? given : widen_half(given, is_bfloat != 0));
         const Expr rounded = to == working ? value : round_to_half(value, is_bfloat != 0);
-        output(x, y, c, n) = from == to && to != working ? select(only_copies(), given, rounded) : rounded;
+        output(x, y, c, n) =
+            from == to && to != working ? select(only_copies(), given, rounded) : rounded;
 
         // Halide assumes that the innermost stride is 1 unless told otherwise.
         for (OutputImageParam tensor : {OutputImageParam(source), output.output_buffer()}) {

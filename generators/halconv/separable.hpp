@@ -22,6 +22,8 @@ struct Separable : Operands, Axes {
     Halide::RDom row_tap, column_tap;  ///< The terms of `across`, and of `down`.
 
     Halide::Func row_taps{"row_taps"}, column_taps{"column_taps"};  ///< (k, o, g)
+    /// (x) and (y): the column and the row of the input that a place in the padded image shows.
+    Halide::Func column{"column"}, row{"row"};
     Halide::Func padded{"padded"};  ///< (x, y, g, n): the input with its border.
     // The rest run over (x, y, o, g, n).
     Halide::Func across{"across"};  ///< The sum along a row.

@@ -37,7 +37,6 @@ class Fft : public CudaFftSchedule {
     // For the product. It wants 8 or 16 terms to a chunk, and doubles a thread's sums.
     const bool tensor_cores = parameter("tensor_cores", false);
     const int blocks_per_sm = parameter("blocks_per_sm", 2, {1, 2, 3});
-    const int depth = parameter("depth", 2, {2, 3, 4});
 
     const Factoring factoring{square_size,     square_size / 2 + 1, square_size,
                               terms_per_chunk, three_products,      tensor_cores};
@@ -60,11 +59,11 @@ class Fft : public CudaFftSchedule {
     const SharedTile input_tile{.axes = {{half, 2 * terms_per_step}, {other, tile.width}},
                                 .pitch = 2 * terms_per_step + (tensor_cores ? 8 : 4),
                                 .lanes = 4,
-                                .prefetch = true, .depth = depth};
+                                .prefetch = true};
     const SharedTile filter_tile{.axes = {{half, 2 * tile.channels}, {other, terms_per_step}},
                                  .pitch = tensor_cores ? 2 * tile.channels + 16 : 0,
                                  .lanes = 4,
-                                 .prefetch = true, .depth = depth};
+                                 .prefetch = true};
 
     void describe(Traits& traits) const override {
         require(
@@ -93,7 +92,6 @@ class Fft : public CudaFftSchedule {
         traits.uses_tensor_cores = tensor_cores;
         traits.fetches_per_step = input_tile.passes(threads) + filter_tile.passes(threads);
         traits.prefetches = true;
-        traits.depth = depth;
     }
 
     void schedule(Conv2dFft& conv) const override {

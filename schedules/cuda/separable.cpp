@@ -9,8 +9,8 @@
 //     for each run of a row: sum along it           a thread each, back to shared memory
 //     for each run of a column: sum down it         a thread each, to the output
 //
-// In both passes a thread takes a run of pixels in the filter's own direction, and a chunk of taps at
-// a time. Those products share nearly all of their inputs, so each is loaded once for the chunk.
+// In both passes a thread takes a run of pixels in the filter's own direction, and a chunk of taps
+// at a time. Those products share nearly all of their inputs, so each is loaded once for the chunk.
 #include "halconv/gpu_tiles.hpp"
 
 namespace {
@@ -45,11 +45,12 @@ class SeparableOnCuda : public CudaSeparableSchedule {
         traits.tile = {columns, rows, 1};
         traits.threads = threads;
         traits.blocks_per_sm = blocks_per_sm;
-        traits.shared_bytes = (padded_pitch + rows_pitch) * staged_rows * types.element.bytes();
+        traits.shared_bytes = (padded_pitch + rows_pitch) * staged_rows * types.element.bytes() +
+                              4 * (padded_pitch + staged_rows);
     }
 
     void schedule(Separable& filter) const override {
-        const Var tile_x("tile_x"), tile_y("tile_y"), planes("planes");
+        const Var tile_x("tile_x"), tile_y("tile_y"), planes("planes"), all("all");
         filter.output.tile(x, y, tile_x, tile_y, x, y, columns, rows, guarded)
             .split(y, y, own, run)
             .reorder(own, x, y)
@@ -62,10 +63,23 @@ class SeparableOnCuda : public CudaSeparableSchedule {
             .never_partition_all();
         sum_in_chunks(filter.down, {filter.output, thread}, y, filter.column_tap);
 
-        // Each thread copies a few columns, so it works their places out once.
+        // Finding a pixel of the border takes divisions, so the block does that once, in two
+        // tables.
+        for (auto [table, size] :
+             {std::pair(filter.column, padded_pitch), {filter.row, staged_rows}}) {
+            const Var along = table.args().front();
+            table.compute_at(filter.output, block)
+                .bound_storage(along, size)
+                .split(along, turn, thread, threads, guarded)
+                .reorder(turn, thread)
+                .gpu_threads(thread)
+                .never_partition_all();
+        }
         keep(filter.padded, filter, padded_pitch, marker::prefetched)
-            .tile(x, y, own, turn, x, y, 32, threads / 32, guarded)
-            .reorder(turn, own, x, y)
+            .tile(x, y, all, turn, x, y, round_up(padded_pitch - 1, 32), threads / 32, guarded)
+            .split(x, own, x, 32)
+            .reorder(own, turn, all, x, y)
+            .unroll(own)
             .fuse(x, y, thread)
             .gpu_threads(thread);
 

@@ -28,7 +28,6 @@ class TensorBand : public CudaSchedule {
     const FilterRange filter = filter_parameters({1, 9});
     const int lanes = parameter("lanes", 8, {4, 8});  // Channels in a load or a store.
     const int channels = parameter("channels", 8, {4, 8, 16});
-    const bool overlaps = parameter("overlaps", false, {false, true});
     // A warp's tile is eight times as wide and as tall as these say.
     const int bands_per_warp = parameter("bands_per_warp", 4, {2, 4, 8});
     const int rows_per_thread = parameter("rows_per_thread", 4, {1, 2, 3, 4, 7});
@@ -59,12 +58,11 @@ class TensorBand : public CudaSchedule {
                 .pitch = pitch_of_plane(columns, rows_per_thread),
                 .lanes = lanes,
                 .fetch_along = 3,
-                .prefetch = overlaps,
                 .lanes_along = 3,
                 .element_size = 2};
     }
     const SharedTile filter_tile{.axes = {{kx, band_width + 8}, {ky, band_height}, {g, channels}},
-                                 .prefetch = overlaps, .element_size = 2};
+                                 .element_size = 2};
 
     void describe(Traits& traits) const override {
         require(bands_per_warp % 2 == 0 && channels % lanes == 0,
@@ -98,8 +96,9 @@ class TensorBand : public CudaSchedule {
         const RVar column("column"), row("row"), terms("terms");
         stores.launch(conv.output);
         in_warps(vector).compute(conv.result.store_in(MemoryType::GPUShared), conv.output);
-        conv.result.reorder_storage(x, y, n, g)
-            .bound_storage(x, pitch_of_plane(width, rows_per_thread));
+        const int pitch = pitch_of_plane(width, rows_per_thread);
+        conv.result.reorder_storage(x, y, n, g).bound_storage(x, pitch);
+        space_planes(conv.result, height, pitch * images, lanes);
 
         conv.sum.update()
             .split(conv.r.x, conv.r.x, column, 16, TailStrategy::GuardWithIf)
@@ -110,6 +109,7 @@ class TensorBand : public CudaSchedule {
         use_tensor_cores(conv.sum.update(), terms);
 
         input_tile().stage(conv.padded, {conv.output, stores.block}, threads, 16);
+        space_planes(conv.padded, input_tile().axes[1].size, input_tile().pitch * images, lanes);
         filter_tile.stage(conv.weights, {conv.output, stores.block}, threads, 16);
     }
 };

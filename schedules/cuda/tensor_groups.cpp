@@ -5,6 +5,7 @@
 // together in bundles, and a bundle's weights are a block-diagonal matrix. IndexSpace::bundled
 // numbers the terms that way. The layer is bound by memory, so the zeros cost little.
 //
+//   make the block-diagonal matrices
 //   for each tile of bundles and pixels:                       one block each
 //     copy its input and its weights to shared memory          all threads together
 //     for tap, input channel:                                  16 at a time, on tensor cores
@@ -32,9 +33,6 @@ class TensorGroups : public CudaSchedule {
     const int warp_columns = parameter("warp_columns", 2, {1, 2, 4});
     const int warp_rows = parameter("warp_rows", 1, {1, 2, 4});
     const int blocks_per_sm = parameter("blocks_per_sm", 3, {1, 2, 3, 4});
-    // Makes the block-diagonal matrices in a launch of their own, and not again in every block.
-    const bool packs = parameter("packs", false, {false, true});
-    const bool spreads = parameter("spreads", false, {false, true});
 
     // The instruction gives each four lanes a pixel, and each of those lanes two of 8 channels.
     ThreadLayout in_warps(ThreadLayout::Use pair) const {
@@ -58,12 +56,11 @@ class TensorGroups : public CudaSchedule {
                                 .pitch = pitch,
                                 .lanes = 8,
                                 .prefetch = true,
-                                .element_size = 2,
-                                .fetch_next = spreads ? 3U : 0U};
+                                .element_size = 2};
     const SharedTile filter_tile{
         .axes = {{c, bundle}, {o, bundle}, {g, bundles}, {kx, filter_width}, {ky, filter_height}},
         .pitch = pitch,
-        .lanes = packs ? 8 : 1,
+        .lanes = 8,
         .prefetch = true,
         .element_size = 2};
 
@@ -89,7 +86,7 @@ class TensorGroups : public CudaSchedule {
         traits.shared_bytes = (input_tile.bytes() + filter_tile.bytes()) / 2;  // Each is kept once.
         traits.step = {filter_width, filter_height, bundle};
         traits.uses_tensor_cores = true;
-        traits.packs_operands = packs ? 1 : 0;
+        traits.packs_operands = 1;
         traits.loads_per_fma = 0.5F / bundle + 0.5F / (8 * rows_per_warp);
         traits.fetches_per_step = input_tile.passes(threads) + filter_tile.passes(threads);
     }
@@ -108,31 +105,21 @@ class TensorGroups : public CudaSchedule {
         use_tensor_cores(conv.sum.update(), terms);
 
         input_tile.stage(conv.padded, {conv.output, stores.block}, threads, 64);
-        filter_tile.stage(packs ? pack_weights(conv) : conv.weights, {conv.output, stores.block},
-                          threads, 18);
-        if (!spreads) return;
-        conv.padded.bound_storage(y, rows_apart(input_tile.axes[1].size, input_tile.axes[2].size));
-        conv.result.bound_storage(y, rows_apart(width, height));
+        filter_tile.stage(pack_matrices(conv), {conv.output, stores.block}, threads, 64);
     }
 
-    int rows_apart(int columns, int rows) const {
-        for (int more = rows; more < rows + 4; ++more) {
-            if (more * columns * pitch % 64 == bundle % 64) return more;
-        }
-        return rows;
-    }
-
-    Func pack_weights(Conv2d& conv) const {
-        const Var tap("tap");
+    // The matrices take divisions and loads of two bytes, which every block would repeat.
+    Func pack_matrices(Conv2d& conv) const {
+        const Var tap("tap"), inner("inner");
         Func copy = conv.weights.in();
         conv.weights.compute_root()
             .reorder_storage(c, o, kx, ky, g)
             .bound(c, 0, bundle)
             .bound(o, 0, bundle)
-            .split(o, o, Var("inner"), 8)
-            .reorder(c, Var("inner"), o, kx, ky, g)
+            .split(o, o, inner, 8)
+            .reorder(c, inner, o, kx, ky, g)
             .fuse(kx, ky, tap)
-            .gpu_threads(c, Var("inner"))
+            .gpu_threads(c, inner)
             .gpu_blocks(o, tap, g);
         return copy;
     }

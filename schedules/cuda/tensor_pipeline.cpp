@@ -1,8 +1,8 @@
 // A dense layer on channels-last tensors, as one matrix product on tensor cores.
 //
-// tensor_tile has two copies of each staged tile. Each of its steps waits for all of its copies, and
-// then for all of its products, so the tensor cores idle for most of the time. Here the tiles have a
-// `depth` of three or more. Several steps are on their way from memory at once, and a step's
+// tensor_tile has two copies of each staged tile. Each of its steps waits for all of its copies,
+// and then for all of its products, so the tensor cores idle for most of the time. Here the tiles
+// have a `depth` of three or more. Several steps are on their way from memory at once, and a step's
 // products are still running while the threads ask for a later step's operands.
 //
 //   for each tile of all images' pixels, and of output channels:    one block each
@@ -89,12 +89,14 @@ class TensorPipeline : public CudaSchedule {
         traits.step = {terms_per_step, 1, 1};
         input_tile.describe(traits);
         (packs_weights ? ready_weights.tile() : filter_tile).describe(traits);
+        traits.overlaps_products = warpgroups && (halves || tf32);
         traits.waits_late = waits_late;
         traits.bypasses_l1 = bypasses_l1;
         traits.packs_operands = packs_weights ? 1 : 0;
         traits.uses_tensor_cores = traits.holds_offsets = true;
         traits.uses_warpgroups = warpgroups;
-        traits.loads_per_fma = 1.0F / channels.per_warp + 1.0F / (warpgroups ? 64 : pixels.per_warp);
+        traits.loads_per_fma =
+            1.0F / channels.per_warp + 1.0F / (warpgroups ? 64 : pixels.per_warp);
     }
 
     void schedule(Conv2d& conv) const override {
@@ -113,8 +115,8 @@ class TensorPipeline : public CudaSchedule {
         stage_operand(conv.sum, conv.filter, filter_tile, level, threads);
     }
 
-    // Up to eight neighbouring threads store one pixel's channels. Neighbouring blocks take the same
-    // pixels, which are then still in the L2 cache.
+    // Up to eight neighbouring threads store one pixel's channels. Neighbouring blocks take the
+    // same pixels, which are then still in the L2 cache.
     void store_in_vectors(Conv2d& conv) const {
         const RVar lane = conv.places.x, vector = conv.places.y, pixel = conv.places.z;
         const RVar own_vector("own_vector"), own_pixel("own_pixel"), across("across"), down("down");

@@ -1,14 +1,15 @@
 // A depthwise layer on tensor cores, for large filters on small images.
 //
 // Under a 27 x 27 filter, three quarters of a 14 x 14 image's terms meet the padding, and
-// tensor_band multiplies them all. Here the terms are the image's own pixels, as IndexSpace::clipped
-// numbers them. A channel's filter is then one matrix from the pixels of a plane to its outputs, and
-// the other operand has a row for each image of the batch.
+// tensor_band multiplies them all. Here the terms are the image's own pixels, as
+// IndexSpace::clipped numbers them. A channel's filter is then one matrix from the pixels of a
+// plane to its outputs, and the other operand has a row for each image of the batch.
 //
 //   for each tile of channels, pixels and 16 images:           one block each
 //     for each box of the pixels under the tile:               a small image has only one
 //       stage the box as planes, and the weights that it meets all threads together
-//       for pixel of the box:                                  16 at a time, a warp for each channel
+//       for pixel of the box:                                  16 at a time, a warp for each
+//       channel
 //         for output, image: sum += input * weight             unrolled
 //     turn the planes back into channels-last, through shared memory
 //
@@ -38,12 +39,9 @@ class TensorPlane : public CudaSchedule {
     }
     const ThreadLayout sums = in_warps(own);
     const int threads = sums.thread_count(), images_at_once = 32 * lanes / columns;
-    const ThreadLayout stores{{g, lanes, vector},
-                              {g, channels / lanes, thread},
-                              {x, columns, thread},
-                              {n, images_at_once, thread},
-                              {n, images / images_at_once, own},
-                              {y, rows, own}};
+    const ThreadLayout stores{
+        {g, lanes, vector},          {g, channels / lanes, thread},     {x, columns, thread},
+        {n, images_at_once, thread}, {n, images / images_at_once, own}, {y, rows, own}};
 
     const SharedTile input_tile{.axes = {{x, columns}, {n, images}, {y, rows}, {g, channels}},
                                 .pitch = pitch_of_pixel(columns),
@@ -55,8 +53,9 @@ class TensorPlane : public CudaSchedule {
                                  .element_size = 2};
 
     void describe(Traits& traits) const override {
-        require(columns % 8 == 0 && channels % lanes == 0 && images % images_at_once == 0,
-                "columns must be 8 or 16, and lanes at most half of that and a divisor of channels");
+        require(
+            columns % 8 == 0 && channels % lanes == 0 && images % images_at_once == 0,
+            "columns must be 8 or 16, and lanes at most half of that and a divisor of channels");
         Accepts& accepts = traits.accepts;
         accepts.types = {UInt(16)};
         accepts.channels_last = true;

@@ -41,8 +41,6 @@ class TensorTile : public CudaSchedule {
     // It saves instructions, and costs registers that splitting may need.
     const bool holds_offsets = parameter("holds_offsets", true, {false, true});
 
-    const int depth = parameter("depth", 2, {2, 3, 4});
-
     const WarpTiling tiling{
         {pixels_per_warp, 1, channels_per_warp}, {warp_pixels, 1, warp_channels}, warpgroups};
     const Tile tile = tiling.block_tile();
@@ -55,16 +53,16 @@ class TensorTile : public CudaSchedule {
         return {.axes = {{c, channels_per_step}, rows},
                 .pitch = channels_per_step + 4,
                 .lanes = 4,
-                .prefetch = true, .depth = depth};
+                .prefetch = true};
     }
     const SharedTile filter_tile = channels_of({o, tile.channels});
-    const WarpgroupWeights ready_weights{numerics, tile.channels, channels_per_step, {}, depth};
+    const WarpgroupWeights ready_weights{numerics, tile.channels, channels_per_step};
     const SharedTile input_tile =
         packs == 2 ? channels_of({x, tile.width})
                    : SharedTile{.axes = {{x, tile.width}, {c, channels_per_step}},
                                 .pitch = tile.width + 8,
                                 .lanes = packs == 0 ? 4 : 1,
-                                .prefetch = true, .depth = depth};
+                                .prefetch = true};
 
     void describe(Traits& traits) const override {
         require(pixels_per_warp % 16 == 0 && channels_per_warp % 8 == 0,

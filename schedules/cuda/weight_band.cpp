@@ -99,6 +99,8 @@ class WeightBand : public CudaWeightSchedule {
 
         input_tile.stage(conv.window, {conv.sum, conv.r.z}, threads, 16);
         gradient_tile.stage(conv.gradients, {conv.sum, conv.r.z}, threads, 16);
+        space_planes(conv.window, input_tile.axes[1].size, input_tile.pitch, lanes);
+        space_planes(conv.gradients, box_rows, gradient_tile.pitch, lanes);
     }
 };
 

@@ -1,8 +1,8 @@
 // The weight gradient of a depthwise layer with a small filter, on channels-last tensors.
 //
-// weight_lanes keeps `ordered`'s order of the sum, which goes along whole rows of the images, so its
-// threads wait for every load. This schedule gives that order up. A block goes through one box of
-// the images after another, and stages the next ones while it sums this one.
+// weight_lanes keeps `ordered`'s order of the sum, which goes along whole rows of the images, so
+// its threads wait for every load. This schedule gives that order up. A block goes through one box
+// of the images after another, and stages the next ones while it sums this one.
 //
 //   for each segment, and tile of channels:                    one block each
 //     for each box of the segment:
@@ -27,7 +27,8 @@ class WeightBoxes : public CudaWeightSchedule {
 
     const int lanes = parameter("lanes", 2, {2, 4});
     const int thread_channels = parameter("thread_channels", 32, {8, 16, 32});
-    const int box_columns = parameter("box_columns", 14, {4, 8, 16, 32}, Divides{Fit::output_width});
+    const int box_columns =
+        parameter("box_columns", 14, {4, 8, 16, 32}, Divides{Fit::output_width});
     const int box_rows = parameter("box_rows", 7, {2, 4, 8, 16}, Divides{Fit::output_height});
     const int depth = parameter("depth", 2, {2, 3, 4});
     const int blocks_per_sm = parameter("blocks_per_sm", 4, {2, 3, 4, 6, 8});

@@ -1,4 +1,4 @@
-// The weight gradient of a depthwise layer on channels-last tensors. It keeps `ordered`'s bits.
+// The weight gradient of a depthwise layer on channels-last tensors. It can keep `ordered`'s bits.
 //
 // This is weight_window's idea with channel_lanes' threads. A thread owns a run of one filter row's
 // weights, for a vector of channels, and slides along its segment of the images. A warp lies along
@@ -23,6 +23,10 @@ class WeightLanes : public CudaWeightSchedule {
     // unknown when compiling, so there is no window.
     const bool any_spacing = parameter("any_spacing", false);
 
+    // Gives `ordered`'s segments up for shorter ones, which keep more threads busy on a small
+    // layer.
+    const bool fast = parameter("fast", false, {false, true});
+
     // With one lane, the kernel takes any number of channels, and groups of any size.
     const int lanes = parameter("lanes", 4, {1, 2, 4, 8});
     const int weights_per_thread =
@@ -46,6 +50,7 @@ class WeightLanes : public CudaWeightSchedule {
             accepts.stride_x = Sizes::exactly(stride_x);
             accepts.dilation_x = Sizes::exactly(1);
         }
+        if (fast) traits.numerics = Numerics::fast;
         traits.tile = {weights_per_thread, 1, lanes * thread_channels};
         traits.tiles_groups = true;
         traits.tiles_per_block = threads / thread_channels;

@@ -1,8 +1,8 @@
 // The weight gradient of a dense layer on channels-last tensors, with tensor_pipeline's loop.
 //
-// The product's rows are the output channels, its columns the weights of a filter, and its terms the
-// pixels. In memory, both operands run along the rows or the columns, and not along the terms. A
-// warpgroup can read 16-bit operands in that order too, so nothing is transposed on the way.
+// The product's rows are the output channels, its columns the weights of a filter, and its terms
+// the pixels. In memory, both operands run along the rows or the columns, and not along the terms.
+// A warpgroup can read 16-bit operands in that order too, so nothing is transposed on the way.
 //
 //   for each segment, and tile of output channels and weights:      one block each
 //     for each step of pixels:
@@ -80,6 +80,7 @@ class WeightPipeline : public CudaWeightSchedule {
         traits.step = {pixels_per_step, 1, 1};
         input_tile.describe(traits);
         gradient_tile.describe(traits);
+        traits.overlaps_products = warpgroups;
         traits.waits_late = waits_late;
         traits.bypasses_l1 = bypasses_l1;
         traits.uses_tensor_cores = true;

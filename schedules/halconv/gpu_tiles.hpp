@@ -27,14 +27,12 @@ struct SharedTile {
 
     // The compiler learns of these two through `describe`. All tiles of a step must agree on them.
 
-    /// How many copies of a prefetched tile are kept. With more than two, several steps are on their
-    /// way at once, so a copy has longer to arrive.
+    /// How many copies of a prefetched tile are kept. With more than two, several steps are on
+    /// their way at once, so a copy has longer to arrive.
     int depth = 2;
     /// Shuffles the 16-byte pieces of each row, so that a column of them has no bank conflicts. It
     /// is for a prefetched tile with rows of 128 bytes, and takes the place of a `pitch`.
     bool swizzled = false;
-
-    size_t fetch_next = 0;  ///< If above 0, the axis that consecutive threads go on with.
 
     /// Adds this tile to the traits, whose `threads` must be set.
     void describe(Traits& traits) const;

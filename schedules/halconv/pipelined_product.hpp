@@ -1,5 +1,5 @@
-// What the two schedules of the im2col space share: a matrix product on tensor cores, whose operands
-// pass through a pipeline of staged tiles.
+// What the two schedules of the im2col space share: a matrix product on tensor cores, whose
+// operands pass through a pipeline of staged tiles.
 #pragma once
 
 #include "halconv/tensor_cores.hpp"

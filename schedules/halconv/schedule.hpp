@@ -115,9 +115,13 @@ struct Traits {
     // These are for prefetched tiles. `SharedTile::describe` sets the first two.
     int depth = 2;          ///< How many steps of each tile are in shared memory at once.
     bool swizzles = false;  ///< Whether their rows are shuffled against bank conflicts.
-    /// Lets a step's wgmma run on during the next step. That takes one of the `depth` places.
+    /// Has the threads stage a later step while this step's wgmma runs. A step may then have only
+    /// one loop on tensor cores. Operands of 16 bits need this, and split ones cannot have it.
+    bool overlaps_products = false;
+    /// Lets a 16-bit wgmma run on during the next step too. That takes one of the `depth` places.
     bool waits_late = false;
-    /// Copies from the L2 cache without keeping the data in L1. That pays if no other copy wants it.
+    /// Copies from the L2 cache without keeping the data in L1. That pays if no other copy wants
+    /// it.
     bool bypasses_l1 = false;
 
     // The base classes, the catalog and the built-in helper kernels set the rest.

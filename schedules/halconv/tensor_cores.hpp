@@ -26,7 +26,12 @@ void use_tensor_cores(Halide::Stage update, const Halide::RVar& terms);
 /// different banks. There is none if `rows_apart` is a multiple of 8.
 int pitch_of_plane(int columns, int rows_apart);
 
-/// Likewise for `channels` of 16 bits, of which a warp reads 16 bytes in each of eight pixels.
+/// For a Func that is stored as such planes, one for each channel, and is moved `lanes` channels at
+/// a time. Adds a few rows to each plane, so that two neighbouring vectors of channels are half the
+/// banks apart.
+void space_planes(Halide::Func planes, int rows, int elements_per_row, int lanes);
+
+/// The pitch for `channels` of 16 bits, of which a warp reads 16 bytes in each of eight pixels.
 constexpr int pitch_of_pixel(int channels) { return (channels / 8 | 1) * 8; }
 
 /// Copies the weights to the workspace, so that each `step` of input channels lies together, with

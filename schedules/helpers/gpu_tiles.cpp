@@ -51,10 +51,6 @@ struct Walk {
 Walk walk_of(const SharedTile& tile, int threads) {
     std::vector<Extent> box = tile.axes;
     box.at(tile.lanes_along).size /= tile.lanes;
-    if (tile.fetch_next > 0) {
-        const auto next = box.begin() + static_cast<std::ptrdiff_t>(tile.fetch_next);
-        std::rotate(box.begin() + 1, next, next + 1);
-    }
     const auto fetched = box.begin() + static_cast<std::ptrdiff_t>(tile.fetch_along);
     std::rotate(box.begin(), fetched, fetched + 1);
     return {box, threads};
@@ -208,7 +204,7 @@ void SharedTile::fetch(Stage copy, int threads, int in_flight) const {
     copy.split(along, along, lane, lanes, TailStrategy::RoundUp);
     // A load behind a guard cannot start with the others. Where a tile is transposed on its way
     // through the registers, the last pass rather fetches some elements again.
-    const bool repeats = element_size == 2 && (lanes == 1 || lanes_along > 0);
+    const bool repeats = !prefetch && element_size == 2;
     walk_of(*this, threads)
         .apply(copy, {lane}, in_flight,
                repeats ? TailStrategy::ShiftInwards : TailStrategy::GuardWithIf);

@@ -21,6 +21,14 @@ int pitch_of_plane(int columns, int rows_apart) {
     return 2 * words;
 }
 
+void space_planes(Func planes, int rows, int elements_per_row, int lanes) {
+    for (int spaced = rows; spaced < rows + 8; ++spaced) {
+        if (spaced * elements_per_row * lanes % 64 != 32) continue;
+        planes.bound_storage(Axes().y, spaced);
+        return;
+    }
+}
+
 // Halide cannot split an axis of storage, so the steps get an axis of their own.
 Func pack_weights(Conv2d& conv, int step) {
     const Axes axes;

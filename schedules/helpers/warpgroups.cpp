@@ -37,8 +37,10 @@ std::vector<Element> around(std::vector<Element> before, const std::vector<Var>&
 WarpgroupWeights::WarpgroupWeights(Numerics numerics, int channels, int step,
                                    std::vector<Extent> taps, int depth)
     : splits_(numerics == Numerics::fast),
-      tile_{
-          .axes = {{c, 4}, {o, channels}, {part_, splits_ ? 2 : 1}}, .lanes = 4, .prefetch = true, .depth = depth} {
+      tile_{.axes = {{c, 4}, {o, channels}, {part_, splits_ ? 2 : 1}},
+            .lanes = 4,
+            .prefetch = true,
+            .depth = depth} {
     taps.push_back({quad_, step / 4});
     for (const Extent& extent : taps) tile_.axes.push_back(extent);
 }

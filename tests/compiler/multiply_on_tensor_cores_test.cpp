@@ -6,7 +6,7 @@
 namespace halconv::tests {
 namespace {
 
-/// A warp's product of 16 rows by 8 columns. In both operands, a row is 100 floats and a term 1.
+/// A warp's product of 16 rows by 8 columns.
 struct Nest {
     int terms = 8, warp = 32, columns = 2;
     Expr row = var("thread") / 4, column = var("thread") % 4 * 2;
@@ -17,6 +17,7 @@ struct Nest {
     Type type = Float(32);
     int term_step = 1;    ///< In the rows' operand.
     bool masked = false;  ///< Whether that operand is zero at some terms.
+    int pitch = 100;      ///< Of the rows in both operands, each of which has its terms together.
 
     Stmt terms_loop() const {
         std::vector<Stmt> sums;
@@ -25,9 +26,9 @@ struct Nest {
             const Expr own = column + i % columns;
             const Expr in_runs = term / 4 * quad_pitch + own * 4 + term % 4;
             const Expr a =
-                widened(load("a", (row + i / columns * 8) * 100 + term * term_step, type));
+                widened(load("a", (row + i / columns * 8) * pitch + term * term_step, type));
             const std::vector<Expr> factors{
-                widened(load("b", quad_pitch > 0 ? in_runs : own * 100 + term, type)),
+                widened(load("b", quad_pitch > 0 ? in_runs : own * pitch + term, type)),
                 masked ? select(term < var("taps"), a, zero()) : a, load("sum", i, a.type())};
             sums.push_back(
                 store("sum", i,
@@ -131,6 +132,29 @@ TEST(MultiplyOnTensorCores, PointsAWarpgroupAtItsColumnsAndTheirCorrections) {
     EXPECT_TRUE(has(code, {", 1, 0, 0, 128, 256, ", ", 1, 1, 0, 640, 256, ",
                            ", 0, 1, 0, 512, 256, ", names::any_thread}));
     EXPECT_EQ(count(code, names::set_tile_word), 0);
+}
+
+/// A warpgroup's 16-bit product in a loop over steps, with `pitch` terms in a row of each operand.
+std::string pipelined(int pitch, const Overlap& overlap) {
+    const Nest nest{.terms = 64,
+                    .row = var("thread") / 32 * 16 + var("thread") % 32 / 4,
+                    .type = UInt(16),
+                    .pitch = pitch};
+    const Stmt steps =
+        loop(std::string("step") + names::step_suffix, 5, threads(128, nest.terms_loop()));
+    return text(multiply_on_tensor_cores(
+        steps, cuda(), {.numerics = HALCONV_FAST, .uses_warpgroups = 1}, overlap));
+}
+
+TEST(MultiplyOnTensorCores, LeavesAWarpgroupsSumsInFlightUntilTheLastStepEnds) {
+    const std::string wait = names::wait_for_products;
+    // Eight rows take 1,024 bytes, and each instruction starts 32 bytes further along them.
+    EXPECT_TRUE(has(pipelined(64, {.depth = 4, .ahead = 2, .computes_first = true}),
+                    {names::set_tile_word, "for (step", names::start_products, ", 0, 0, 1024, ",
+                     ", 0, 0, 0, 0, 32, 32, 0, 64, 64, 0, 96, 96)", wait + "(1)", wait + "(0)",
+                     names::get_tile}));
+    EXPECT_TRUE(refuses("in swizzled tiles", [] { pipelined(72, {.computes_first = true}); }));
+    EXPECT_TRUE(refuses("traits.overlaps_products", [] { pipelined(64, {}); }));
 }
 
 TEST(MultiplyOnTensorCores, OnlyChecksForOpenCl) {

@@ -1,3 +1,4 @@
+#include "inspection/inspect.hpp"
 #include "statements.hpp"
 
 namespace halconv::tests {
@@ -21,6 +22,27 @@ TEST(PrefetchTiles, CopiesAStepAheadIntoADoubleBuffer) {
                      names::wait_for_copies, "gpu_thread_barrier", "let step = 0 + step.ahead",
                      names::copy_async, "inside > 0", "let step = 0 + (step.ahead - 1)",
                      "out[thread] = prefetched[", "(step.ahead - 1, 1)*32"}));
+}
+
+TEST(PrefetchTiles, WithMoreDepthWaitsOnlyForTheOldestCopies) {
+    const Stmt before = kernel(loop("step", 5, step(pixel())));
+    EXPECT_TRUE(has(text(prefetch_tiles(before, cuda(), {.depth = 4, .ahead = 3})),
+                    {"[float32 * 128] in GPUShared", "for (step.ahead, 0, 5 + 3)",
+                     std::string(names::wait_for_groups) + "(2)", "gpu_thread_barrier",
+                     names::copy_async, names::group_copies, "let step = 0 + (step.ahead - 3)"}));
+    EXPECT_TRUE(has(text(prefetch_tiles(before, cuda(), {4, 3, /*computes_first=*/true})),
+                    {"out[thread] = prefetched[", names::copy_async}));
+}
+
+TEST(PrefetchTiles, ARingThatIsTooShortIsFoundToRace) {
+    const auto races = [](const Overlap& overlap) {
+        const Stmt ring = prefetch_tiles(kernel(loop("step", 9, step(pixel()))), cuda(), overlap);
+        return std::ranges::any_of(inspect(ring, {}, {}).findings, [](const std::string& each) {
+            return each.starts_with("race");
+        });
+    };
+    EXPECT_FALSE(races({.depth = 4, .ahead = 3}));
+    EXPECT_TRUE(races({.depth = 3, .ahead = 3}));
 }
 
 TEST(PrefetchTiles, StoresPlainlyWhereThereIsNoAsynchronousCopy) {

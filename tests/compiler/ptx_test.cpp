@@ -109,16 +109,35 @@ TEST(Placeholders, OfAWarpgroupDescribeTheirColumnsAndFenceTheCopies) {
     EXPECT_TRUE(has(ptx, {".target sm_90a", "cp.async.wait_all; fence.proxy.async", "wgmma.fence",
                           "low, start, " + std::to_string(2 + (16 << 16)),
                           "m64n8k16.f32.bf16.bf16 {%tile4, %tile5, %tile6, %tile7}",
-                          ", {%r1, %r2, %r3, %r4}, descriptor, 0,", "wgmma.wait_group"}));
+                          ", {%r1, %r2, %r3, %r4}, descriptor, 0,", "wgmma.commit_group"}));
     ptx = expand_placeholders(module_with(products));
     EXPECT_TRUE(refuses("prefetched tile", [&] { retarget_to_sm_90a(ptx); }));
+}
+
+TEST(Placeholders, OfAPipelineDescribeBothOperandsAndWaitSeparately) {
+    const std::string products =
+        call(names::start_products,
+             {"1", "8", "%r1", "0", "0", "1024", "%r2", "1", "0", "1024", "4", "32", "2048"});
+    std::string ptx = rebase_shared_memory(expand_placeholders(
+        module_with(call(names::wait_for_groups, {"2"}) + "\n" + products + "\n" +
+                    call(names::copy_async, {"%r4", "%rd5", "1", "16"}) + "\n" +
+                    call(names::copy_async, {"%r4", "%rd5", "1", "8"}) + "\n" +
+                    call(names::group_copies, {}) + "\n" + call(names::wait_for_products, {"1"}))));
+    bypass_l1(ptx);
+    retarget_to_sm_90a(ptx);
+    EXPECT_TRUE(has(
+        ptx, {".align 1024", "cp.async.wait_group 2; fence.proxy.async", "low, start0, 2;",
+              "low, start1, 128;", "m64n8k16.f32.bf16.bf16 {%tile4, %tile5, %tile6, %tile7}",
+              "descriptor0, descriptor1, 1, 1, 1, 0, 1;", "cp.async.cg", "], 16;", "cp.async.ca",
+              "], 8;", "cp.async.commit_group;", "wgmma.wait_group.sync.aligned 1;"}));
 }
 
 TEST(Entries, WaitForTheLastLaunchBeforeAnythingElse) {
     std::string ptx = expand_placeholders(module_with(call(names::any_thread, {"%r1"}, true)));
     retarget_to_sm_90(ptx);
-    wait_for_last_launch(ptx, "kernel");
-    EXPECT_TRUE(has(ptx, {".target sm_90", "{\n\tgriddepcontrol.wait;", "barrier.red.or.pred"}));
+    wait_for_last_launch(ptx, "kernel", /*invites_next=*/true);
+    EXPECT_TRUE(has(ptx, {".target sm_90", "{\n\tgriddepcontrol.wait;", "launch_dependents;",
+                          "barrier.red.or.pred"}));
     EXPECT_TRUE(refuses("0 times", [&] { wait_for_last_launch(ptx, "other"); }));
 }
 

@@ -8,7 +8,7 @@ import halconv.torch
 
 SPLITTING = [
     "tensor_tile_128x64",
-    "tensor_tile_64x64_packed",
+    "tensor_tile_32x32_packed",
     "warpgroup_tile_128x64",
     "warpgroup_tile_64x64_packed",
     "warpgroup_window_k3_16x16x64",

@@ -105,6 +105,7 @@ private:
         if (has_vectors) {
             p.groups = one_in(3) ? 4 * pick(1, 6) : 8;
             p.in_channels = p.out_channels = p.groups * (one_in(3) ? 4 * pick(1, 3) : 1);
+            if (one_in(4)) p.groups = 1, p.out_channels = 8 * pick(1, 10);
             if (!one_in(4)) p.type = static_cast<int32_t>(pick(HALCONV_FLOAT16, HALCONV_BFLOAT16));
             p.long_sums = 0;
         }
@@ -208,8 +209,9 @@ private:
              runtime::rank_kernels(runtime::registered_kernels(), shape_, testbed_.info(),
                                    numerics(), options_.rtol)) {
             const halconv_traits& traits = each.kernel.traits;
-            const int32_t kind =
-                traits.method + 8 * traits.channels_last + (traits.channel_lanes > 1 ? 32 : 0);
+            const int32_t kind = traits.method + 8 * traits.channels_last +
+                                 (traits.channel_lanes > 1 ? 32 : 0) +
+                                 (traits.index_space == HALCONV_SPACE_IM2COL ? -16 : 0);
             if (each.accepted() && each.estimate.milliseconds < 10)
                 by_method[kind].emplace_back(each.kernel.name());
         }

@@ -47,6 +47,27 @@ TEST_F(ChannelsLast, DepthwiseAndGroupedLayersAreNotCopied) {
     }
 }
 
+TEST_F(ChannelsLast, ADenseLayersImagesAreNotCopied) {
+    const std::string problem = "n=32,c=256,h=14,w=14,o=256,k=3,padding=1";
+    const auto plan = [&](const char* operation) {
+        return harness::make_plan(testbed(), in_bfloat(problem + operation), options);
+    };
+    EXPECT_EQ(kinds(plan("")), "Launch ");
+    EXPECT_LT(plan(",op=input_gradient").workspace_size(), 2U * 256 * 256 * 9 + 4096);  // A weight.
+}
+
+// One image of one pixel has no stride left to show that the images lie 13 floats apart.
+TEST_F(ChannelsLast, ASliceThatStartsInsideAVectorIsNotTakenAsAligned) {
+    const halconv_traits traits{.channels_last = 1, .channel_lanes = 4};
+    for (const int64_t image : {13, 16}) {
+        Shape shape = shape_of("n=5,c=12,h=1,w=1,o=12,k=1,groups=12");
+        shape.output = {1, 0, {image, 1, 1, 1}};
+        const runtime::Job one =
+            runtime::cut(runtime::Job(shape), runtime::Axis::images, 1).front().job;
+        EXPECT_EQ(runtime::starts_at_a_vector(traits, one.output), image == 16);
+    }
+}
+
 TEST_F(ChannelsLast, AStridedInputGradientIsWrittenWhereItLies) {
     const runtime::Plan plan = harness::make_plan(
         testbed(),

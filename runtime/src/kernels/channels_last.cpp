@@ -69,11 +69,19 @@ Shape in_bundles(const halconv_traits& traits, Shape shape) {
 }
 
 Segments segments_for(const halconv_traits& traits, const Shape& s, int processors) {
-    if (traits.index_space < HALCONV_SPACE_BANDED || !s.is_weight_gradient()) return s.segments;
+    if (traits.channels_last == 0 || traits.numerics == HALCONV_ORDERED || !s.is_weight_gradient())
+        return s.segments;
+    if (traits.index_space == HALCONV_SPACE_WINDOWED) {
+        const int64_t tiles = divide_up(s.out_channels, traits.tile_channels) *
+                              divide_up(s.filter_width, traits.tile_width) * s.filter_height *
+                              s.group_inputs();
+        const int64_t at_once =
+            int64_t{processors} * traits.blocks_per_sm * std::max(traits.tiles_per_block, 1);
+        return cut_into_segments(s, at_once / tiles, /*least_terms=*/8);
+    }
     const auto [steps, blocks] = steps_and_blocks(traits, s);
     // A tensor core rounds toward zero, so its error grows with the length of a chain.
-    constexpr int64_t most_terms = 1 << 16,
-                      most_segments = int64_t{HALCONV_SUBTOTAL_SIZE} * HALCONV_SUBTOTAL_SIZE;
+    constexpr int64_t most_terms = 1 << 16;
     const int64_t wanted =
         std::clamp<int64_t>(std::max(int64_t{processors} * traits.blocks_per_sm / blocks,
                                      divide_up(s.terms(), most_terms)),
@@ -95,7 +103,8 @@ Job as_taken_by(const halconv_traits& traits, const Job& job, const Shape& shape
     const auto take_images = [&](Which which) {
         const Layout& own = job[which].layout;
         const bool gets_border = which == Which::input && job.shape.repeats_pixels();
-        const bool will_do = !gets_border && has_whole_vectors(own, traits.channel_lanes) &&
+        const bool will_do = !gets_border && starts_at_a_vector(traits, job[which]) &&
+                             has_whole_vectors(own, traits.channel_lanes) &&
                              filled_up(traits, own.extents[1]) == own.extents[1];
         taken[which] = will_do ? job[which] : job[which].with(channels_last(which));
     };

@@ -1,6 +1,8 @@
 // What a channels-last kernel needs of a problem and of its tensors.
 #pragma once
 
+#include <algorithm>
+
 #include "halconv_kernel.h"
 #include "problem/job.hpp"
 
@@ -17,9 +19,15 @@ Shape in_bundles(const halconv_traits& traits, Shape shape);
 /// zeros to make whole vectors.
 int64_t filled_up(const halconv_traits& traits, int64_t channels);
 
-/// How the kernel cuts up a weight gradient's sums. One with boxes or an im2col space is not
-/// `ordered`, so it takes only as many segments as fill the device once.
+/// How the kernel cuts up a weight gradient's sums. A channels-last one that is not `ordered` takes
+/// as many segments as fill the device once.
 Segments segments_for(const halconv_traits& traits, const Shape& shape, int processors);
+
+/// Whether a part of an aligned tensor is aligned too. Its own strides cannot tell, because it may
+/// have only one image or row left.
+inline bool starts_at_a_vector(const halconv_traits& traits, const Tensor& images) {
+    return images.offset_step % std::max(traits.channel_lanes, 1) == 0;
+}
 
 /// The tensors of `shape` as any kernel takes them. Each is the job's own if that will do, and
 /// otherwise describes the copy that is needed. A bundled weight gradient gets the problem

@@ -48,10 +48,12 @@ Family family_of(const halconv_traits& traits) {
         return on_cpu ? cpu_fft : fft;
     }
     if (on_cpu) return cpu;
-    if (traits.index_space == HALCONV_SPACE_BANDED || traits.index_space == HALCONV_SPACE_CLIPPED) return band;
+    if (traits.index_space == HALCONV_SPACE_BANDED || traits.index_space == HALCONV_SPACE_CLIPPED)
+        return band;
     if (traits.index_space == HALCONV_SPACE_BUNDLED && traits.uses_tensor_cores != 0) return bundle;
     if (traits.index_space == HALCONV_SPACE_IM2COL)
-        return traits.uses_warpgroups != 0 && traits.type == HALCONV_FLOAT16 ? pipeline : warp_pipeline;
+        return traits.uses_warpgroups != 0 && traits.type == HALCONV_FLOAT16 ? pipeline
+                                                                             : warp_pipeline;
     if (traits.channels_last != 0) return traits.shared_bytes > 0 ? lane_window : lanes;
     const bool rounds = traits.numerics == HALCONV_TF32;
     if (traits.uses_warpgroups != 0) return rounds ? warpgroup_tf32 : warpgroup;

@@ -41,13 +41,17 @@ public:
         taken.shape.segments = segments_for(kernel_.traits, taken.shape, device_.info.processors);
         StepPtr sums = on_its_tensors(taken);
 
+        const auto stays = [&](Which which) {
+            return job[which].is_like(taken[which]) &&
+                   starts_at_a_vector(kernel_.traits, job[which]);
+        };
         std::vector<Copy> copies;
         const Border border = draws_border ? Border() : job.shape.border();
-        if (border || !job.input.is_like(taken.input)) {
+        if (border || !stays(Which::input)) {
             copies.push_back({Which::input, taken.input.bytes(),
                               convert(device_, {job.input, taken.input, border})});
         }
-        if (kernel_.epilogue().reads_extra != 0 && !job.output.is_like(taken.output)) {
+        if (kernel_.epilogue().reads_extra != 0 && !stays(Which::output)) {
             Conversion extra{job.output, taken.output};
             extra.source.name = extra.target.name = extra_name;
             copies.push_back({Which::extra, taken.output.bytes(), convert(device_, extra)});
@@ -56,8 +60,7 @@ public:
             copies.push_back(
                 {Which::output, taken.output.bytes(),
                  take_diagonals(device_, taken.output, job.output, job.shape.group_outputs())});
-        } else if (const bool in_place = job.output.is_like(taken.output);
-                   clamps_later || !in_place) {
+        } else if (const bool in_place = stays(Which::output); clamps_later || !in_place) {
             const halconv_effect effect = clamps_later ? HALCONV_EFFECT_CLAMP : HALCONV_EFFECT_NONE;
             const Tensor wanted = taken.output.with(taken.output.layout.part(job.output.extents()));
             copies.push_back(
@@ -101,8 +104,8 @@ private:
     std::optional<FixUpKernels> fix_up_;
 };
 
-std::optional<Copy> copy_of_weight(const halconv_traits& traits, const Job& job, const Tensor& taken,
-                                   const Device& device) {
+std::optional<Copy> copy_of_weight(const halconv_traits& traits, const Job& job,
+                                   const Tensor& taken, const Device& device) {
     constexpr int vector_bytes = 16;
     const bool is_view = traits.dense_weight != 0 && job.own_group_stride;
     if (is_view && job.shape.groups > 1)
@@ -148,7 +151,8 @@ StepPtr adapt(const Kernel& kernel, const Job& job, const Planning& planning) {
         if (std::optional<Copy> copy = copy_of_weight(kernel.traits, job, taken.weight, device))
             copies.push_back(std::move(*copy));
         if (job.shape.has_bias != 0 && !job.bias.is_like(taken.bias))
-            copies.push_back({Which::bias, taken.bias.bytes(), convert(device, {job.bias, taken.bias})});
+            copies.push_back(
+                {Which::bias, taken.bias.bytes(), convert(device, {job.bias, taken.bias})});
     }
     size_t held = planning.held;
     for (const Copy& copy : copies) held += align_up(copy.bytes);

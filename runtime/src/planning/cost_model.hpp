@@ -42,7 +42,7 @@ inline double factor_of(float trait) { return trait > 0 ? trait : 1; }
 inline double slow_tensor_cycles(const halconv_traits& traits, const DeviceInfo& device) {
     if (traits.uses_tensor_cores == 0) return 0;
     // In TF32's time. Under `fast`, a float32 takes three products, of high and low parts.
-    const double products = traits.type == HALCONV_FLOAT16     ? 0.5
+    const double products = traits.type == HALCONV_FLOAT16    ? 0.5
                             : traits.numerics == HALCONV_TF32 ? 1
                                                               : 3;
     return products * (static_cast<double>(device.fma_lanes) / device.tensor_lanes() - 1.0 / 8);

@@ -46,8 +46,8 @@ struct Work {
             im2col || (traits.index_space != HALCONV_SPACE_WINDOWED && traits.channels_last == 0);
         const bool flat_terms = flat && traits.index_space != HALCONV_SPACE_FOLDED;
         const int64_t images = std::max(traits.tiles_per_block, 1);
-        const bool folds = flat && traits.index_space != HALCONV_SPACE_FLAT &&
-                           traits.operation == HALCONV_FORWARD;
+        const bool folds =
+            flat && traits.index_space != HALCONV_SPACE_FLAT && traits.operation == HALCONV_FORWARD;
         const int64_t folded = folds ? shape.batch : images;
         tile *= static_cast<double>(images);
         const int64_t pixels = shape.output_width * shape.output_height;
@@ -71,8 +71,7 @@ struct Work {
             lines = std::min(shape.height, lines + traits.tile_height - 1);
         }
         steps = flat_terms ? tiles(depth, traits.step_columns)
-                           : tiles(columns, traits.step_columns) *
-                                 tiles(lines, traits.step_rows) *
+                           : tiles(columns, traits.step_columns) * tiles(lines, traits.step_rows) *
                                  tiles(shape.group_inputs(), traits.step_channels);
         // Terms of zero may fill the last step of channels.
         if (traits.channel_multiple > 0)

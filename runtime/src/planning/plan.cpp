@@ -36,9 +36,9 @@ Decision decide_any(const Job& job, const Planning& planning) {
 StepPtr for_any_address(StepPtr tree, const Job& job, const Planning& planning) {
     const Shape& s = job.shape;
     std::vector<Which> unsure;
-    for (const auto& [which, promised] : {std::pair(Which::input, s.input.alignment),
-                                          std::pair(Which::weight, s.weight.alignment),
-                                          std::pair(Which::output, s.output.alignment)}) {
+    for (const auto& [which, promised] :
+         {std::pair(Which::input, s.input.alignment), std::pair(Which::weight, s.weight.alignment),
+          std::pair(Which::output, s.output.alignment)}) {
         if (std::cmp_greater(tree->alignment(which),
                              std::max<int64_t>(promised, size_of(s.element_type()))))
             unsure.push_back(which);

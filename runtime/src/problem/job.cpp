@@ -1,6 +1,7 @@
 #include "problem/job.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "error.hpp"
 
@@ -48,8 +49,14 @@ Job Job::part(const Shape& smaller) const {
     Job job = *this;
     job.shape = smaller;
     const PerTensor<Extents> extents = extents_of(smaller);
-    for (const Which which : all_tensors)
-        job[which].layout = job[which].layout.part(extents[which]);
+    for (const Which which : all_tensors) {
+        Tensor& tensor = job[which];
+        for (const int axis : {0, 2, 3}) {
+            if (extents[which].at(axis) < tensor.extents().at(axis))
+                tensor.offset_step = std::gcd(tensor.offset_step, tensor.layout.strides.at(axis));
+        }
+        tensor.layout = tensor.layout.part(extents[which]);
+    }
     return job;
 }
 

@@ -1,6 +1,7 @@
 #include "problem/pixel_phases.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "problem/phases.hpp"
 
@@ -55,6 +56,7 @@ std::vector<Pieces> pixel_phases(const Job& gradient) {
             const auto [image, channel, row, column] = gradient.output.layout.strides;
             job.output.layout = {s.y_extents(),
                                  {image, channel, row * g.stride_y, column * g.stride_x}};
+            job.output.offset_step = std::gcd(job.output.offset_step, top * row + left * column);
             const auto [output, input, tap_row, tap] = gradient.weight.layout.strides;
             job.weight.layout = {s.w_extents(),
                                  {input, output, -down.period * tap_row, -across.period * tap}};

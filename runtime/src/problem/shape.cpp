@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "error.hpp"
-#include "halconv_kernel.h"
 
 namespace halconv::runtime {
 
@@ -94,19 +93,21 @@ void lengthen_idle_stride(const Dimension& axis, int64_t outputs) {
 
 // This decides the bits of every `ordered` weight gradient, so it must never change.
 // docs/numerics.md gives the reasons for the constants.
-Segments cut_into_segments(const Shape& s) {
-    constexpr int64_t most_segments = int64_t{HALCONV_SUBTOTAL_SIZE} * HALCONV_SUBTOTAL_SIZE;
+Segments ordered_segments(const Shape& s) {
     constexpr int64_t partial_sums = int64_t{1} << 22, least_terms = 256;
+    return cut_into_segments(s, partial_sums / element_count(s.w_extents()), least_terms);
+}
+
+}  // namespace
+
+Segments cut_into_segments(const Shape& s, int64_t wanted, int64_t least_terms) {
     const int64_t rows = s.batch * s.output_height, width = s.output_width;
-    const int64_t wanted =
-        std::clamp<int64_t>(partial_sums / element_count(s.w_extents()), 1, most_segments);
+    wanted = std::clamp<int64_t>(wanted, 1, most_segments);
     const int64_t terms = std::max(divide_up(rows * width, wanted), least_terms);
     const int64_t segment_rows = std::min(divide_up(terms, width), rows);
     const int64_t columns = divide_up(width, std::max<int64_t>(width / terms, 1));
     return {segment_rows, columns, divide_up(rows, segment_rows) * divide_up(width, columns)};
 }
-
-}  // namespace
 
 Shape::Shape(const halconv_problem& problem) : halconv_problem(problem) {
     if (operation < HALCONV_FORWARD || operation > HALCONV_WEIGHT_GRADIENT) {
@@ -163,7 +164,7 @@ Shape::Shape(const halconv_problem& problem) : halconv_problem(problem) {
     if (is_weight_gradient() && has_arithmetic()) {
         check_count("one input channel of the whole batch", batch, height, width);
         check_count("one output channel of the whole batch", batch, output_height, output_width);
-        segments = cut_into_segments(*this);
+        segments = ordered_segments(*this);
     }
 }
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "halconv.h"
+#include "halconv_kernel.h"
 
 namespace halconv::runtime {
 
@@ -22,6 +22,8 @@ enum class ElementType { float32, float16, bfloat16, float64 };
 struct Segments {
     int64_t rows = 1, columns = 1, count = 1;
 };
+
+constexpr int64_t most_segments = int64_t{HALCONV_SUBTOTAL_SIZE} * HALCONV_SUBTOTAL_SIZE;
 
 /// Those of a clamp. Neither is a negative zero, so every device treats a zero alike.
 struct Bounds {
@@ -101,6 +103,10 @@ struct Shape : halconv_problem {
         return is_input_gradient() ? x_extents() : y_extents();
     }
 };
+
+/// Cuts a weight gradient's sums into about as many segments as are `wanted`, unless those would
+/// have fewer than `least_terms`.
+Segments cut_into_segments(const Shape& s, int64_t wanted, int64_t least_terms);
 
 inline int64_t element_count(const Extents& extents) {
     return extents[0] * extents[1] * extents[2] * extents[3];

@@ -26,6 +26,8 @@ struct Tensor {
     const char* name;  ///< For messages.
     ElementType type;
     Layout layout;
+    /// For a part of a larger tensor: it starts a multiple of this many elements into that one.
+    int64_t offset_step = 0;
 
     const Extents& extents() const { return layout.extents; }
     /// The size of its elements, without any gaps between them.

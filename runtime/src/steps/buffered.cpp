@@ -59,8 +59,8 @@ private:
     };
 
     std::string text() const override {
-        const bool may_skip = std::ranges::count(operands_, 0U, &Operand::unless_aligned_to) <
-                              std::ssize(operands_);
+        const bool may_skip =
+            std::ranges::count(operands_, 0U, &Operand::unless_aligned_to) < std::ssize(operands_);
         return may_skip ? "Buffered, leaving an aligned weight where it is" : "Buffered";
     }
 

@@ -107,6 +107,12 @@ StepPtr convert_at_once(const Device& device, const Conversion& what) {
         } else if (device.info.gpu && (from.strides[1] != 1 || from.extents[3] < 16)) {
             // Threads lie along the last two axes, and each takes several elements along axis 1.
             exchange_axes(1, 2), exchange_axes(0, 1);
+            if (to.extents[1] == 1 && to.extents[2] % 8 == 0) {  // A lone image goes in eighths.
+                for (Layout* layout : {&from, &to}) {
+                    layout->extents[1] = 8, layout->extents[2] /= 8;
+                    layout->strides[1] = layout->extents[2] * layout->strides[2];
+                }
+            }
         }
     }
     // The kernel transposes in tiles if the source runs along its channels. So where one tensor
