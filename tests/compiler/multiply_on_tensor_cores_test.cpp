@@ -142,8 +142,10 @@ std::string pipelined(int pitch, const Overlap& overlap) {
                     .pitch = pitch};
     const Stmt steps =
         loop(std::string("step") + names::step_suffix, 5, threads(128, nest.terms_loop()));
-    return text(multiply_on_tensor_cores(
-        steps, cuda(), {.numerics = HALCONV_FAST, .uses_warpgroups = 1}, overlap));
+    halconv_traits traits{};
+    traits.numerics = HALCONV_FAST;
+    traits.uses_warpgroups = 1;
+    return text(multiply_on_tensor_cores(steps, cuda(), traits, overlap));
 }
 
 TEST(MultiplyOnTensorCores, LeavesAWarpgroupsSumsInFlightUntilTheLastStepEnds) {

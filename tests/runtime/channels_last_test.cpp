@@ -58,7 +58,7 @@ TEST_F(ChannelsLast, ADenseLayersImagesAreNotCopied) {
 
 // One image of one pixel has no stride left to show that the images lie 13 floats apart.
 TEST_F(ChannelsLast, ASliceThatStartsInsideAVectorIsNotTakenAsAligned) {
-    const halconv_traits traits{.channels_last = 1, .channel_lanes = 4};
+    const halconv_traits traits{{}, {.channels_last = 1, .channel_lanes = 4}};
     for (const int64_t image : {13, 16}) {
         Shape shape = shape_of("n=5,c=12,h=1,w=1,o=12,k=1,groups=12");
         shape.output = {1, 0, {image, 1, 1, 1}};
