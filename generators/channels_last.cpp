@@ -25,7 +25,10 @@ void Conv2d::define_channels_last(IndexSpace space, int multiple, int tile_colum
             padded(x * stride_x + kx * dilation_x, y * stride_y + ky * dilation_y, c, g, n));
         define_sum(zero, {r.x, r.y, r.z});
     }
-    define_result();
+    // The clipped space's padding comes after its sum, because a kernel may compute the sum twice.
+    define_result(space == IndexSpace::clipped
+                      ? sum(site) + (sum_over_padding(true) + sum_over_padding(false))
+                      : sum(site));
     define_output(stored(result(site), {x, y, o, g, n}));
 }
 
@@ -123,7 +126,7 @@ void Conv2d::define_clipped(int columns, int rows) {
     // The terms that overhang the image are over the padding too, which does no harm.
     const Expr tap_column = column - x % columns, tap_row = row - y % rows;
     const Expr pixel = widened(padded(left + column, top + row, 0, g, n));
-    multiply_and_sum(sum(site), sum_over_padding(true) + sum_over_padding(false),
+    multiply_and_sum(sum(site), zero,
                      {{{select(is_in_filter(tap_column, tap_row), pixel, zero),
                         widened(weights(tap_column, tap_row, 0, o, g))}}});
 }

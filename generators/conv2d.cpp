@@ -29,7 +29,7 @@ Conv2d::Conv2d(const Accepts& accepts, IndexSpace space, Border border, int mult
         define_flat_operands(space == IndexSpace::flat_batch);
         define_sum(zero, {r.x});
     }
-    define_result();
+    define_result(sum(site));
     const Expr value = space == IndexSpace::flat_batch
                            ? result(x + n * output_width * output_height, y, o, g, 0)
                            : result(x, y, o, g, n);
@@ -66,8 +66,8 @@ Expr Conv2d::finished(const Expr& total, const std::vector<Expr>& place) {
     return rounded_to(types.element, clamp_keeping_nan(value, clamp_low, clamp_high));
 }
 
-void Conv2d::define_result() {
-    const Expr total = plus_bias(sum(site));
+void Conv2d::define_result(const Expr& whole_sum) {
+    const Expr total = plus_bias(whole_sum);
     result(site) = finishes_in_output() ? total : finished(total, {x, y, o, g, n});
 }
 
@@ -152,7 +152,7 @@ void Conv2d::define_folded(Border border, int channel_multiple) {
                                          promise_below(filter_row, filter_height) * dilation_y,
                                      c, g, promise_below(min(image, batch - 1), batch));
     define_sum(zero, {r.x, r.y});
-    define_result();
+    define_result(sum(site));
 
     places = RDom(0, pixels * batch, 0, group_outputs, 0, groups, "places");
     const auto [its_image, its_pixel] = divide(places.x, pixels);

@@ -58,7 +58,7 @@ void Conv2d::define_im2col(int term_multiple) {
                                            promise_below(term.channel, channels), own_o, g));
     multiply_and_sum(sum(site), zero,
                      {{{widened(patch(x, y, r.x, g, n)), widened(filter(r.x, o, g))}}});
-    define_result();
+    define_result(sum(site));
 
     const int lanes = accepts.channel_lanes;
     places = RDom(0, lanes, 0, (group_outputs - 1) / lanes + 1, 0, pixels, 0, groups, "places");

@@ -142,7 +142,7 @@ private:
     void define_masked_sum(const Halide::Expr& real, const Halide::Expr& column,
                            const Halide::Expr& tap_column);
     Halide::Expr weight_at(const Halide::Expr& term) const;
-    void define_result();
+    void define_result(const Halide::Expr& whole_sum);
     /// What the output holds at `place`, given the `result` there.
     Halide::Expr stored(const Halide::Expr& value, const std::vector<Halide::Expr>& place);
     /// Applies any epilogue and the clamp, and rounds.

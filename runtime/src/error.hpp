@@ -9,12 +9,12 @@
 
 namespace halconv::runtime {
 
-/// Joins strings and integers.
+/// Joins strings and numbers.
 template <typename... Parts>
 std::string text(const Parts&... parts) {
     std::string joined;
     const auto append = [&](const auto& part) {
-        if constexpr (std::is_integral_v<std::decay_t<decltype(part)>>) {
+        if constexpr (std::is_arithmetic_v<std::decay_t<decltype(part)>>) {
             joined += std::to_string(part);
         } else {
             joined += part;

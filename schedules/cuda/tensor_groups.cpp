@@ -116,6 +116,7 @@ class TensorGroups : public CudaSchedule {
             .reorder_storage(c, o, kx, ky, g)
             .bound(c, 0, bundle)
             .bound(o, 0, bundle)
+            .align_extent(g, bundles)  // The last block may read matrices beyond the last bundle.
             .split(o, o, inner, 8)
             .reorder(c, inner, o, kx, ky, g)
             .fuse(kx, ky, tap)

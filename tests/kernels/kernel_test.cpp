@@ -93,7 +93,7 @@ protected:
             problem.in_channels = problem.out_channels =
                 problem.groups * std::min(traits().group_inputs.max, 4);
         }
-        const Shape shape(problem);
+        const Shape shape = harness::with_whole_vectors(problem, traits());
         Workload workload(*testbed, shape);
         const int64_t most_slices = is_slow() ? 3 : 32;
         int64_t slices = 1;

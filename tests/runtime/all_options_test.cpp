@@ -282,9 +282,11 @@ private:
         widened.type = static_cast<int32_t>(shape_.working_type());
         const double rounding = harness::norm_tolerance(
             widened, shape_.type == HALCONV_FLOAT32 ? numerics() : HALCONV_FAST);
+        // A tensor core rounds a sum of 16-bit products toward zero, so its errors add up.
+        const bool may_truncate = testbed_.info().gpu && size_of(shape_.element_type()) == 2;
         const double tolerance =
-            rounding * largest(operands_.input) * largest(operands_.weight) *
-            std::sqrt((shape_.terms() + 4) * copies) *
+            rounding * (may_truncate ? 1 + shape_.terms() / 1e3 : 1) * largest(operands_.input) *
+            largest(operands_.weight) * std::sqrt((shape_.terms() + 4) * copies) *
             (shape_.separable != 0 ? largest(operands_.weight) * std::sqrt(shape_.terms()) : 1);
         for (int64_t i = 0; i < std::ssize(got); ++i) {
             const auto [ordered, exact, unclamped, sum] =

@@ -1,5 +1,6 @@
 // Plans with kernels that take channels-last tensors where they lie.
 #include "kernels/channels_last.hpp"
+#include "planning/choice.hpp"
 #include "problem/border.hpp"
 #include "problem/pieces.hpp"
 #include "view.hpp"
@@ -54,6 +55,18 @@ TEST_F(ChannelsLast, ADenseLayersImagesAreNotCopied) {
     };
     EXPECT_EQ(kinds(plan("")), "Launch ");
     EXPECT_LT(plan(",op=input_gradient").workspace_size(), 2U * 256 * 256 * 9 + 4096);  // A weight.
+}
+
+TEST_F(ChannelsLast, TensorCoresAreNotGivenAChainLongEnoughToShowInTheResult) {
+    const auto takes_a_pipeline = [&](const std::string& channels) {
+        const Shape shape = in_bfloat("n=8,h=64,w=64,o=64,k=32,c=" + channels);
+        return std::ranges::any_of(options.kernels, [&](const runtime::Kernel& each) {
+            return each.traits.index_space == HALCONV_SPACE_IM2COL &&
+                   runtime::refusal(each.traits, shape, testbed().info(), HALCONV_FAST).empty();
+        });
+    };
+    EXPECT_TRUE(takes_a_pipeline("64"));
+    EXPECT_FALSE(takes_a_pipeline("72"));
 }
 
 // One image of one pixel has no stride left to show that the images lie 13 floats apart.

@@ -10,6 +10,10 @@ namespace {
 /// image, and those must stay within 32 bits.
 constexpr int64_t most_pixel_stride = 1 << 18;
 
+/// A tensor core rounds toward zero, so its error grows with the length of a chain. Up to this
+/// many terms, it stays below the rounding of a float16 result.
+constexpr int64_t most_terms = 1 << 16;
+
 bool has_whole_vectors(const Layout& images, int lanes) {
     if (std::abs(images.strides[3]) > most_pixel_stride) return false;
     return (images.extents[1] == 1 || images.strides[1] == 1) &&
@@ -63,6 +67,11 @@ int64_t groups_per_bundle(const halconv_traits& traits, const Shape& shape) {
     return members;
 }
 
+bool has_too_long_a_chain(const halconv_traits& traits, const Shape& shape) {
+    return is_im2col(traits) && !shape.is_weight_gradient() &&
+           filled_up(traits, shape.group_inputs()) * shape.taps() > most_terms;
+}
+
 Shape in_bundles(const halconv_traits& traits, Shape shape) {
     shape.groups /= std::max<int64_t>(groups_per_bundle(traits, shape), 1);
     return shape;
@@ -80,8 +89,6 @@ Segments segments_for(const halconv_traits& traits, const Shape& s, int processo
         return cut_into_segments(s, at_once / tiles, /*least_terms=*/8);
     }
     const auto [steps, blocks] = steps_and_blocks(traits, s);
-    // A tensor core rounds toward zero, so its error grows with the length of a chain.
-    constexpr int64_t most_terms = 1 << 16;
     const int64_t wanted =
         std::clamp<int64_t>(std::max(int64_t{processors} * traits.blocks_per_sm / blocks,
                                      divide_up(s.terms(), most_terms)),

@@ -23,6 +23,9 @@ int64_t filled_up(const halconv_traits& traits, int64_t channels);
 /// as many segments as fill the device once.
 Segments segments_for(const halconv_traits& traits, const Shape& shape, int processors);
 
+/// Whether the kernel would lose accuracy by adding too many terms inside its tensor cores.
+bool has_too_long_a_chain(const halconv_traits& traits, const Shape& shape);
+
 /// Whether a part of an aligned tensor is aligned too. Its own strides cannot tell, because it may
 /// have only one image or row left.
 inline bool starts_at_a_vector(const halconv_traits& traits, const Tensor& images) {

@@ -143,6 +143,8 @@ std::string refusal(const halconv_traits& traits, const Shape& problem, const De
     if (traits.accepts_padding == 0 && shape.padded()) return "it takes no padding";
     if (groups_per_bundle(traits, shape) == 0)
         return text("it needs its channels in whole vectors of ", traits.channel_lanes);
+    if (has_too_long_a_chain(traits, shape))
+        return "its sums are too long for tensor cores, which round toward zero";
     const Method& method = method_of(traits);
     if (const char* why = method.refusal(shape)) return why;
     if (traits.numerics == HALCONV_TF32 && numerics != HALCONV_TF32)
