@@ -72,8 +72,8 @@ constexpr const char* multiply_halves = "halconv_multiply_halves";
 constexpr const char* get_tile = "halconv_get_tile";
 /// A warpgroup's results take more of those registers, and this sets one by its number.
 constexpr const char* set_tile_word = "halconv_set_tile_word";
-/// Starts a warpgroup's products. Takes the number of
-/// columns and where they start in shared memory, and then the fields of each GroupProduct.
+/// Starts a warpgroup's products. Takes the number of columns and where they start in shared
+/// memory, and then the fields of each GroupProduct.
 constexpr const char* multiply_in_group = "halconv_multiply_in_warpgroup";
 
 /// All are constants, but for the thread's four words of the rows' operand. Offsets are in bytes.

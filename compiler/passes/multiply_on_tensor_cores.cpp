@@ -125,9 +125,8 @@ private:
               (traits_.numerics == HALCONV_TF32 && overlap_.ahead == overlap_.depth - 1))) {
             throw std::runtime_error(
                 "use_tensor_cores expects traits.overlaps_products for a warpgroup's 16-bit "
-                "operands. "
-                "That needs prefetched tiles and one such loop in a step, and for float32 also "
-                "tf32 and no waits_late");
+                "operands. That needs prefetched tiles and one such loop in a step, and for "
+                "float32 also tf32 and no waits_late");
         }
         in_flight_ = tile.all_sums();
         return of_halves ? start_shared_products(tile)

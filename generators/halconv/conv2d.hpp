@@ -25,8 +25,7 @@ enum class IndexSpace {
     /// over all of a bundle's channels, so a tap is a block-diagonal matrix.
     bundled,
     /// For dense layers on channels-last tensors. x runs over the pixels of all images, and k over
-    /// a
-    /// filter's weights with the channels fastest. The output is an update over `places`.
+    /// a filter's weights with the channels fastest. The output is an update over `places`.
     im2col,
     /// As `banded`, for a large filter on a small image. A whole tile of pixels shares its terms:
     /// (r.x, r.y) runs over the part of the image under that tile, and leaves the padding out.

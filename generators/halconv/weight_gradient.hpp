@@ -33,10 +33,9 @@ struct WeightGradient : Conv2d {
     /// a segment. It starts under the segment's first column. Only the windowed space has it.
     Halide::Func line{"line"};
 
-    // In the banded and the bundled space, the images are cut into
-    // boxes of `term_multiple` by `step_rows` terms. A segment is a series of boxes, which r.z
-    // counts. These two are in the tensors' own type, and `patch` and `filter` are the same,
-    // widened.
+    // In the banded and the bundled space, the images are cut into boxes of `term_multiple` by
+    // `step_rows` terms. A segment is a series of boxes, which r.z counts. These two are in the
+    // tensors' own type, and `patch` and `filter` are the same, widened.
     Halide::Func window{"window"};  ///< (x, y, c, g, k, n): the input under box k of a segment.
     Halide::Func gradients{"gradients"};  ///< (x, y, o, g, k, n): that box of the output gradient.
 

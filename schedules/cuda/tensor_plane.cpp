@@ -8,8 +8,7 @@
 //   for each tile of channels, pixels and 16 images:           one block each
 //     for each box of the pixels under the tile:               a small image has only one
 //       stage the box as planes, and the weights that it meets all threads together
-//       for pixel of the box:                                  16 at a time, a warp for each
-//       channel
+//       for pixel of the box:                                  16 at a time; a warp per channel
 //         for output, image: sum += input * weight             unrolled
 //     turn the planes back into channels-last, through shared memory
 //

@@ -120,8 +120,7 @@ struct Traits {
     bool overlaps_products = false;
     /// Lets a 16-bit wgmma run on during the next step too. That takes one of the `depth` places.
     bool waits_late = false;
-    /// Copies from the L2 cache without keeping the data in L1. That pays if no other copy wants
-    /// it.
+    /// Keeps the copied data out of the L1 cache. That pays if no other copy wants the same data.
     bool bypasses_l1 = false;
 
     // The base classes, the catalog and the built-in helper kernels set the rest.
