@@ -1,13 +1,16 @@
 """Times whole models as people train them: under bfloat16 autocast, with channels-last tensors.
 
-Eager steps of these models wait for the host, so each step is replayed from a CUDA graph.
+Eager steps of these models wait for the host, so by default each is replayed from a CUDA graph.
 
 python benchmarks/mixed_precision.py
+python benchmarks/mixed_precision.py convnext --eager
 python benchmarks/mixed_precision.py convnext --losses 20
 """
 
 import argparse
 import copy
+import functools
+import statistics
 from collections.abc import Callable
 from typing import Any
 
@@ -20,7 +23,7 @@ from torch import Tensor, nn
 import halconv.torch
 
 MODELS = NETWORKS | TIMM_NETWORKS
-USUAL = ("largekernel", *TIMM_NETWORKS, "convnext", "mobilenet")
+USUAL = ("largekernel", *TIMM_NETWORKS, "convnext", "mobilenet", "resnet50")
 
 
 def autocast() -> Any:
@@ -68,10 +71,24 @@ def print_times(name: str) -> None:
     model, x = build(name)
     for training in (False, True):
         with torch.set_grad_enabled(training):
-            ways = model.train(training), swapped(model, x)
-            stock, ours = (median_ms(captured(each, x), True) for each in ways)
-        job = "training" if training else "inference"
-        print(f"{stock:10.4g}{ours:10.4g}{stock / ours:10.2f}  {name} {job}", flush=True)
+            ways = model.train(training), swapped(model, x), swapped(model, None)
+            times = [median_ms(captured(each, x), True) for each in ways]
+        print_row(times, f"{name} {'training' if training else 'inference'}")
+
+
+def print_eager_times(name: str) -> None:
+    """The two ways take turns, because a host's speed drifts."""
+    model, x = build(name)
+    stock = functools.partial(step, model, x)
+    ways = stock, halconv.torch.enabled("fast")(stock)
+    rounds = [[median_ms(each, True) for each in ways] for _ in range(3)]
+    print_row([statistics.median(each) for each in zip(*rounds, strict=True)], f"{name} training")
+
+
+def print_row(times: list[float], label: str) -> None:
+    stock, *ours = times
+    cells = "".join(f"{each:12.4g}{stock / each:10.2f}" for each in ours)
+    print(f"{stock:10.4g}{cells}  {label}", flush=True)
 
 
 def print_losses(name: str, steps: int) -> None:
@@ -92,6 +109,7 @@ def main() -> None:
     )
     parser.add_argument("models", nargs="*", metavar="MODEL", help=", ".join(MODELS))
     parser.add_argument("--losses", type=int, metavar="STEPS", help="train, instead of timing")
+    parser.add_argument("--eager", action="store_true", help="time eager steps under `enabled`")
     arguments = parser.parse_args()
     if unknown := set(arguments.models) - set(MODELS):
         parser.error(f"{unknown.pop()} is not one of {', '.join(MODELS)}")
@@ -100,10 +118,13 @@ def main() -> None:
     configure_cudnn("best")
     if not arguments.losses:
         print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}; milliseconds")
-        print(f"{'stock':>10}{'swapped':>10}{'speed-up':>10}")
+        ways = ["enabled"] if arguments.eager else ["by example", "all swapped"]
+        print(f"{'stock':>10}" + "".join(f"{way:>12}{'speed-up':>10}" for way in ways))
     for name in arguments.models or USUAL:
         if arguments.losses:
             print_losses(name, arguments.losses)
+        elif arguments.eager:
+            print_eager_times(name)
         else:
             print_times(name)
 

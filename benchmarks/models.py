@@ -1,7 +1,8 @@
-"""Times whole models in eager mode, stock beside swapped: inference, and a training step.
+"""Times whole models, stock beside swapped: inference, and a training step.
 
 python benchmarks/models.py
 python benchmarks/models.py resnet50 --ways stock tf32 --profile
+python benchmarks/models.py resnet50 --ways stock tf32 --compile
 """
 
 import argparse
@@ -41,6 +42,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--device", choices=("cuda", "cpu"), default="cuda")
     parser.add_argument("--batch", type=int, help="instead of each model's own")
     parser.add_argument("--profile", action="store_true", help="list each step's longest kernels")
+    parser.add_argument("--compile", action="store_true", help="time inference under torch.compile")
     arguments = parser.parse_args()
     if unknown := set(arguments.models) - set(NETWORKS):
         parser.error(f"{unknown.pop()} is not one of {', '.join(NETWORKS)}")
@@ -78,7 +80,7 @@ def check(model: nn.Module, x: Tensor, expected: Tensor, way: str) -> None:
         raise SystemExit(f"{way} is off by {error}")
 
 
-def median_ms(call: Callable[[], None], on_gpu: bool) -> float:
+def median_ms(call: Callable[[], object], on_gpu: bool) -> float:
     """Two warm-ups, then 5 to 31 steps, for up to a third of a second."""
     once = once_on_gpu if on_gpu else once_on_cpu
     once(call), once(call)
@@ -109,6 +111,9 @@ def steps(
     expected = None if training else prepare(original, x, "deterministic")(x)
     for way in arguments.ways:
         model = prepare(original, x, way)
+        if arguments.compile:
+            torch.compiler.reset()
+            model.compile()
         if expected is not None:
             check(model, x, expected, way)
         yield way, functools.partial(step, model, x)
@@ -120,7 +125,8 @@ def main() -> None:
     device = torch.cuda.get_device_name() if on_gpu else "CPU"
     print(f"{device}, PyTorch {torch.__version__}; milliseconds")
     print("".join(f"{way:>14}" for way in arguments.ways))
-    jobs = list(itertools.product(arguments.models or NETWORKS, ("inference", "training")))
+    kinds = ("inference",) if arguments.compile else ("inference", "training")
+    jobs = list(itertools.product(arguments.models or NETWORKS, kinds))
     for name, job in jobs:
         with torch.set_grad_enabled(job == "training"):
             calls = steps(name, job == "training", arguments)

@@ -142,12 +142,6 @@ std::string name_entries(std::string source, const std::vector<Entry>& entries,
     return source;
 }
 
-/// Whether a kernel's launches are often so short that the start of the next one counts.
-bool is_brief(const halconv_traits& traits) {
-    return traits.channels_last != 0 || traits.role == HALCONV_ROLE_ADD_SEGMENTS ||
-           (traits.role == HALCONV_ROLE_CONVERT && traits.converts_to == HALCONV_FLOAT16);
-}
-
 void add_cubins(const Request& request, bool keep_order, Descriptor& descriptor) {
     // The cost model is about the ordinary launch, which comes before the one that fixes up.
     std::vector<std::string> fix_ups;
@@ -161,7 +155,7 @@ void add_cubins(const Request& request, bool keep_order, Descriptor& descriptor)
         if (architecture >= 90 && !warpgroups) retarget_to_sm_90(code);
         for (size_t i = 0; architecture >= 90 && i < descriptor.entries.size(); ++i) {
             if (starts_early(descriptor.traits, i))
-                wait_for_last_launch(code, descriptor.entries[i], is_brief(descriptor.traits));
+                wait_for_last_launch(code, descriptor.entries[i]);
         }
         const fs::path ptx = fs::path(cubin).replace_extension("ptx");
         support::write_file(ptx, code);

@@ -1,5 +1,6 @@
 #include "lower.hpp"
 
+#include "halconv/epilogue.hpp"
 #include "settings.hpp"
 
 namespace halconv::compiler {
@@ -57,6 +58,7 @@ Stmt apply_passes(const Stmt& body, const Target& target, const Traits& traits,
     const bool gpu = target.has_gpu_feature();
     const bool cuda = target.has_feature(Target::CUDA), opencl = target.has_feature(Target::OpenCL);
     const bool halves = traits.accepts.channels_last && !traits.accepts.types.element.is_float();
+    const bool fused = linked_epilogue() != nullptr;
     const auto for_target = [&](auto pass) {
         return [&target, pass](const Stmt& statement) { return pass(statement, target); };
     };
@@ -100,6 +102,8 @@ Stmt apply_passes(const Stmt& body, const Target& target, const Traits& traits,
         // After the last pass that adds a division. keep_order is for long sums, where a division
         // costs nothing and the registers that replace it cost 1%.
         {"invert_divisors", gpu && !traits.keep_order, invert_divisors},
+        // While the extra tensor's loads are still plain ones.
+        {"prefetch_extra", cuda && fused, prefetch_extra},
         // After the tensor cores have found their operands. It doubles the code, so it comes late.
         {"convert_halves", halves, for_target(convert_halves)},
         // Before predicate_loads, which defines the addresses that it names.
@@ -113,6 +117,8 @@ Stmt apply_passes(const Stmt& body, const Target& target, const Traits& traits,
         {"confine_to_rounds", cuda, confine_to_rounds},
         // Late, because Halide cannot reason about the LLVM intrinsics that it calls.
         {"shorten_clamps", cuda, shorten_clamps},
+        // Late, for the same reason.
+        {"shorten_functions", cuda && fused, shorten_functions},
         // After prefetch_tiles, which leaves these loads as they are for OpenCL.
         {"unvectorize_branches", opencl, unvectorize_branches},
         // Late, because it hides constants too.

@@ -7,6 +7,7 @@ namespace halconv::compiler::names {
 // From Operands.
 constexpr const char* input = "input";
 constexpr const char* weight = "weight";
+constexpr const char* extra = "extra";
 constexpr const char* zero = "zero";  ///< A float that is 0, unknown to the optimisers.
 constexpr const char* is_bfloat_flag = "is_bfloat";  ///< 0 if 16-bit elements are float16.
 constexpr const char* fix_up_blocks = "fix_up_blocks";
@@ -50,6 +51,8 @@ constexpr const char* wait_for_copies = "halconv_wait_for_copies";
 constexpr const char* group_copies = "halconv_group_copies";
 /// Waits for all groups of copies but the latest few. Takes their number.
 constexpr const char* wait_for_groups = "halconv_wait_for_groups";
+/// Asks for the bytes at a global address to be brought to the L2 cache.
+constexpr const char* prefetch = "halconv_prefetch";
 /// A barrier. Gives whether any thread of the block passed it something other than 0.
 constexpr const char* any_thread = "halconv_any_thread";
 

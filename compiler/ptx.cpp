@@ -94,6 +94,10 @@ std::string wait_for_groups(const Registers& arguments, const Registers& /*resul
     return "cp.async.wait_group " + arguments[0] + ";";
 }
 
+std::string prefetch(const Registers& arguments, const Registers& /*results*/) {
+    return "prefetch.global.L2 [" + arguments[0] + "];";
+}
+
 std::string any_thread(const Registers& arguments, const Registers& results) {
     return "{ .reg .pred any; setp.ne.s32 any, " + arguments[0] +
            ", 0; barrier.red.or.pred any, 0, any; selp.s32 " + results[0] + ", 1, 0, any; }";
@@ -228,6 +232,7 @@ std::string expand_call(const std::string& call) {
         {names::multiply_in_group, {any_number, 0, multiply_in_group}},
         {names::start_products, {any_number, 0, start_products}},
         {names::wait_for_products, {1, 0, wait_for_products}},
+        {names::prefetch, {1, 0, prefetch}},
         {names::group_copies, {0, 0, group_copies}},
         {names::wait_for_groups, {1, 0, wait_for_groups}},
         {names::get_tile, {1, 1, get_tile}},
@@ -292,7 +297,7 @@ void set_launch_bounds(std::string& ptx, const std::string& entry, int threads, 
                          std::to_string(blocks_per_sm) + "\n");
 }
 
-void wait_for_last_launch(std::string& ptx, const std::string& entry, bool invites_next) {
+void wait_for_last_launch(std::string& ptx, const std::string& entry) {
     const size_t brace = ptx.find("\n{\n", find_once(ptx, ".entry " + entry + "("));
     if (brace == std::string::npos) surprise("the entry " + entry + " has no body");
     const size_t start = brace + 3, end = std::min(ptx.find(".entry ", start), ptx.size());
@@ -306,7 +311,6 @@ void wait_for_last_launch(std::string& ptx, const std::string& entry, bool invit
         if (count(body, read) > 0)
             surprise("'" + read + "' in " + entry + " might read memory before the wait ends");
     }
-    if (invites_next) body.insert(0, "\tgriddepcontrol.launch_dependents;\n");
     ptx.replace(start, end - start, "\tgriddepcontrol.wait;\n" + body);
 }
 

@@ -15,8 +15,7 @@ void set_launch_bounds(std::string& ptx, const std::string& entry, int threads, 
 /// Makes an entry first wait for the launch before it to finish. It may then be launched while that
 /// is ending, which CUDA calls programmatic dependent launch. The PTX must be for sm_90.
 /// The entry's non-coherent loads become ordinary ones, because the wait holds back only those.
-/// If it `invites_next`, such a launch after it may begin as soon as all of its blocks have.
-void wait_for_last_launch(std::string& ptx, const std::string& entry, bool invites_next = false);
+void wait_for_last_launch(std::string& ptx, const std::string& entry);
 
 /// Replaces each call to a placeholder of names.hpp with its instructions.
 std::string expand_placeholders(const std::string& ptx);

@@ -102,6 +102,14 @@ Stmt move_whole_vectors(const Stmt& body);
 /// For CUDA only. It also defines the addresses that `address_in` has named.
 Stmt predicate_loads(const Stmt& body);
 
+/// Has each thread begin by asking for the elements of an epilogue's extra tensor that it will load
+/// at its end. They then come from memory while it sums. For CUDA only.
+Stmt prefetch_extra(const Stmt& body);
+
+/// Gives an epilogue's float32 `exp` and division to the GPU's special function units. Halide would
+/// evaluate a polynomial for the one, and round the other exactly. For CUDA only.
+Stmt shorten_functions(const Stmt& body);
+
 /// Makes each side of `clamp_keeping_nan` one instruction instead of two. CUDA has a minimum and a
 /// maximum that keep a NaN, and Halide has no name for them. For CUDA only.
 Stmt shorten_clamps(const Stmt& body);

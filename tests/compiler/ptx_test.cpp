@@ -135,9 +135,8 @@ TEST(Placeholders, OfAPipelineDescribeBothOperandsAndWaitSeparately) {
 TEST(Entries, WaitForTheLastLaunchBeforeAnythingElse) {
     std::string ptx = expand_placeholders(module_with(call(names::any_thread, {"%r1"}, true)));
     retarget_to_sm_90(ptx);
-    wait_for_last_launch(ptx, "kernel", /*invites_next=*/true);
-    EXPECT_TRUE(has(ptx, {".target sm_90", "{\n\tgriddepcontrol.wait;", "launch_dependents;",
-                          "barrier.red.or.pred"}));
+    wait_for_last_launch(ptx, "kernel");
+    EXPECT_TRUE(has(ptx, {".target sm_90", "{\n\tgriddepcontrol.wait;", "barrier.red.or.pred"}));
     EXPECT_TRUE(refuses("0 times", [&] { wait_for_last_launch(ptx, "other"); }));
 }
 

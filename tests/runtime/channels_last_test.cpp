@@ -69,6 +69,18 @@ TEST_F(ChannelsLast, TensorCoresAreNotGivenAChainLongEnoughToShowInTheResult) {
     EXPECT_FALSE(takes_a_pipeline("72"));
 }
 
+TEST_F(ChannelsLast, SignalsFillATileAsTheRowsOfOneImageAndAreNotWidened) {
+    options.numerics = HALCONV_ORDERED;
+    for (const std::string more : {"", ",op=input_gradient", ",layout=nhwc,stride=2"}) {
+        const Shape shape =
+            shape_of("n=8,c=64,w=5000,o=64,k=4,padding=3,groups=64,bias=1,dtype=bfloat16" + more);
+        const runtime::Plan plan = harness::make_plan(testbed(), shape, options);
+        EXPECT_NE(kinds(plan).find("Restate"), std::string::npos) << more;
+        EXPECT_EQ(plan.kernel().traits.channels_last, 1) << more;
+        EXPECT_EQ(Workload(testbed(), shape).check(plan), "") << more;
+    }
+}
+
 // One image of one pixel has no stride left to show that the images lie 13 floats apart.
 TEST_F(ChannelsLast, ASliceThatStartsInsideAVectorIsNotTakenAsAligned) {
     const halconv_traits traits{{}, {.channels_last = 1, .channel_lanes = 4}};

@@ -67,6 +67,18 @@ TEST(Views, ACpuTakesAColumnAsARow) {
     EXPECT_EQ(plan.steps().front().text, "Restate as rows of 4000 pixels");
 }
 
+TEST(Views, AWeightThatMustBeCopiedKeepsItsOwnExtents) {
+    const Testbed& testbed = *cpu().testbed;
+    for (const char* problem : {"n=1,c=16,h=4000,w=1,o=32,k=9x1,padding=4x0,dtype=bfloat16",
+                                "n=500,c=16,h=3,w=2,o=32,k=3x2,dtype=bfloat16"}) {
+        const runtime::Job view = other_views(runtime::Job(shape_of(problem))).front();
+        const runtime::Plan plan = harness::make_plan(testbed, shape_of(problem), {});
+        EXPECT_EQ(plan.steps().front().text,
+                  runtime::text("Restate as rows of ", view.shape.output_width, " pixels"));
+        EXPECT_EQ(Workload(testbed, shape_of(problem)).check(plan), "") << problem;
+    }
+}
+
 TEST(Views, ACpuTransposesImagesForTheFftOfRows) {
     const Testbed& testbed = *cpu().testbed;
     const Shape large = shape_of("n=1,c=1,h=4096,w=4096,o=1,k=1024x1");

@@ -104,9 +104,11 @@ private:
     std::optional<FixUpKernels> fix_up_;
 };
 
-std::optional<Copy> copy_of_weight(const halconv_traits& traits, const Job& job,
-                                   const Tensor& taken, const Device& device) {
+std::optional<Copy> copy_of_weight(const halconv_traits& traits, const Job& job, Tensor taken,
+                                   const Device& device) {
     constexpr int vector_bytes = 16;
+    // A view gives the weight other extents, but leaves its dense elements in the same order.
+    if (traits.channels_last == 0) taken = job.weight.dense().as(taken.type);
     const bool is_view = traits.dense_weight != 0 && job.own_group_stride;
     if (is_view && job.shape.groups > 1)
         return Copy{Which::weight, taken.bytes(), gather_groups(device, job)};

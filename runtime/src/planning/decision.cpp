@@ -131,18 +131,21 @@ Decision decide(const Job& job, const Planning& planning) {
         return decide_view(*transposed, planning);
     }
     if (!job.shape.has_arithmetic() || best.verdicts.front().measured_ms) return best;
-    for (const Job& view : other_views(job)) {
-        // Only kernels that accept the problem itself, so that the choice can be forced by name.
+    // Only kernels that accept the problem itself, so that the choice can be forced by name.
+    const auto consider = [&](const Job& view, bool channels_last) {
         PlanOptions narrowed = planning.options;
         narrowed.kernels.clear();
         for (const Verdict& verdict : best.verdicts) {
             if (verdict.accepted() && verdict.kernel.traits.method != HALCONV_METHOD_FFT &&
-                verdict.kernel.traits.channels_last == 0 &&
+                (verdict.kernel.traits.channels_last != 0) == channels_last &&
                 (!verdict.lost || !narrowed.kernel.empty()))
                 narrowed.kernels.push_back(verdict.kernel);
         }
         prefer_if_quicker(view, {planning.device, narrowed, planning.held}, best);
-    }
+    };
+    for (const Job& view : other_views(job)) consider(view, /*channels_last=*/false);
+    if (const std::optional<Job> rows = signals_as_rows(job); rows && planning.device.info.gpu)
+        consider(*rows, /*channels_last=*/true);
     if (transposed) prefer_if_quicker(*transposed, planning, best);
     return best;
 }

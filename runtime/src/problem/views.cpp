@@ -73,6 +73,24 @@ std::vector<Job> other_views(const Job& job) {
     return views;
 }
 
+std::optional<Job> signals_as_rows(const Job& job) {
+    const Shape& s = job.shape;
+    const Layout &input = job.input.layout, &output = job.output.layout;
+    const bool is_line = s.height * s.filter_height * s.output_height == 1 && s.pad_top == 0;
+    if (s.operation != HALCONV_FORWARD || !is_line || s.repeats_pixels() || s.batch == 1 ||
+        s.groups == 1 || s.batch > longest_row ||
+        std::max(input.span(), output.span()) > max_elements)
+        return std::nullopt;
+    Shape image = s;
+    image.height = image.output_height = s.batch;
+    image.batch = image.stride_y = image.dilation_y = 1;
+    image.pad_bottom = 0;
+    const auto stacked = [](const Layout& signals) -> Extents {
+        return {0, signals.strides[1], signals.strides[0], signals.strides[3]};
+    };
+    return viewed(job, image, stacked(input), stacked(output));
+}
+
 std::optional<Job> transposed_view(const Job& job) {
     const Shape& given = job.shape;
     if (given.operation != HALCONV_FORWARD || given.filter_width > 1 || given.filter_height == 1 ||

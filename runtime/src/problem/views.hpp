@@ -15,6 +15,10 @@ namespace halconv::runtime {
 /// own weight tensor, whose dense copy is also the view's dense weight.
 std::vector<Job> other_views(const Job& job);
 
+/// A batch of 1-D signals as the rows of one image, under the same filter of one row. That fills
+/// the tiles of the channels-last kernels for depthwise and grouped layers.
+std::optional<Job> signals_as_rows(const Job& job);
+
 /// Under a filter of one column, the same problem with all rows and columns exchanged. Its images
 /// need a transposing copy each way, unless they are one pixel wide. In return it suits the kernels
 /// that are made for rows, such as the FFT along one axis.
