@@ -102,8 +102,8 @@ Stmt apply_passes(const Stmt& body, const Target& target, const Traits& traits,
         // After the last pass that adds a division. keep_order is for long sums, where a division
         // costs nothing and the registers that replace it cost 1%.
         {"invert_divisors", gpu && !traits.keep_order, invert_divisors},
-        // While the extra tensor's loads are still plain ones.
-        {"prefetch_extra", cuda && fused, prefetch_extra},
+        // While those loads are still plain. Tensor cores leave no registers for their addresses.
+        {"prefetch_extra", cuda && fused && !traits.uses_tensor_cores, prefetch_extra},
         // After the tensor cores have found their operands. It doubles the code, so it comes late.
         {"convert_halves", halves, for_target(convert_halves)},
         // Before predicate_loads, which defines the addresses that it names.

@@ -5,7 +5,10 @@ namespace {
 
 Stmt quotients(Type type) {
     const Expr run = Ramp::make(0, 1, 2), value = load("a", run, type);
-    return store("out", run, strict_float(value / exp(value)));
+    const Expr power =
+        Call::make(value.type(), "exp_f" + std::to_string(type.bits()), {value}, Call::PureExtern);
+    return store("out", run,
+                 Call::make(value.type(), Call::strict_div, {value, power}, Call::PureIntrinsic));
 }
 
 TEST(ShortenFunctions, ReplacesEachLanesExpAndDivision) {

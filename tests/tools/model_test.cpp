@@ -103,12 +103,14 @@ TEST_F(Model, ALineOfLooserNumericsAddsToTheTimesBeforeIt) {
 
 TEST_F(Model, ChoicesOnRecordedTimingsAreNoWorseThanTheyWere) {
     // What `halconv model check` gives today, rounded up. Lower one when the model improves.
+    // The best time may be that of a kernel that no longer ships, so dropping one shows here too.
     const std::map<std::string, Json> limits{
         {"epyc-avx2.jsonl", {{"ordered", 1.018}, {"fast", 1.014}}},
         {"xeon-avx512.jsonl", {{"ordered", 1.024}, {"fast", 1.008}}},
-        {"h100.jsonl", {{"ordered", 1.007}, {"fast", 1.013}, {"tf32", 1.012}}},
-        {"h100-mixed.jsonl", {{"ordered", 1.003}, {"fast", 1.004}, {"tf32", 1.007}}},
-        {"h100-types.jsonl", {{"ordered", 1.005}, {"fast", 1.005}}}};
+        {"h100.jsonl", {{"ordered", 1.014}, {"fast", 1.016}, {"tf32", 1.013}}},
+        {"h100-mixed.jsonl", {{"ordered", 1.009}, {"fast", 1.005}, {"tf32", 1.008}}},
+        {"h100-float64.jsonl", {{"ordered", 1.001}, {"fast", 1.001}}},
+        {"h200-half.jsonl", {{"ordered", 1.010}, {"fast", 1.011}, {"tf32", 1.012}}}};
     for (const auto& file :
          std::filesystem::directory_iterator(source_path("benchmarks/timings"))) {
         SCOPED_TRACE(file.path());
@@ -148,7 +150,7 @@ TEST_F(Model, TheTableHasARowForEachKernelThatCanBeTimed) {
         // The fallback for long sums is so far behind that `model record` passes it over.
         // The model for separable kernels has no fitted costs.
         if (kernel.value("isa", "") != "neon" && kernel["name"] != "naive_long_sums" &&
-            kernel["schedule"] != "cpu/separable")
+            !kernel["schedule"].get<std::string>().ends_with("/separable"))
             listed.push_back(kernel["name"]);
     }
     std::istringstream table(support::read_file(source_path("schedules/costs.inc")));

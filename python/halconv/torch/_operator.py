@@ -152,6 +152,9 @@ def _differentiate(
         first: Tensor, second: Tensor, bias: Tensor | None, options: Options = options
     ) -> Any:
         if not (torch.is_grad_enabled() and any_requires_grad(first, second, bias)):
+            # Compiled code comes this way, and need not pay for the dispatcher twice.
+            if not _internals.needs_operator(first, second, bias):
+                return launch(operation, first, second, bias, size, None, options)
             with _internals.below_autograd():
                 return _call(operation, first, second, bias, size, options)
         forward_mode = _internals.is_forward_mode_enabled()
