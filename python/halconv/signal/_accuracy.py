@@ -22,6 +22,9 @@ _SHORT_CHAIN = 32
 # Up to this many, a direct sum rounds about as much as an FFT of the same type. In float64, where
 # the remedy takes three sums, it may round up to twice as much.
 _LIKE_AN_FFT = {"float32": 100, "float64": 1024}
+# For few outputs, a float32 plan may take small squares and cut the filter into parts, which it
+# adds in one chain. Up to this many terms, that chain is too short to show.
+_FEW_PARTS = 2**16
 
 
 def _terms(weight: Any) -> int:
@@ -67,7 +70,7 @@ def like_fft(input: Any, weight: Any, options: Options) -> Any:
     """
     fast = functools.partial(as_asked, options=options, numerics="fast")
     terms = _terms(weight)
-    if terms <= _LIKE_AN_FFT[name_of(input.dtype)] or _takes_fft(input, weight, options):
+    if terms <= _LIKE_AN_FFT[name_of(input.dtype)] or _takes_accurate_fft(input, weight, options):
         return fast(input, weight)
     if _is_float32(input):
         return fast(*_widened(input, weight))
@@ -86,7 +89,7 @@ def _leading_part(array: Any, bits: int) -> Any:
     return xp.trunc(finite / unit) * unit
 
 
-def _takes_fft(input: Any, weight: Any, options: Options) -> bool:
+def _takes_accurate_fft(input: Any, weight: Any, options: Options) -> bool:
     place = library_of(input).place(input)
     if place is None:
         return False
@@ -97,4 +100,5 @@ def _takes_fft(input: Any, weight: Any, options: Options) -> bool:
     ]
     options = changed(options, numerics="fast")
     planned = plan_for(FORWARD, (*layouts, None, None), (), options, device, threads, False)
-    return planned.plan.method == "fft"
+    has_many_parts = _terms(weight) > max(_FEW_PARTS, math.prod(planned.output_shape[-2:]))
+    return planned.plan.method == "fft" and not (has_many_parts and _is_float32(input))

@@ -75,18 +75,23 @@ def _of_planes(image: Any, taps: Any, window: Window, result_type: str, method: 
     return _of_reals(image, taps, border, method)
 
 
+def _moved(array: Any, source: Axes, target: Axes) -> Any:
+    """Most calls have their axes in place already, and a GPU would wait while these were moved."""
+    if tuple(source) == tuple(target):
+        return array
+    return library_of(array).xp.moveaxis(array, source, target)
+
+
 def convolution(
     first: Any, second: Any, axes: Axes, window: Window, result_type: str, method: Method
 ) -> Any:
     """Along one or two axes. The arrays have as many dimensions, and the others broadcast."""
     library = library_of(first)
-    last = (-2, -1)[-len(axes) :]
-    arrays = [
-        library.xp.moveaxis(e, axes, last) for e in _working_copies(first, second, result_type)
-    ]
+    last = tuple(range(first.ndim - len(axes), first.ndim))
+    arrays = [_moved(each, axes, last) for each in _working_copies(first, second, result_type)]
     image, taps = (each[..., None, :] if len(axes) == 1 else each for each in arrays)
     result = _of_planes(image, taps, window, result_type, method)
-    result = library.xp.moveaxis(result[..., 0, :] if len(axes) == 1 else result, last, axes)
+    result = _moved(result[..., 0, :] if len(axes) == 1 else result, last, axes)
     return library.dense(library.cast(result, result_type))
 
 

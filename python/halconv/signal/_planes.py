@@ -73,6 +73,8 @@ def area(array: Any) -> int:
 
 def zeros_if_empty(image: Any, taps: Any, window: Window) -> Any:
     """The result if it has no elements, or if they are sums of nothing. Otherwise None."""
+    if 0 not in image.shape and 0 not in taps.shape:
+        return None
     stack = np.broadcast_shapes(image.shape[:-2], taps.shape[:-2])
     shape = (*stack, *(len(span(window, image.shape[i], taps.shape[i])) for i in (-2, -1)))
     if 0 not in shape and area(taps):
@@ -118,7 +120,8 @@ def correlate(image: Any, taps: Any, border: Border, conv2d: Conv2d, folds: bool
     groups = 1 if math.prod(taps.shape[:-4]) == 1 else count  # Each with a filter of its own.
     if groups > 1:
         taps = xp.broadcast_to(taps, (*stack, *taps.shape[-4:]))
-    image = xp.broadcast_to(image, (*stack, *image.shape[-3:]))
+    if image.shape[:-3] != stack:
+        image = xp.broadcast_to(image, (*stack, *image.shape[-3:]))
     result = conv2d(
         image.reshape(count // groups, groups * inputs, height, width),
         taps.reshape(groups * outputs, inputs, rows, columns),
