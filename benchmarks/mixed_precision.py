@@ -50,12 +50,11 @@ def captured(model: nn.Module, x: Tensor) -> Callable[[], None]:
     return replay
 
 
-def build(name: str) -> tuple[nn.Module, Tensor]:
+def build(name: str, layout: Any = torch.channels_last) -> tuple[nn.Module, Tensor]:
     make, shape = MODELS[name]
     torch.manual_seed(0)
     with torch.device("cuda"):
         model, x = make(), torch.randn(shape)
-    layout = torch.channels_last
     return model.to(memory_format=layout), x.to(memory_format=layout)
 
 
@@ -68,11 +67,13 @@ def swapped(model: nn.Module, x: Tensor | None) -> nn.Module:
 
 
 def print_times(name: str) -> None:
-    model, x = build(name)
+    """PyTorch has the better of its two memory formats."""
+    (model, x), (in_nchw, x_in_nchw) = build(name), build(name, torch.contiguous_format)
     for training in (False, True):
         with torch.set_grad_enabled(training):
             ways = model.train(training), swapped(model, x), swapped(model, None)
             times = [median_ms(captured(each, x), True) for each in ways]
+            times[0] = min(times[0], median_ms(captured(in_nchw.train(training), x_in_nchw), True))
         print_row(times, f"{name} {'training' if training else 'inference'}")
 
 

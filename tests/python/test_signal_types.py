@@ -51,7 +51,9 @@ def test_a_template_is_found_on_a_bright_background():
     assert_allclose((products - sums * template.mean()) / spread, [[1, -0.739, 0.739]], atol=1e-3)
 
 
-@pytest.mark.parametrize(("side", "k"), [(1026, 1023), (520, 511), (130, 127), (40, 31), (300, 9), (400, 63)])
+@pytest.mark.parametrize(
+    ("side", "k"), [(1026, 1023), (520, 511), (130, 127), (40, 31), (300, 9), (400, 63)]
+)
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_fftconvolve_is_as_accurate_as_scipy_however_few_the_outputs(side, k, dtype):
     image, mean = (1000 + 3 * normal(side, side)).astype(dtype), np.full((k, k), k**-2, dtype)
