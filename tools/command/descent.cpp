@@ -81,6 +81,8 @@ void Descent::add(const Timings& file, const std::vector<Kernel>& kernels, const
             const Job job(is_whole ? row.shape : as_given_to(HALCONV_FORWARD, row.shape));
             views = other_views(job);
             views.insert(views.begin(), job);
+            if (const auto rows = signals_as_rows(job); rows && file.device.gpu)
+                views.push_back(*rows);
             problems_.push_back({&file.device});
             for (const Job& view : views) problems_.back().views.push_back(view.shape);
         }
