@@ -133,7 +133,9 @@ protected:
             return harness::make_plan(*testbed, shape, unsliced).workspace_size();
         };
         const Shape usual_shape = harness::with_whole_vectors(usual, traits());
-        const auto usual_workspace = static_cast<double>(workspace(usual_shape));
+        // A weight gradient of one segment has no partial sums, and may need no workspace at all.
+        const double usual_workspace =
+            std::max(static_cast<double>(workspace(usual_shape)), 4096.0);
         using P = halconv_problem;
         const std::vector<std::vector<int64_t P::*>> growths{
             {&P::batch},       {&P::height},       {&P::width},

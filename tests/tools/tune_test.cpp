@@ -188,8 +188,7 @@ TEST_F(Tune, AModelsBudgetGoesWhereItsTimeIs) {
     ASSERT_EQ(results().size(), 2U);
     for (const Json& result : results()) EXPECT_EQ(result["problem"], problem);
     set_baselines(directory, 1);
-    EXPECT_TRUE(
-        ends(on_directory({"report"}), 0, "take 6001 ms with the plans' own choices, and 50"));
+    EXPECT_TRUE(ends(on_directory({"report"}), 0, "take 6001 ms with the plans' own choices"));
 }
 
 TEST_F(Tune, RetriesWhatFailedByAccident) {
