@@ -195,8 +195,13 @@ Traits checked_traits(const Recipe& recipe) {
         if (part < 1 || part > size)
             throw IllegalParameters("a filter's part must be from 1 to the square's size");
     }
-    if (traits.depth < (traits.waits_late ? 3 : 2) || traits.depth > 8)
-        throw IllegalParameters("a tile's depth must be from 2 to 8, or from 3 with waits_late");
+    if (traits.depth < (traits.waits_late          ? 3
+                        : traits.overlaps_products ? 2
+                                                   : 1) ||
+        traits.depth > 8)
+        throw IllegalParameters(
+            "a tile's depth must be from 1 to 8, from 2 with overlaps_products, or from 3 with "
+            "waits_late");
     if (traits.threads > 1024) {
         throw IllegalParameters("a block has at most 1024 threads, and this one has " +
                                 std::to_string(traits.threads));

@@ -88,8 +88,15 @@ void Conv2d::define_padded(bool padding, Border border, bool zeroes_channels) {
                                       clamp(likely(y), 0, input.height() - 1), channel, g, n);
         return;
     }
-    // Taken as unsigned, a negative coordinate is too large.
     const Expr column = x - pad_left, row = y - pad_top;
+    if (border == Border::partitioned) {
+        const Expr nearest = input(clamp(likely(column), 0, input.width() - 1),
+                                   clamp(row, 0, input.height() - 1), channel, g, n);
+        const Expr in_row = select(column < 0 || column >= input.width(), zero, likely(nearest));
+        padded(x, y, c, g, n) = select(row < 0 || row >= input.height(), zero, in_row);
+        return;
+    }
+    // Taken as unsigned, a negative coordinate is too large.
     const Expr inside = cast<uint32_t>(column) < cast<uint32_t>(input.width()) &&
                         cast<uint32_t>(row) < cast<uint32_t>(input.height());
     const Expr pixel = input(promise_below(column, input.width()),

@@ -16,7 +16,7 @@ Expr narrowed(Sizes range, const Expr& value) {
 }  // namespace
 
 Operands::Operands(const Accepts& accepts)
-    : accepts(accepts), arguments_{input, weight, bias, survey, estimate} {
+    : accepts(accepts), arguments_{input, weight, bias, survey} {
     declare_images(input, accepts.group_inputs.max == 1);
     if (accepts.channels_last) {
         weight.dim(0).set_stride(Expr());  // Halide takes it to be 1 unless told otherwise.
@@ -49,12 +49,6 @@ Operands::Operands(const Accepts& accepts)
     if (!types.element.is_float()) add_scalar("is_bfloat");  // For the pass convert_halves.
     zero = cast(types.working(), add_scalar("zero", Halide::Float(32)));
     add_scalar("fix_up_blocks");  // Only the pass skip_finite_tiles reads it.
-    square_size = add_scalar("square_size");
-    square_rows = narrowed({}, add_scalar("square_rows"));
-    square_columns = narrowed({}, add_scalar("square_columns"));
-    reach_rows = add_scalar("reach_rows");
-    reach_columns = add_scalar("reach_columns");
-    floor_over_rtol = add_scalar("floor_over_rtol", Halide::Float(32));
     segment_rows = narrowed({}, add_scalar("segment_rows"));
     segment_columns = narrowed({}, add_scalar("segment_columns"));
 

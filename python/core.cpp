@@ -56,6 +56,11 @@ std::string problem_text(halconv::Problem problem, bool has_bias, bool channels_
     return to_string(halconv::runtime::Shape(problem));
 }
 
+void set_mask(halconv::Problem& problem, const Four& strides, bool keeps) {
+    problem.masking = keeps ? HALCONV_MASK_KEEPS : HALCONV_MASK_ZEROES;
+    problem.mask = layout_of(strides);
+}
+
 template <typename T = void>
 T* pointer(uintptr_t address) {
     return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
@@ -97,10 +102,10 @@ Plan make_plan(halconv::Problem problem, const std::array<std::optional<Four>, 4
 }
 
 void run(const Plan& owner, uintptr_t input, uintptr_t weight, uintptr_t bias, uintptr_t output,
-         uintptr_t workspace, uintptr_t stream) {
+         uintptr_t workspace, uintptr_t stream, uintptr_t extra) {
     const halconv::Plan& plan = owner.plan;
     plan.run(pointer(input), pointer(weight), pointer(bias), pointer(output), pointer(workspace),
-             plan.workspace_size(), pointer(stream));
+             plan.workspace_size(), pointer(stream), pointer(extra));
 }
 
 void prepare_weight(const Plan& owner, uintptr_t weight, uintptr_t prepared, uintptr_t stream) {
@@ -156,6 +161,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
         .def("output_shape",
              [](const halconv::Problem& problem) { return std::tuple_cat(problem.output_shape()); })
         .def("text", problem_text)
+        .def("set_mask", set_mask)
         .def_rw("separable", &halconv::Problem::separable)
         .def_rw("long_sums", &halconv::Problem::long_sums);
     nb::class_<Plan>(module, "Plan")
@@ -164,13 +170,14 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
         .def_prop_ro("kernel", [](const Plan& owner) { return std::string(owner.plan.kernel()); })
         .def_prop_ro("reason", [](const Plan& owner) { return std::string(owner.plan.reason()); })
         .def_prop_ro("method", [](const Plan& owner) { return owner.plan.method(); })
+        .def_prop_ro("estimated_ms",
+                     [](const Plan& owner) { return owner.plan.estimated_milliseconds(); })
         .def_prop_ro("prepared_size", [](const Plan& owner) { return owner.plan.prepared_size(); })
         .def_prop_ro("prepared_workspace_size",
                      [](const Plan& owner) { return owner.plan.prepared_workspace_size(); })
         .def("run", run, Unlocked())
         .def("prepare_weight", prepare_weight, Unlocked())
-        .def("run_prepared", run_prepared, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
-             nb::arg(), nb::arg("extra") = 0, Unlocked());
+        .def("run_prepared", run_prepared, Unlocked());
 
     module.def("make_problem", make_problem, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
                nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg());

@@ -75,7 +75,7 @@ endif()
 
 if(HALCONV_TOOLS OR HALCONV_TESTS)
     # What a plan needs on PoCL besides the kernel that is being checked. PoCL would take a minute
-    # to compile each of the guards that are not minimal, so those run on a GPU only.
+    # to compile each of the kernels of lists that are not minimal, so those run on a GPU only.
     add_library(halconv_opencl_helpers STATIC)
     target_link_libraries(halconv_opencl_helpers PRIVATE $<BUILD_LOCAL_INTERFACE:halconv_internal>)
     halconv_add_catalog(halconv_opencl_helpers opencl helpers ${helpers} ON)

@@ -7,7 +7,8 @@
 //     for step from -1: { wait for the copies; barrier; start stage(step + 1); compute(step) }
 //
 // A deeper pipeline has a ring of more buffers, and copies further ahead. Each step's copies are
-// then a group, and a step waits only for the oldest group.
+// then a group, and a step waits only for the oldest group. With a depth of 1 there is a single
+// buffer, and a step waits for its own copies.
 //
 // Tiles that are staged only once are kept once. Their copies are started, and the barrier after
 // them waits for those.
@@ -300,7 +301,10 @@ private:
         const Stmt compute = IfThenElse::make(
             staged > ahead - 1, part(Part::computing, staged - ahead, staged - ahead));
         Stmt body;
-        if (asynchronous_) {
+        if (asynchronous_ && ahead == 0) {
+            body = Block::make({barrier(), part(Part::staging, staged, staged),
+                                call_statement(names::wait_for_copies, {}), barrier(), compute});
+        } else if (asynchronous_) {
             Stmt stage =
                 IfThenElse::make(staged < loop->extent, part(Part::staging, staged, staged));
             if (ahead > 1) stage = Block::make(stage, call_statement(names::group_copies, {}));

@@ -36,10 +36,13 @@ enum class IndexSpace {
 /// columns.
 constexpr int band_pixels = 8;
 
-/// Two spellings of the same zero padding. Neither loads outside the image.
+/// Three spellings of the same zero padding. None loads outside the image.
 enum class Border {
     branched,  ///< A test for each pixel.
     masked,    ///< One that stays a single load when it is vectorised.
+    /// One for which Halide can give a row's inside a loop of its own, with plain loads. Some CPUs
+    /// wait for each masked load that misses the cache.
+    partitioned,
 };
 
 /// The axes of the Funcs below. Halide matches Vars by name, so schedules inherit their own copies.

@@ -26,6 +26,11 @@ inline Halide::Expr within(const Halide::Expr& index, const Halide::Expr& size) 
     return promise_below(Halide::clamp(index, 0, size - 1), size);
 }
 
+/// For a count of 1 or more.
+inline Halide::Expr divide_up(const Halide::Expr& count, const Halide::Expr& piece) {
+    return (count - 1) / piece + 1;
+}
+
 /// For a count of 1 or more, in a form that shows the compiler the multiple.
 inline Halide::Expr round_up(const Halide::Expr& count, int multiple) {
     return ((count - 1) / multiple + 1) * multiple;

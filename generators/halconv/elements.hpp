@@ -25,6 +25,11 @@ inline Halide::Expr bits_of(const Halide::Expr& value) {
     return Halide::reinterpret(value.type().with_code(Halide::Type::Int), value);
 }
 
+/// The bits without the sign. They compare as the magnitudes do.
+inline Halide::Expr magnitude_of(const Halide::Expr& value) {
+    return bits_of(value) & bits_of(value).type().max();
+}
+
 /// The exponent's bits in a float32, which are all set in a NaN or an Inf.
 constexpr int exponent_bits = 0x7f800000;
 

@@ -59,14 +59,8 @@ public:
     Halide::ImageParam weight{types.element, accepts.channels_last ? 5 : 3, "weight"};
     Halide::ImageParam bias{types.element, 2, "bias"};  ///< (output channel, group)
 
-    // For fixing an FFT's outputs up. Only halconv/guard.hpp and the pass skip_finite_tiles use
-    // these.
-    Halide::ImageParam estimate{types.element, 5, "estimate"};  ///< The FFT's output.
-    Halide::ImageParam survey{Halide::Float(32), 1, "survey"};  ///< See halconv/survey.hpp.
-    Halide::Expr square_size;                                   ///< That FFT's.
-    Halide::Expr square_rows, square_columns;                   ///< The outputs of one square,
-    Halide::Expr reach_rows, reach_columns;  ///< and the input that goes into them.
-    Halide::Expr floor_over_rtol;
+    /// Only the pass skip_finite_tiles reads it. See halconv/survey.hpp.
+    Halide::ImageParam survey{Halide::Float(32), 1, "survey"};
 
     Halide::Expr segment_rows, segment_columns;  ///< For halconv/weight_gradient.hpp.
 

@@ -46,6 +46,7 @@ def conv2d(
     groups: int = 1,
     *,
     out: Array | None = None,
+    where: Any = None,
     numerics: Numerics = "ordered",
     kernel: str | None = None,
     rtol: float | None = None,
@@ -69,6 +70,8 @@ def conv2d(
         dilation: An int, or (vertical, horizontal).
         groups: How many independent groups the channels form.
         out: Where to write the result. It must not overlap the other arrays.
+        where: A boolean array that broadcasts to the result, and picks the outputs to compute. The
+            others keep what `out` holds, or are 0. Few outputs of a large filter take less time.
         numerics: "ordered" gives the same bits on every device. "fast" may reorder sums and use
             FFTs, and is at least as accurate on ordinary data. "tf32" may also round float32
             operands to 10 bits on a GPU, as PyTorch does by default.
@@ -91,7 +94,8 @@ def conv2d(
         stride, padding, dilation, groups, numerics, kernel, rtol, "halconv",
         clamp, memory_format, padding_mode, benchmark,
     )  # fmt: skip
-    result: Array = handler_for(input).compute(FORWARD, input, weight, bias, (), out, options)
+    compute, mask = handler_for(input).compute, None if where is True else where
+    result: Array = compute(FORWARD, input, weight, bias, (), out, options, mask)
     return result
 
 

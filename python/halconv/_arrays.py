@@ -139,7 +139,14 @@ def framework_of(name: str, array: Any) -> NumPy:
 
 
 def compute(
-    operation: int, first: Any, second: Any, bias: Any, size: Size, out: Any, options: Options
+    operation: int,
+    first: Any,
+    second: Any,
+    bias: Any,
+    size: Size,
+    out: Any,
+    options: Options,
+    where: Any = None,
 ) -> Any:
     if options.channels_last is not None:
         raise TypeError("memory_format is for PyTorch tensors: pass an `out` of any strides")
@@ -150,13 +157,18 @@ def compute(
     for i, array in enumerate(arrays):
         if array is not None or i < 2:
             arrays[i], addresses[i], layouts[i] = framework.accept(names[i], array, names[0])
-    device = layouts[0][2]
+    device, of_mask = layouts[0][2], 0
+    if where is not None:
+        where, of_mask, layout = framework.accept("where", where, names[0])
+        layouts.append(layout)
 
     with framework.on_device_of(first):
         threads = framework.threads() if device < 0 else None
         planned = plan_for(operation, tuple(layouts), size, options, device, threads, False)
         of_first, of_second, of_bias, of_out = addresses
-        result = framework.run(planned, first, of_first, of_second, of_bias, arrays[-1], of_out)
+        result = framework.run(
+            planned, first, of_first, of_second, of_bias, arrays[-1], of_out, of_mask
+        )
         if out is None or out is result:
             return result
         framework.assign(out, result)

@@ -5,6 +5,7 @@ class Problem:
     long_sums: int
     def output_shape(self) -> tuple[int, int, int, int]: ...
     def text(self, has_bias: bool, channels_last: bool, /) -> str: ...
+    def set_mask(self, strides: Sequence[int], keeps: bool, /) -> None: ...
 
 class Plan:
     @property
@@ -15,6 +16,8 @@ class Plan:
     def reason(self) -> str: ...
     @property
     def method(self) -> str: ...
+    @property
+    def estimated_ms(self) -> float: ...
     @property
     def prepared_size(self) -> int: ...
     @property
@@ -28,11 +31,19 @@ class Plan:
         output: int,
         workspace: int,
         stream: int,
+        extra: int,
         /,
-        extra: int = 0,
     ) -> None: ...
     def run(
-        self, input: int, weight: int, bias: int, output: int, workspace: int, stream: int, /
+        self,
+        input: int,
+        weight: int,
+        bias: int,
+        output: int,
+        workspace: int,
+        stream: int,
+        extra: int,
+        /,
     ) -> None: ...
 
 def make_problem(

@@ -38,7 +38,7 @@ class Framework(abc.ABC):
                 f"be a {self.module_name}.{self.type_name}, as {leader} is"
             )
         dtype = array.dtype
-        if dtype not in self._dtypes:
+        if dtype not in self._dtypes and name != "where":  # A plan checks its mask's type.
             check_type(name, dtype)
             self._dtypes.add(dtype)
         self.check(name, array)
@@ -102,12 +102,20 @@ class Framework(abc.ABC):
             _core.wait_for_default_stream(device)
 
     def run(
-        self, planned: Planned, like: Any, first: int, second: int, bias: int, out: Any, target: int
+        self,
+        planned: Planned,
+        like: Any,
+        first: int,
+        second: int,
+        bias: int,
+        out: Any,
+        target: int,
+        extra: int = 0,
     ) -> Any:
         """Allocates the workspace, and the result if `out` is None, and runs the plan.
 
-        The operands and the bias are addresses, and `target` is that of `out`. `like` is any array
-        on the plan's device.
+        The operands and the bias are addresses, and `target` is that of `out`. `extra` is that of
+        a mask, or of what an epilogue reads. `like` is any array on the plan's device.
         """
         run, device, shape, strides, dtype, workspace_size, _, _ = planned
         if out is None:
@@ -117,7 +125,7 @@ class Framework(abc.ABC):
         if workspace_size:  # The allocator orders any reuse of it after the work on this stream.
             workspace = self.scratch(workspace_size, like, device)
             room = self.address(workspace)
-        run(first, second, bias, target, room, 0 if device < 0 else self.stream(device))
+        run(first, second, bias, target, room, 0 if device < 0 else self.stream(device), extra)
         if not self.has_streams:
             self.wait(device)
         return out

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ._options import Options, integer, integers, read_options
+from ._types import name_of
 
 Shape = Sequence[int]
 Size = tuple[int, ...]  # Empty for FORWARD.
@@ -117,6 +118,17 @@ def check_shapes(
     if operation != FORWARD and tuple(output) != (wanted := output_shape(input, weight, options)):
         raise ValueError(
             f"grad_output has shape {tuple(output)} but the convolution's output has {wanted}"
+        )
+
+
+def check_mask(shape: Shape, dtype: Any, output: Shape) -> None:
+    if name_of(dtype) != "bool":
+        raise TypeError(f"where has dtype {dtype} but must be bool: pass where != 0")
+    pairs = zip(shape[::-1], output[::-1], strict=False)
+    if len(shape) > len(output) or any([size != 1 and size != wanted for size, wanted in pairs]):
+        raise ValueError(
+            f"where has shape {tuple(shape)}, which does not broadcast to the result's "
+            f"{tuple(output)}"
         )
 
 

@@ -152,6 +152,21 @@ def read_options(given: Options) -> Options:
 _NAMES = Options._fields
 
 
+class ForGradients(NamedTuple):
+    """The options of a call as they were read, and those for the gradient of each operand."""
+
+    own: Options
+    of_first: Options
+    of_second: Options
+
+
+def for_gradients(options: Options, first_last: bool, second_last: bool) -> ForGradients:
+    """A gradient is channels-last if its operand is. It has no forced kernel, and no clamp."""
+    plain = changed(options, kernel=None, clamp=None)
+    of_first, of_second = (changed(plain, channels_last=each) for each in (first_last, second_last))
+    return ForGradients(options, of_first, of_second)
+
+
 def changed(options: Options, **changes: Any) -> Options:
     """As `_replace`, which torch.compile cannot trace in PyTorch 2.4."""
     values: list[Any] = [changes.get(name, options[i]) for i, name in enumerate(_NAMES)]

@@ -16,35 +16,50 @@ from ._operations import (
     TRANSPOSED,
     Shape,
     Size,
+    check_mask,
     check_shapes,
     forward_shapes,
     is_channels_last,
     strides_for,
 )
-from ._options import NUMERICS, PADDING_MODES, Options, changed, read_options
+from ._options import (
+    NUMERICS,
+    PADDING_MODES,
+    ForGradients,
+    Options,
+    changed,
+    for_gradients,
+    read_options,
+)
 from ._threads import Threads
 from ._types import TYPES, check_same_type, check_type, name_of
 
 # An array's shape, its strides in elements, its CUDA device or -1, and its dtype.
 Layout = tuple[tuple[int, ...], tuple[int, ...], int, Any]
-# Those of the two operands, the bias and the output, the last two if they are given.
+# Those of the two operands, the bias and the output, the last two if they are given. A call with
+# `where` adds that of its mask.
 Layouts = tuple[Layout | None, ...]
 
 
 class Planned(NamedTuple):
-    run: Callable[[int, int, int, int, int, int], None]  # A method of `plan`.
+    run: Callable[[int, int, int, int, int, int, int], None]  # A method of `plan`.
     device: int
     output_shape: tuple[int, ...]
     output_strides: tuple[int, ...]  # For one that is yet to be made.
     dtype: Any  # As the arrays' framework has it.
     workspace_size: int
     plan: _core.Plan
-    # The options as they were read, and whether each of the two operands is channels-last.
-    for_gradients: tuple[Options, bool, bool]
+    for_gradients: ForGradients
 
 
 def _device_name(device: int) -> str:
     return "the CPU" if device < 0 else f"cuda:{device}"
+
+
+def _check_device(name: str, device: int, leader: str, wanted: int) -> None:
+    if device != wanted:
+        here, there = _device_name(device), _device_name(wanted)
+        raise ValueError(f"{name} is on {here} but {leader} is on {there}")
 
 
 def _in_front(values: Sequence[int], filler: int) -> tuple[int, ...]:
@@ -80,23 +95,27 @@ def make_plan(
     epilogue: str | None = None,
 ) -> Planned:
     """With `follows_layout`, a channels-last operand gives a channels-last result by default."""
-    first, second, bias, out = layouts
+    first, second, bias, out, *masks = layouts
     assert first is not None and second is not None
     device, dtype, names = first[2], first[3], NAMES[operation]
-    for name, layout in zip(names, layouts, strict=True):
+    for name, layout in zip(names, layouts, strict=False):
         if layout is None:
             continue
         check_type(name, layout[3])
         check_same_type(name, layout[3], names[0], dtype)
-        if layout[2] != device:
-            here, there = _device_name(layout[2]), _device_name(device)
-            raise ValueError(f"{name} is on {here} but {names[0]} is on {there}")
+        _check_device(name, layout[2], names[0], device)
     check_shapes(operation, first[0], second[0], bias and bias[0], size, options)
 
     problem = problem_for(operation, first[0], second[0], size, options, dtype)
     shape = problem.output_shape()[-len(size or first[0]) :]
     if out is not None and tuple(out[0]) != shape:
         raise ValueError(f"out has shape {tuple(out[0])} but the result has {shape}")
+    for mask in filter(None, masks):
+        check_mask(mask[0], mask[3], shape)
+        _check_device("where", mask[2], names[0], device)
+        steps = [0 if length == 1 else step for length, step in zip(*mask[:2], strict=True)]
+        problem.set_mask(_in_front(steps, 0), out is not None)
+        options = changed(options, benchmark=False)  # Its time depends on the mask's values.
 
     first_last, second_last = is_channels_last(*first[:2]), is_channels_last(*second[:2])
     last = options.channels_last
@@ -122,8 +141,8 @@ def make_plan(
         *(threads or (0, 0)),
         epilogue,
     )
-    for_gradients = options, first_last, second_last
-    return Planned(plan.run, device, shape, made, dtype, plan.workspace_size, plan, for_gradients)
+    later = for_gradients(options, first_last, second_last)
+    return Planned(plan.run, device, shape, made, dtype, plan.workspace_size, plan, later)
 
 
 def _is_constant(value: Any) -> bool:
@@ -166,7 +185,7 @@ def separable_plan(
     plan = _core.make_plan(
         problem, layouts, device, 0, None, 0, False, 0, *(threads or (0, 0)), None
     )
-    size, unused = problem.output_shape(), (options, False, False)
+    size, unused = problem.output_shape(), for_gradients(options, False, False)
     return Planned(
         plan.run, device, size, strides_for(size, False), dtype, plan.workspace_size, plan, unused
     )

@@ -1,6 +1,5 @@
 """A convolution whose filter is prepared once and applied many times."""
 
-import functools
 from typing import Any, TypeVar
 
 from ._dispatch import handler_for
@@ -131,13 +130,11 @@ class Plan:
         with framework.on_device_of(self._prepared):
             input, source = self._accept("input", input, self.input_size)
             room, target = (None, 0) if out is None else self._accept("out", out, self.output_size)
-            if extra is not None:
-                extra, beside = self._accept("extra", extra, self.output_size)
-                planned = planned._replace(
-                    run=functools.partial(planned.plan.run_prepared, extra=beside)
-                )
+            extra, beside = (
+                (None, 0) if extra is None else self._accept("extra", extra, self.output_size)
+            )
             addresses = source, self._prepared_address, self._bias_address
-            result = framework.run(planned, self._prepared, *addresses, room, target)
+            result = framework.run(planned, self._prepared, *addresses, room, target, beside)
             if out is None:
                 return result
             if out is not result:

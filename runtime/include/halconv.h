@@ -73,6 +73,13 @@ typedef enum halconv_padding_mode {
     HALCONV_PAD_SYMMETRIC = 4  /* b a | a b c | c b */
 } halconv_padding_mode;
 
+/* Whether a mask picks the outputs to compute, and what becomes of the others. */
+typedef enum halconv_masking {
+    HALCONV_NO_MASK = 0,
+    HALCONV_MASK_KEEPS = 1, /* The other outputs are not written. */
+    HALCONV_MASK_ZEROES = 2 /* They are set to 0. */
+} halconv_masking;
+
 /* Where a tensor's elements lie. All zero means dense, at any address that holds an element. */
 typedef struct halconv_layout {
     int32_t strided;    /* Nonzero if `strides` is to be read. */
@@ -113,6 +120,11 @@ typedef struct halconv_problem {
      * is. The weight's shape is then (out_channels, 1, 1, filter_width + filter_height), with the
      * row's taps first. It is for the forward convolution, with one input channel in each group. */
     int32_t separable;
+    /* halconv_masking. A mask has the output's shape, and a byte for each output that is nonzero
+     * if that output is wanted. Strides of 0 broadcast it. halconv_run_with_extra takes its
+     * address. It is for a forward convolution that is not separable and has no epilogue. */
+    int32_t masking;
+    halconv_layout mask;
 } halconv_problem;
 
 typedef struct halconv_options {
@@ -199,6 +211,9 @@ HALCONV_API const char* halconv_plan_kernel(const halconv_plan* plan);
 HALCONV_API const char* halconv_plan_reason(const halconv_plan* plan);
 /* How that kernel factors the sum: "direct", "split", "fft" or "separable". */
 HALCONV_API const char* halconv_plan_method(const halconv_plan* plan);
+/* The cost model's estimate of a run, with all of its copies. It is good enough to compare two ways
+ * of stating a problem, such as two layouts, and is no measurement. */
+HALCONV_API double halconv_plan_estimated_milliseconds(const halconv_plan* plan);
 
 /* Each pointer is to a tensor's first element, on the plan's device; `bias` is NULL unless the
  * problem has one. On CUDA this queues work on `stream` (a cudaStream_t or CUstream) and returns:
@@ -226,8 +241,9 @@ HALCONV_API halconv_status halconv_run_prepared(const halconv_plan* plan, const 
                                                 const void* bias, void* output, void* workspace,
                                                 size_t workspace_size, void* stream);
 
-/* The two kinds of run again, for an epilogue that reads an extra tensor. That has the output's
- * shape, type and strides, and must not overlap it. For any other plan, `extra` is NULL. */
+/* The two kinds of run again, with one more tensor, which must not overlap the output. If the
+ * problem has a mask, `extra` is that mask. If the plan's epilogue reads an extra tensor, `extra`
+ * has the output's shape, type and strides. For any other plan, it is NULL. */
 HALCONV_API halconv_status halconv_run_with_extra(const halconv_plan* plan, const void* input,
                                                   const void* weight, const void* bias,
                                                   const void* extra, void* output, void* workspace,

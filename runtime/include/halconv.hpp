@@ -73,8 +73,9 @@ public:
     std::string kernel() const { return halconv_plan_kernel(get()); }
     std::string reason() const { return halconv_plan_reason(get()); }
     std::string method() const { return halconv_plan_method(get()); }
+    double estimated_milliseconds() const { return halconv_plan_estimated_milliseconds(get()); }
 
-    /// `extra` is for an epilogue that reads one more tensor.
+    /// `extra` is the problem's mask, or the tensor that an epilogue reads.
     void run(const void* input, const void* weight, const void* bias, void* output, void* workspace,
              size_t workspace_size, void* stream = nullptr, const void* extra = nullptr) const {
         detail::check(halconv_run_with_extra(get(), input, weight, bias, extra, output, workspace,

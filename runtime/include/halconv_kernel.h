@@ -48,12 +48,14 @@ typedef enum halconv_role {
     HALCONV_ROLE_CONVOLUTION = 0,
     HALCONV_ROLE_CONVERT = 1,      /* Copies between layouts, flips filters and draws borders. */
     HALCONV_ROLE_SURVEY = 2,       /* Finds whether an FFT gave any NaN or Inf. */
-    HALCONV_ROLE_GUARD = 3,        /* Recomputes the outputs that an FFT cannot vouch for. */
+    HALCONV_ROLE_GUARD = 3,        /* Marks the outputs that an FFT cannot vouch for. */
     HALCONV_ROLE_INTERLEAVE = 4,   /* Puts the phases of a strided input gradient together. */
     HALCONV_ROLE_ADD_SEGMENTS = 5, /* Adds up the partial sums of a weight gradient. */
     HALCONV_ROLE_FOLD = 6,         /* Adds up the gradients of a pixel's copies in the padding. */
     HALCONV_ROLE_SPLIT_PHASES = 7, /* Deals pixels or taps out to phases, for an FFT. */
-    HALCONV_ROLE_JOIN_PHASES = 8   /* Puts the phases of that FFT's output together. */
+    HALCONV_ROLE_JOIN_PHASES = 8,  /* Puts the phases of that FFT's output together. */
+    HALCONV_ROLE_LISTS = 9,        /* Computes marked outputs where they are scattered. */
+    HALCONV_ROLE_MASK = 10         /* Copies or marks the outputs that a caller's mask picks. */
 } halconv_role;
 
 /* What the kernel that converts does to each element. All but the first end with the clamp. */

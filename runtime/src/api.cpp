@@ -109,6 +109,10 @@ const char* halconv_plan_method(const halconv_plan* plan) {
     return plan != nullptr ? method_of(plan->kernel().traits).name : "";
 }
 
+double halconv_plan_estimated_milliseconds(const halconv_plan* plan) {
+    return plan != nullptr ? plan->steps().front().milliseconds : 0;
+}
+
 const char* halconv_plan_reason(const halconv_plan* plan) {
     return plan != nullptr ? plan->reason().c_str() : "";
 }

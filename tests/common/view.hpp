@@ -10,26 +10,49 @@ namespace halconv::tests {
 
 using runtime::Extents;
 
-/// A strided tensor on the device, inside an allocation of NaNs that starts `lead` elements
+/// Where the elements of a strided tensor lie, in an allocation that starts `lead` elements
 /// earlier.
-class View {
+class Placement {
 public:
-    View(const Testbed& testbed, runtime::ElementType type, const Extents& extents,
-         const Extents& strides, int64_t lead = 1)
-        : testbed_(testbed), type_(type), extents_(extents), strides_(strides), origin_(lead) {
-        size_t size = lead + 1;
+    Placement(const Extents& extents, const Extents& strides, int64_t lead)
+        : extents_(extents), strides_(strides), origin_(lead), size_(lead + 1) {
         for (int axis = 0; axis < 4; ++axis) {
             const int64_t reach = std::max<int64_t>(extents[axis] - 1, 0) * strides[axis];
             origin_ -= std::min<int64_t>(reach, 0);
-            size += std::abs(reach);
+            size_ += std::abs(reach);
         }
-        host_.assign(size, NAN);
-        memory_ = testbed.upload(host_, type);
     }
 
     halconv_layout layout() const {
         return {1, 0, {strides_[0], strides_[1], strides_[2], strides_[3]}};
     }
+
+protected:
+    int64_t position(size_t index) const {
+        int64_t position = origin_;
+        for (int axis = 3; axis >= 0; --axis) {
+            position += static_cast<int64_t>(index % extents_[axis]) * strides_[axis];
+            index /= extents_[axis];
+        }
+        return position;
+    }
+
+    Extents extents_, strides_;
+    int64_t origin_;
+    size_t size_;
+};
+
+/// A strided tensor on the device, with NaNs between and around its elements.
+class View : public Placement {
+public:
+    View(const Testbed& testbed, runtime::ElementType type, const Extents& extents,
+         const Extents& strides, int64_t lead = 1)
+        : Placement(extents, strides, lead),
+          testbed_(testbed),
+          type_(type),
+          host_(size_, NAN),
+          memory_(testbed.upload(host_, type)) {}
+
     void* data() const { return static_cast<char*>(memory_.get()) + origin_ * size_of(type_); }
 
     void write(const Values& dense) {
@@ -53,20 +76,42 @@ public:
     }
 
 private:
-    int64_t position(size_t index) const {
-        int64_t position = origin_;
-        for (int axis = 3; axis >= 0; --axis) {
-            position += static_cast<int64_t>(index % extents_[axis]) * strides_[axis];
-            index /= extents_[axis];
-        }
-        return position;
-    }
-
     const Testbed& testbed_;
     runtime::ElementType type_;
-    Extents extents_, strides_;
-    int64_t origin_;
     Values host_;
+    harness::Memory memory_;
+};
+
+/// A strided mask on the device. `draw` gives each of its bytes.
+class MaskView : public Placement {
+public:
+    MaskView(const Testbed& testbed, const Extents& extents, const Extents& strides,
+             const std::function<uint8_t()>& draw)
+        : Placement(extents, strides, 1), host_(size_), memory_(testbed.allocate(size_)) {
+        std::ranges::generate(host_, draw);
+        testbed.copy(memory_.get(), host_.data(), size_);
+    }
+
+    const void* data() const { return static_cast<char*>(memory_.get()) + origin_; }
+    bool wants(size_t index) const { return host_[position(index)] != 0; }
+
+    /// Checks the outputs that are not wanted, which held `before`, and gives what is wrong. It
+    /// then puts the right sums in their place, so that the outputs can be checked as a whole.
+    std::string check_others(const Shape& shape, const Operands& operands, const Values& before,
+                             Values& got) const {
+        for (size_t i = 0; i < got.size(); ++i) {
+            if (wants(i)) continue;
+            const double due = shape.masking == HALCONV_MASK_KEEPS ? before[i] : 0;
+            if (got[i] != due && !(std::isnan(got[i]) && std::isnan(due)))
+                return runtime::text("output ", i, " is not wanted, but became ",
+                                     std::to_string(got[i]));
+            got[i] = harness::reference_output(shape, operands, static_cast<int64_t>(i)).ordered;
+        }
+        return {};
+    }
+
+private:
+    std::vector<uint8_t> host_;
     harness::Memory memory_;
 };
 

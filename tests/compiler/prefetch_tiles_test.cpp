@@ -34,6 +34,13 @@ TEST(PrefetchTiles, WithMoreDepthWaitsOnlyForTheOldestCopies) {
                     {"out[thread] = prefetched[", names::copy_async}));
 }
 
+TEST(PrefetchTiles, WithADepthOfOneAStepWaitsForItsOwnCopies) {
+    const Stmt before = kernel(loop("step", 5, step(pixel())));
+    EXPECT_TRUE(has(text(prefetch_tiles(before, cuda(), {.depth = 1, .ahead = 0})),
+                    {"[float32 * 32] in GPUShared", "gpu_thread_barrier", names::copy_async,
+                     names::wait_for_copies, "gpu_thread_barrier", "out[thread] = prefetched["}));
+}
+
 TEST(PrefetchTiles, ARingThatIsTooShortIsFoundToRace) {
     const auto races = [](const Overlap& overlap) {
         const Stmt ring = prefetch_tiles(kernel(loop("step", 9, step(pixel()))), cuda(), overlap);
@@ -42,6 +49,7 @@ TEST(PrefetchTiles, ARingThatIsTooShortIsFoundToRace) {
         });
     };
     EXPECT_FALSE(races({.depth = 4, .ahead = 3}));
+    EXPECT_FALSE(races({.depth = 1, .ahead = 0}));
     EXPECT_TRUE(races({.depth = 3, .ahead = 3}));
 }
 

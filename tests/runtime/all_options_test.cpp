@@ -27,6 +27,7 @@ public:
           operands_(draw_operands()),
           views_(testbed, shape_, draw_strides(), operands_, number % 4 == 0 ? 1 : 8) {
         if (number % 8 == 5) ask_for_epilogue();
+        if (number % 5 == 2 && !fused_) draw_mask();
         if (shape_.channels_last != 0) shape_.input = shape_.weight = shape_.output = {};
     }
 
@@ -40,8 +41,13 @@ public:
         } catch (const Error& error) {
             return error.what();
         }
-        const Values got = views_.output.read();
+        Values got = views_.output.read();
         if (!views_.output.gaps_are_untouched()) return "the gaps of the output were written";
+        if (mask_) {
+            if (std::string fault = mask_->check_others(shape_, operands_, before_, got);
+                !fault.empty())
+                return fault;
+        }
         if (fused_) return harness::Verifier(shape_, operands_).check(got, *fused_, extra_->read());
         if (options_.numerics != HALCONV_ORDERED && options_.rtol == 0) return loose_fault(got);
         return harness::Verifier(shape_, operands_).check(got, numerics(), options_.rtol);
@@ -51,12 +57,15 @@ public:
         return runtime::text(to_string(shape_), " under ", runtime::numerics_name(numerics()),
                              ", rtol ", std::to_string(options_.rtol), ", limit ",
                              options_.workspace_limit, ", kernel '", kernel_, "'",
-                             fused_ ? ", with an epilogue" : "");
+                             fused_ ? ", with an epilogue" : "", mask_ ? ", with a mask" : "");
     }
 
 private:
     int64_t pick(int64_t least, int64_t most) {
         return least + static_cast<int64_t>(bits_() % (most - least + 1));
+    }
+    Pick picker() {
+        return [this](int64_t least, int64_t most) { return pick(least, most); };
     }
     bool one_in(int64_t odds) { return pick(1, odds) == 1; }
     halconv_numerics numerics() const { return static_cast<halconv_numerics>(options_.numerics); }
@@ -121,6 +130,11 @@ private:
             p.stride_x = p.stride_y = pick(2, 4) / 2, p.dilation_x = p.dilation_y = 1;
             p.height = pick(7, 20), p.width = pick(7, 20);
         }
+        if (p.operation == HALCONV_INPUT_GRADIENT && p.groups == 1 && one_in(4)) {  // Few outputs.
+            p.stride_x = p.stride_y = p.dilation_x = p.dilation_y = 1;
+            p.pad_top = p.pad_bottom = p.pad_left = p.pad_right = 0;
+            p.height = p.filter_height + pick(1, 2), p.width = p.filter_width + pick(1, 3);
+        }
         if (one_in(2)) p.padding_mode = static_cast<int32_t>(pick(1, HALCONV_PAD_SYMMETRIC));
         if (p.operation == HALCONV_FORWARD ||
             (p.operation == HALCONV_INPUT_GRADIENT && p.padding_mode == HALCONV_PAD_ZEROS)) {
@@ -172,8 +186,7 @@ private:
     }
 
     AllStrides draw_strides() {
-        AllStrides strides =
-            random_strides(shape_, [&](int64_t least, int64_t most) { return pick(least, most); });
+        AllStrides strides = random_strides(shape_, picker());
         if (shape_.channels_last == 0) return strides;
         const auto nhwc = [](const Extents& e) {
             return Extents{e[1] * e[2] * e[3], 1, e[1] * e[3], e[1]};
@@ -198,6 +211,23 @@ private:
                        std::to_array(shape_.output.strides));
         extra_->write(
             harness::random_values(runtime::element_count(extents), shape_.element_type(), 1));
+    }
+
+    /// It may want every output, or almost none. The output starts with values of every kind.
+    void draw_mask() {
+        if (shape_.operation != HALCONV_FORWARD || shape_.separable != 0 ||
+            !shape_.has_arithmetic())
+            return;
+        const Extents extents = shape_.output_extents();
+        const int64_t odds = std::array{1, 2, 30, 300}.at(pick(0, 3));
+        mask_.emplace(testbed_, extents, random_strides(extents, true, picker()),
+                      [&] { return one_in(odds) ? pick(1, 255) : 0; });
+        shape_.masking = one_in(2) ? HALCONV_MASK_KEEPS : HALCONV_MASK_ZEROES;
+        shape_.mask = mask_->layout();
+        before_.resize(runtime::element_count(extents));
+        std::ranges::generate(
+            before_, [&] { return std::array{-3.0F, 0.5F, NAN, INFINITY}.at(pick(0, 3)); });
+        views_.output.write(before_);
     }
 
     /// A method and a layout are drawn first, so that the few kernels of a rare one are forced
@@ -248,7 +278,7 @@ private:
         };
         const auto& [input, weight, bias, output] = views_;
         const void* const biases = shape_.has_bias != 0 ? bias.data() : nullptr;
-        const void* const extra = extra_ ? extra_->data() : nullptr;
+        const void* const extra = extra_ ? extra_->data() : mask_ ? mask_->data() : nullptr;
         const bool prepares = !shape_.is_weight_gradient() && one_in(3);
         const size_t size = prepares ? plan.prepared_workspace_size() : plan.workspace_size();
         const harness::Memory memory = poisoned(size), prepared = poisoned(plan.prepared_size());
@@ -315,6 +345,8 @@ private:
     std::string kernel_;
     std::optional<runtime::Kernel> fused_;  ///< The one with the epilogue that is asked for.
     std::optional<View> extra_;
+    std::optional<MaskView> mask_;
+    Values before_;  ///< What the output holds at first, if there is a mask.
 };
 
 int setting(const char* name, int usual) {

@@ -67,6 +67,23 @@ TEST_P(Steps, GradientsWrapForwardConvolutions) {
               "Restate[Buffered[Convert Buffered[Convert FixUp[Launch] Convert]]]");
 }
 
+TEST_P(Steps, ACpuExchangesTheOperandsOfAnInputGradientWithFewOutputs) {
+    const Shape shape = shape_of("n=2,c=9,h=13,w=15,o=7,k=12x11,padding=1x0x0x2,op=input_gradient");
+    const runtime::Plan exchanging = harness::make_plan(testbed(), shape, {});
+    EXPECT_EQ(outline(exchanging).find("ExchangeOperands") == std::string::npos,
+              testbed().info().gpu);
+    // Only the plain sum multiplies the same zeros of padding as the reference.
+    for (const double special : {1.0, double{NAN}, double{INFINITY}}) {
+        for (Values Operands::* operand : {&Operands::input, &Operands::weight}) {
+            Operands operands = Operands::random(shape);
+            (operands.*operand)[5] = special;
+            Workload workload(testbed(), shape, operands);
+            workload.use_prepared_weights(operand == &Operands::input);
+            EXPECT_EQ(workload.check(exchanging), "") << special;
+        }
+    }
+}
+
 TEST_P(Steps, AnFftIsPhasedAndFixedUp) {
     EXPECT_EQ(outline(plan(wide, by_fft())), "FixUp[Launch]");
     EXPECT_EQ(outline(plan(wide + ",dilation=2", by_fft())), "FixUp[Polyphase[Launch]]");

@@ -79,8 +79,8 @@ TEST(Views, AWeightThatMustBeCopiedKeepsItsOwnExtents) {
     }
 }
 
-TEST(Views, ACpuTransposesImagesForTheFftOfRows) {
-    const Testbed& testbed = *cpu().testbed;
+TEST_P(ViewedPlans, TransposeImagesForTheFftOfRows) {
+    const Testbed& testbed = ViewedPlans::testbed();
     const Shape large = shape_of("n=1,c=1,h=4096,w=4096,o=1,k=1024x1");
     const runtime::Kernel kernel = harness::make_plan(testbed, large, {HALCONV_FAST}).kernel();
     if (kernel.traits.method != HALCONV_METHOD_FFT) GTEST_SKIP() << "this catalog has no such FFT";

@@ -48,9 +48,10 @@ StageTime describe(const StageStart& stage) {
     // Func::in names its result after the Func that it wraps.
     const std::string name(stage.name.substr(0, stage.name.find("_global_wrapper")));
     StageTime described{run.kernel.name(), name};
-    // What a survey, a guard or a fix-up touches depends on the data.
+    // What a survey, a guard, a list or a fix-up touches depends on the data.
     const bool is_copy = traits.role != HALCONV_ROLE_CONVOLUTION &&
-                         traits.role != HALCONV_ROLE_SURVEY && traits.role != HALCONV_ROLE_GUARD;
+                         traits.role != HALCONV_ROLE_SURVEY && traits.role != HALCONV_ROLE_GUARD &&
+                         traits.role != HALCONV_ROLE_LISTS;
     if (run.convolves != nullptr || is_copy) described.bytes = stage.bytes;
     if (run.convolves == nullptr) return described;
     if (traits.method == HALCONV_METHOD_FFT) {

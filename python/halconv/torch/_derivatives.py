@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from .._operations import FORWARD, INPUT_GRADIENT, NAMES, WEIGHT_GRADIENT, explicit_padding
-from .._options import Options, changed
+from .._options import ForGradients, Options
 from ._elements import bounds_in
 
 # Takes an operation, two operands, a bias, a size, an `out` and options.
@@ -34,16 +34,15 @@ def gradients(
     operation: int,
     saved: Sequence[Any],
     g: Tensor,
-    for_gradients: tuple[Options, bool, bool],
+    for_gradients: ForGradients,
     needed: Sequence[bool],
 ) -> Found:
     """Those of the two operands and the bias, where they are needed.
 
-    `saved` has the operands, and the result if it was clamped. `for_gradients` has the options as
-    they were read, and whether each operand is channels-last, as its gradient then is.
+    `saved` has the operands, and the result if it was clamped.
     """
     first, second, result = saved
-    options, first_last, second_last = for_gradients
+    options, for_first, for_second = for_gradients
     if not first.dtype is second.dtype is g.dtype:  # `model.double()` changes them in place.
         first_name, second_name, *_ = NAMES[operation]
         raise RuntimeError(
@@ -55,15 +54,7 @@ def gradients(
     by_pytorch = options.gradients == "torch" and options.padding_mode == "zeros"
     if by_pytorch and first.numel() > 0 and second.numel() > 0:
         of_input, of_weight, of_bias = _by_pytorch(operation, first, second, g, options, needed)
-        return _in_layout(of_input, first_last), _in_layout(of_weight, second_last), of_bias
-    # A forced kernel and a clamp are for the operation itself.
-    if options.kernel is not None or options.clamp is not None:
-        options = changed(options, kernel=None, clamp=None)
-    for_first = for_second = options
-    if first_last != options.channels_last:
-        for_first = changed(options, channels_last=first_last)
-    if second_last != options.channels_last:
-        for_second = changed(options, channels_last=second_last)
+        return _in_layout(of_input, for_first), _in_layout(of_weight, for_second), of_bias
     first_needed, second_needed, bias_needed, *_ = needed
     of_first = of_second = None
     if operation == WEIGHT_GRADIENT:
@@ -99,8 +90,8 @@ def _of_bias(compute: Compute, g: Tensor, options: Options) -> Tensor:
     return sums.view(channels)
 
 
-def _in_layout(gradient: Tensor | None, channels_last: bool) -> Tensor | None:
-    layout = torch.channels_last if channels_last else torch.contiguous_format
+def _in_layout(gradient: Tensor | None, options: Options) -> Tensor | None:
+    layout = torch.channels_last if options.channels_last else torch.contiguous_format
     return None if gradient is None else gradient.contiguous(memory_format=layout)
 
 

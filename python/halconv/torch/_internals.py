@@ -43,6 +43,7 @@ def may_have_tangents() -> bool:
 
 
 # Tracers and transforms.
+INDUCTOR = "torch._inductor.lowering"
 DispatchMode: TypeAlias = _python_dispatch.TorchDispatchMode
 dispatch_modes = _python_dispatch._get_current_dispatch_mode_stack
 _count_dispatch_modes = torch._C._len_torch_dispatch_stack
@@ -53,6 +54,7 @@ _has_storage = torch._C._has_storage
 _ModeKey = torch._C._TorchDispatchModeKey
 _TRACING_MODES = (_ModeKey.PROXY, _ModeKey.FAKE, _ModeKey.FUNCTIONAL)
 _PLAIN = (Tensor, nn.Parameter)
+_KNOWN = (*_PLAIN, FakeTensor, FunctionalTensor)
 
 
 def needs_operator(*tensors: Any) -> bool:
@@ -77,6 +79,11 @@ def needs_operator(*tensors: Any) -> bool:
     return False
 
 
+def wrap_dispatcher(operator: Any, wrap: Callable[[Any], Any]) -> None:
+    """From now on, a call of this overload from Python goes to `wrap(its dispatcher)`."""
+    operator._op = wrap(operator._op)
+
+
 def is_recording() -> bool:
     """Whether a tracer or a transform is active. A mode that only observes, or counts, is not."""
     if _is_jit_tracing() or _are_transforms_active():
@@ -97,8 +104,7 @@ def has_memory(tensor: Tensor) -> bool:
 
 def has_own_operators(tensor: Tensor) -> bool:
     """As a distributed or a quantised tensor has. A tracer's stand-ins know halconv's too."""
-    known = (*_PLAIN, FakeTensor, FunctionalTensor)
-    return type(tensor) not in known and _overrides_dispatch(tensor)
+    return type(tensor) not in _KNOWN and _overrides_dispatch(tensor)
 
 
 def is_lazy(tensor: Tensor) -> bool:
@@ -109,6 +115,7 @@ def is_lazy(tensor: Tensor) -> bool:
 # Profilers, function modes and checkpoints.
 is_profiling = torch._C._autograd._profiler_enabled
 function_modes = torch.overrides._get_current_function_mode_stack
+is_in_function_mode = torch._C._is_torch_function_mode_enabled
 without_function_modes = torch._C.DisableTorchFunction
 
 

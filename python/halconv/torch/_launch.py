@@ -13,7 +13,7 @@ from .. import _threads
 from .._frameworks import Framework
 from .._operations import Size, strides_for
 from .._options import Options
-from .._plans import plan_for
+from .._plans import Layouts, plan_for
 from . import _exit, _internals
 from ._elements import has_channels_last
 from ._internals import current_gpu, current_stream, empty_on_cpu, empty_on_gpu, is_profiling
@@ -102,6 +102,7 @@ def launch(
     out: Tensor | None,
     options: Options,
     ctx: Any = None,
+    where: Tensor | None = None,
 ) -> Any:
     """The caller has checked the tensors' kinds. Their types are checked when the plan is made.
 
@@ -116,26 +117,30 @@ def launch(
     if has_null or (addresses % 8 and addresses % first.itemsize):
         given = first, second, bias, out
         if not all(each is None or TORCH.is_usable(each) for each in given):
-            return _launch_on_copies(operation, given, size, options, ctx)
+            return _launch_on_copies(operation, given, size, options, ctx, where)
     device = first.get_device()
-    layouts = (
+    layouts: Layouts = (
         (first.shape, first.stride(), device, first.dtype),
         (second.shape, second.stride(), second.get_device(), second.dtype),
         None if bias is None else (bias.shape, bias.stride(), bias.get_device(), bias.dtype),
         None if out is None else (out.shape, out.stride(), out.get_device(), out.dtype),
     )
+    of_mask = 0
+    if where is not None:
+        of_mask = where.data_ptr()
+        layouts += ((where.shape, where.stride(), where.get_device(), where.dtype),)
     threads = TORCH.threads() if device < 0 else None
     planned = plan_for(operation, layouts, size, options, device, threads, True)
     if ctx is not None:
         ctx.for_gradients = planned.for_gradients
     if not is_profiling():
-        return TORCH.run(planned, first, of_first, of_second, of_bias, out, of_out)
+        return TORCH.run(planned, first, of_first, of_second, of_bias, out, of_out, of_mask)
     with torch.profiler.record_function(f"halconv {_LABELS[operation]}: {planned.plan.kernel}"):
-        return TORCH.run(planned, first, of_first, of_second, of_bias, out, of_out)
+        return TORCH.run(planned, first, of_first, of_second, of_bias, out, of_out, of_mask)
 
 
 def _launch_on_copies(
-    operation: int, given: tuple[Any, ...], size: Size, options: Options, ctx: Any
+    operation: int, given: tuple[Any, ...], size: Size, options: Options, ctx: Any, where: Any
 ) -> Any:
     """A tensor that is mapped from a file, as a model's parameters may be, can lie anywhere."""
     *_, out = given
@@ -143,7 +148,7 @@ def _launch_on_copies(
         each if each is None or TORCH.is_usable(each) else TORCH.copy(each, has_channels_last(each))
         for each in given
     )
-    result = launch(operation, first, second, bias, size, room, options, ctx)
+    result = launch(operation, first, second, bias, size, room, options, ctx, where)
     if out is None or out is result:
         return result
     TORCH.assign(out, result)

@@ -1,8 +1,10 @@
 """The custom operators `halconv::*`, through which tracers and torch.func see a call."""
 
 import functools
+import importlib
 import math
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -20,7 +22,7 @@ from .._operations import (
     forward_shapes,
     output_shape,
 )
-from .._options import Options, changed, read_options
+from .._options import Options, changed, for_gradients, read_options
 from .._types import check_same_type
 from . import _autocast, _internals, _onnx
 from ._derivatives import any_requires_grad, gradients, through_clamp
@@ -45,7 +47,8 @@ for _name, _operands in _SCHEMAS:
         f"{_name}({_operands}, {OPTIONS}) -> Tensor", tags=(torch.Tag.pt2_compliant_tag,)
     )
 _packets = [getattr(torch.ops.halconv, name) for name, _ in _SCHEMAS]
-_operators = tuple(packet.default for packet in _packets)
+OPERATORS = tuple(packet.default for packet in _packets)
+_CLAMP = Options._fields.index("clamp")
 _DEFAULTS = read_options(Options(channels_last=False))
 
 
@@ -66,21 +69,25 @@ def to_arguments(options: Options) -> tuple[Any, ...]:
 def from_arguments(arguments: Sequence[Any]) -> Options:
     """The reverse. The dispatcher leaves out the last ones if they have their default values."""
     values: list[Any] = [*arguments, *_DEFAULTS[len(arguments) :]]
-    stride, padding, dilation, groups, numerics, kernel, rtol, gradients, clamp, *rest = values
-    geometry = tuple(stride), tuple(padding) or "same", tuple(dilation), groups
-    return Options(*geometry, numerics, kernel, rtol, gradients, clamp and tuple(clamp), *rest)
+    values[:3] = tuple(values[0]), tuple(values[1]) or "same", tuple(values[2])
+    values[_CLAMP] = values[_CLAMP] and tuple(values[_CLAMP])
+    return Options(*values)
 
 
-def _call(
+def arguments_for(
     operation: int, first: Any, second: Any, bias: Any, size: Any, options: Options
-) -> Tensor:
+) -> tuple[Any, ...]:
     rest = ((bias,), (bias, list(size)), (list(size),))[operation]
-    result: Tensor = _operators[operation](first, second, *rest, *to_arguments(options))
+    return first, second, *rest, *to_arguments(options)
+
+
+def _call(operation: int, *call: Any) -> Tensor:
+    result: Tensor = OPERATORS[operation](*arguments_for(operation, *call))
     return result
 
 
-def _unpack(operation: int, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
-    """Gives the arguments of `_call` again."""
+def unpack(operation: int, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The reverse of `arguments_for`."""
     first, second, *rest = arguments
     bias = None if operation == WEIGHT_GRADIENT else rest.pop(0)
     size = () if operation == FORWARD else tuple(rest.pop(0))
@@ -89,7 +96,7 @@ def _unpack(operation: int, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
 
 def read_call(function: Any, arguments: tuple[Any, ...]) -> tuple[Any, ...] | None:
     """The same for a call that a dispatch mode sees, or None if it is not one of halconv's."""
-    return _unpack(_operators.index(function), arguments) if function in _operators else None
+    return unpack(OPERATORS.index(function), arguments) if function in OPERATORS else None
 
 
 def _run(
@@ -105,6 +112,8 @@ def _run(
 def _fake(
     operation: int, first: Tensor, second: Any, _: Any, size: Size, options: Options
 ) -> Tensor:
+    if _internals.INDUCTOR in sys.modules:  # It is slow to import, so we wait until it is in use.
+        importlib.import_module("._inductor", __package__)
     shape = size or output_shape(first.shape, second.shape, options)
     layout = torch.channels_last if options.channels_last else torch.contiguous_format
     return torch.empty(shape, dtype=first.dtype, device=first.device, memory_format=layout)
@@ -122,7 +131,9 @@ class _Differentiable(_internals.SingleLevelFunction):
         ctx: Any, first: Tensor, second: Tensor, bias: Any, call: Any, forward_mode: bool
     ) -> Any:
         ctx.operation, size, options = call
-        ctx.for_gradients = options, has_channels_last(first), has_channels_last(second)
+        ctx.for_gradients = for_gradients(
+            options, has_channels_last(first), has_channels_last(second)
+        )
         # `apply` has switched both modes off, but an outer transform still needs them.
         with (
             torch.enable_grad(),
@@ -152,9 +163,6 @@ def _differentiate(
         first: Tensor, second: Tensor, bias: Tensor | None, options: Options = options
     ) -> Any:
         if not (torch.is_grad_enabled() and any_requires_grad(first, second, bias)):
-            # Compiled code comes this way, and need not pay for the dispatcher twice.
-            if not _internals.needs_operator(first, second, bias):
-                return launch(operation, first, second, bias, size, None, options)
             with _internals.below_autograd():
                 return _call(operation, first, second, bias, size, options)
         forward_mode = _internals.is_forward_mode_enabled()
@@ -182,6 +190,23 @@ def _differentiate(
     return forward_ad.make_dual(result, through_clamp(tangent, result, clamp) if clamp else tangent)
 
 
+def _with_shortcut(operation: int, dispatch: Callable[..., Any]) -> Callable[..., Any]:
+    """Compiled code calls the operators on plain tensors, which the dispatcher would only delay."""
+
+    @functools.wraps(dispatch)
+    def call(*arguments: Any, **named: Any) -> Any:
+        if not (named or _internals.is_in_function_mode() or _internals.is_any_autocast_enabled()):
+            _, first, second, bias, size, options = unpack(operation, arguments)
+            if not (
+                _internals.needs_operator(first, second, bias)
+                or (torch.is_grad_enabled() and any_requires_grad(first, second, bias))
+            ):
+                return launch(operation, first, second, bias, size, None, options)
+        return dispatch(*arguments, **named)
+
+    return call
+
+
 def _under_autocast(operation: int, first: Any, second: Any, bias: Any, *rest: Any) -> Tensor:
     operands = _autocast.cast(first, second, bias)
     with torch.autocast(first.device.type, enabled=False):
@@ -190,7 +215,7 @@ def _under_autocast(operation: int, first: Any, second: Any, bias: Any, *rest: A
 
 def _vmap(operation: int, info: Any, axes: tuple[Any, ...], *arguments: Any) -> tuple[Tensor, int]:
     """More images join the batch. Anything else is a loop, which keeps each sample's bits."""
-    _, first, second, bias, size, options = _unpack(operation, arguments)
+    _, first, second, bias, size, options = unpack(operation, arguments)
     axes = (*axes[:2], None if bias is None else axes[2])
     if operation != WEIGHT_GRADIENT and axes[1] is None and axes[2] is None:
         images = first.movedim(axes[0], 0)
@@ -214,7 +239,7 @@ def _flops(operation: int, first: Any, second: Any, *_: Any, out_val: Any, **__:
 
 def _register(operation: int, name: str) -> None:
     def unpacking(function: Any) -> Any:
-        return lambda *arguments: function(*_unpack(operation, arguments))
+        return lambda *arguments: function(*unpack(operation, arguments))
 
     for key, kernel in (
         ("CPU", _run),
@@ -228,6 +253,7 @@ def _register(operation: int, name: str) -> None:
     if hasattr(torch.library, "register_vmap"):  # PyTorch 2.4 loops, with a warning.
         rule = functools.partial(_vmap, operation)
         torch.library.register_vmap(f"halconv::{name}", rule, lib=library)
+    _internals.wrap_dispatcher(OPERATORS[operation], functools.partial(_with_shortcut, operation))
     flop_counter.flop_registry[_packets[operation]] = functools.partial(_flops, operation)
 
 

@@ -10,13 +10,13 @@ import torch
 from torch import Tensor, is_grad_enabled
 
 from .._frameworks import Framework
-from .._operations import TRANSPOSED, Size, result_size
+from .._operations import FORWARD, TRANSPOSED, Size, check_mask, result_size
 from .._options import Options, changed, integers, read_options
 from . import _autocast, _jit, _onnx
 from ._derivatives import any_requires_grad, gradients
 from ._internals import SingleLevelFunction, is_any_autocast_enabled, needs_operator
 from ._launch import TORCH, launch
-from ._operator import through_operator
+from ._operator import deliver, through_operator
 
 
 def framework_of(name: str, tensor: Tensor) -> Framework:
@@ -28,8 +28,8 @@ class _Recorded(SingleLevelFunction):
 
     @staticmethod
     def forward(ctx: Any, first: Tensor, second: Tensor, bias: Any, call: Any) -> Tensor:
-        ctx.operation, size, options = call
-        result: Tensor = launch(ctx.operation, first, second, bias, size, None, options, ctx)
+        ctx.operation, size, options, where = call
+        result: Tensor = launch(ctx.operation, first, second, bias, size, None, options, ctx, where)
         ctx.save_for_backward(first, second, None if options.clamp is None else result)
         return result
 
@@ -64,11 +64,33 @@ def _is_traced_to_torchscript() -> bool:
     return torch.jit.is_tracing() and not _onnx.is_exporting()
 
 
+def _compute_all_and_pick(
+    input: Tensor, weight: Any, bias: Any, out: Any, options: Options, where: Any
+) -> Tensor:
+    """The operators have no mask, so a tracer sees the whole convolution and a choice."""
+    if not isinstance(where, Tensor):
+        raise TypeError(f"where has type {type(where).__name__} but must be a torch.Tensor")
+    whole = compute(
+        FORWARD, input, weight, bias, (), None if out is None else torch.empty_like(out), options
+    )
+    check_mask(where.shape, where.dtype, whole.shape)
+    return deliver(torch.where(where, whole, 0 if out is None else out), out)
+
+
 def compute(
-    operation: int, first: Tensor, second: Any, bias: Any, size: Size, out: Any, options: Options
+    operation: int,
+    first: Tensor,
+    second: Any,
+    bias: Any,
+    size: Size,
+    out: Any,
+    options: Options,
+    where: Any = None,
 ) -> Tensor:
     if options.channels_last is not None:
         options = _read_memory_format(options)
+    if where is not None and needs_operator(first, second, bias, out, where):
+        return _compute_all_and_pick(first, second, bias, out, options, where)
     if second is None or needs_operator(first, second, bias, out):
         if _is_traced_to_torchscript() and _jit.has_traced_numbers(size, options):
             return _jit.record(operation, first, second, bias, size, out, options)
@@ -80,9 +102,10 @@ def compute(
     ):
         if out is not None:  # It refuses, and says why.
             return through_operator(operation, first, second, bias, size, out, options)
-        recorded: Tensor = _Recorded.apply(first, second, bias, (operation, size, options))
-        return recorded
-    result: Tensor = launch(operation, first, second, bias, size, out, options)
+        recorded: Tensor = _Recorded.apply(first, second, bias, (operation, size, options, where))
+        # This keeps the gradients of the other outputs from flowing back.
+        return recorded if where is None else torch.where(where, recorded, 0)
+    result: Tensor = launch(operation, first, second, bias, size, out, options, None, where)
     if out is not None:
         TORCH.note_written(out)
     return result

@@ -20,7 +20,7 @@ int threads_for(const Device& device, const Call::Work& work) {
 
 /// Pipelines take both kinds of 16-bit float as integers.
 halide_type_t halide_type(ElementType type) {
-    return {size_of(type) == 2 ? halide_type_uint : halide_type_float,
+    return {size_of(type) <= 2 ? halide_type_uint : halide_type_float,
             static_cast<uint8_t>(8 * size_of(type))};
 }
 

@@ -6,7 +6,7 @@
 
 namespace halconv::runtime {
 
-/// The arguments that only a guard, or a kernel that fixes up, reads.
+/// Only a kernel that fixes up reads the first of these, and only the guard the rest.
 struct FixUpArguments {
     int32_t blocks = 0;
     int32_t square_size = 0;

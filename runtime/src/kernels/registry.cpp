@@ -128,7 +128,9 @@ void lacks_helper(halconv_role role) {
                                "adds up a weight gradient's segments",
                                "folds a gradient's padding",
                                "splits an FFT's operands into phases",
-                               "joins an FFT's phases"};
+                               "joins an FFT's phases",
+                               "computes scattered outputs",
+                               "applies a mask"};
     unsupported("this build lacks the kernel that ", tasks.at(role));
 }
 

@@ -12,6 +12,7 @@
 #include "steps/buffered.hpp"
 #include "steps/convert.hpp"
 #include "steps/launch.hpp"
+#include "steps/mask.hpp"
 #include "steps/polyphase.hpp"
 #include "steps/restate.hpp"
 #include "steps/slices.hpp"
@@ -25,15 +26,41 @@ class SlicePlanner {
 public:
     /// The kernels that follow an FFT are chosen once, for the whole job.
     SlicePlanner(const Kernel& kernel, const Shape& whole, const Planning& planning)
-        : kernel_(kernel), device_(planning.device), rtol_(planning.options.rtol) {
-        if (planning.options.fixes_up && needs_fix_up(kernel.traits, rtol_))
+        : kernel_(kernel),
+          device_(planning.device),
+          rtol_(planning.options.rtol),
+          lists_wanted_(planning.options.lists_wanted) {
+        if (lists_wanted_) {
+            fix_up_ = {kernel,
+                       choose_lists(over_padded_image(whole), device_.info, usual_mask_share)};
+        } else if (planning.options.fixes_up && needs_fix_up(kernel.traits, rtol_))
             fix_up_ = choose_fix_up(kernel.traits, over_padded_image(whole), device_.info, rtol_);
     }
 
+    /// A kernel writes whole tiles. So outputs that must be kept are kept away from it, and it
+    /// writes to the workspace instead.
     StepPtr operator()(const Job& job) const {
+        if (!job.mask) return with_copies(job);
+        const bool keeps = job.shape.masking == HALCONV_MASK_KEEPS;
+        Job inner = job;
+        if (keeps) {
+            const Extents& extents = job.output.extents();
+            inner.output =
+                job.output.with(kernel_.traits.channels_last != 0 ? Layout::channels_last(extents)
+                                                                  : Layout(extents));
+        }
+        std::vector<Copy> copies;
+        copies.push_back({Which::output, keeps ? inner.output.bytes() : 0,
+                          apply_mask(device_, keeps ? Masking::copy : Masking::clear, *job.mask,
+                                     inner.output, job.output)});
+        return buffered(std::move(copies), with_copies(inner));
+    }
+
+private:
+    StepPtr with_copies(const Job& job) const {
         // The guard doubts small outputs, and would recompute all that a ReLU has made zero.
         const bool clamps_later =
-            job.shape.has_clamp != 0 && (kernel_.traits.clamps == 0 || (fix_up_ && fix_up_->guard));
+            job.shape.has_clamp != 0 && (kernel_.traits.clamps == 0 || (fix_up_ && fix_up_->lists));
         const bool draws_border = kernel_.traits.method == HALCONV_METHOD_SEPARABLE;
         Job taken = as_taken_by(kernel_.traits, job,
                                 draws_border ? job.shape : over_padded_image(job.shape));
@@ -70,7 +97,6 @@ public:
         return buffered(std::move(copies), std::move(sums));
     }
 
-private:
     StepPtr launch(const Job& job) const {
         const Estimate price = estimate(kernel_.traits, job.shape, device_.info);
         return std::make_unique<Launch>(device_, kernel_, job, price.milliseconds);
@@ -79,6 +105,8 @@ private:
     StepPtr on_its_tensors(const Job& job) const {
         if (job.shape.segments.count > 1)
             return std::make_unique<AddSegments>(device_, job, launch(job));
+        if (lists_wanted_ && fix_up_)
+            return std::make_unique<FixUp>(device_, job, *fix_up_, launch(job)->milliseconds());
         StepPtr step;
         std::optional<size_t> phased_output;
         if (takes_phases(kernel_.traits) && phases_for(kernel_.traits, job.shape).copies()) {
@@ -101,6 +129,7 @@ private:
     const Kernel& kernel_;
     const Device& device_;
     double rtol_;
+    bool lists_wanted_;
     std::optional<FixUpKernels> fix_up_;
 };
 

@@ -5,11 +5,11 @@
 //     Restate                      a weight gradient as a forward convolution, for an FFT
 //       Buffered                   a dense weight and bias
 //         Slices                   of groups, then channels, then images, then rows
-//           Buffered               a copy of the input with its border; one of the output, and its
-//           clamp
-//             FixUp, AddSegments   what follows an FFT, or a weight gradient's kernel
-//               Polyphase          strides and dilations, for an FFT
-//                 Launch
+//           Buffered               under a mask, a copy of the outputs that it picks
+//             Buffered             the input with its border, and the output with its clamp
+//               FixUp, AddSegments what follows an FFT or a mask, or a weight gradient's kernel
+//                 Polyphase        strides and dilations, for an FFT
+//                   Launch
 #pragma once
 
 #include "planning/options.hpp"

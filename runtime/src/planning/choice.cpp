@@ -184,7 +184,7 @@ std::vector<Verdict> rank_kernels(const std::vector<Kernel>& kernels, const Shap
         verdict.estimate = estimate(kernel.traits, given, device);
         if (rtol == 0 || !needs_fix_up(kernel.traits, rtol) || !shape.has_arithmetic()) continue;
         try {
-            verdict.guard_ms = choose_guard(kernel.traits, shape, device, rtol).milliseconds;
+            verdict.guard_ms = guard_milliseconds(kernel.traits, shape, device, rtol);
         } catch (const Error& error) {
             verdict.refusal = error.what();
         }

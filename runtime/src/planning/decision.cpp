@@ -113,10 +113,14 @@ Decision decide(const Job& job, const Planning& planning) {
     // A view would change the coordinates that an epilogue sees, or the order of two passes.
     if (planning.options.has_epilogue() || job.shape.separable != 0)
         return decide_as_stated(job, planning);
-    // Only a CPU's copies are tiled for exchanging rows and columns.
-    const std::optional<Job> transposed = planning.device.info.gpu || !job.shape.has_arithmetic()
-                                              ? std::nullopt
-                                              : transposed_view(job);
+    const std::optional<Job> transposed =
+        job.shape.has_arithmetic() ? transposed_view(job) : std::nullopt;
+    // A GPU's direct kernels are about as quick down a column, so there only an FFT may gain.
+    PlanOptions for_rows = planning.options;
+    std::erase_if(for_rows.kernels, [](const Kernel& each) {
+        return each.on_gpu() && each.traits.transforms_rows_only == 0;
+    });
+    const Planning of_rows{planning.device, for_rows, planning.held};
     Decision best;
     try {
         best = decide_as_stated(job, planning);
@@ -127,8 +131,8 @@ Decision decide(const Job& job, const Planning& planning) {
                            planning.options.numerics, planning.options.rtol)
                        .empty();
         };
-        if (!transposed || std::ranges::none_of(planning.options.kernels, takes_the_view)) throw;
-        return decide_view(*transposed, planning);
+        if (!transposed || std::ranges::none_of(for_rows.kernels, takes_the_view)) throw;
+        return decide_view(*transposed, of_rows);
     }
     if (!job.shape.has_arithmetic() || best.verdicts.front().measured_ms) return best;
     // Only kernels that accept the problem itself, so that the choice can be forced by name.
@@ -146,7 +150,7 @@ Decision decide(const Job& job, const Planning& planning) {
     for (const Job& view : other_views(job)) consider(view, /*channels_last=*/false);
     if (const std::optional<Job> rows = signals_as_rows(job); rows && planning.device.info.gpu)
         consider(*rows, /*channels_last=*/true);
-    if (transposed) prefer_if_quicker(*transposed, planning, best);
+    if (transposed) prefer_if_quicker(*transposed, of_rows, best);
     return best;
 }
 

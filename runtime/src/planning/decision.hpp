@@ -26,6 +26,9 @@ Decision decide_input_gradient(const Job& job, const Planning& planning);
 /// For a separable filter with some arithmetic.
 Decision decide_separable(const Job& job, const Planning& planning);
 
+/// For a problem with a mask and some arithmetic.
+Decision decide_masked(const Job& job, const Planning& planning);
+
 /// For steps that hold this many elements of the working type for each image. They may take half of
 /// the workspace, so the images go in as many batches as that needs. The steps below get the rest.
 Decision decide_in_batches(const Job& job, const Planning& planning, int64_t held_per_image,

@@ -1,4 +1,4 @@
-// Chooses the kernels that follow an FFT. steps/fix_up.hpp says what they do.
+// Chooses the kernels that follow an FFT or a mask. steps/fix_up.hpp says what they do.
 #pragma once
 
 #include "planning/cost_model.hpp"
@@ -6,15 +6,17 @@
 
 namespace halconv::runtime {
 
-struct GuardChoice {
-    Kernel kernel;
-    double milliseconds = 0;  ///< A guess: the plan cannot see the data.
-};
+/// A plan cannot see its mask, so it expects this share of the outputs to be wanted.
+constexpr double usual_mask_share = 0.01;
 
 bool needs_fix_up(const halconv_traits& traits, double rtol);
 
-GuardChoice choose_guard(const halconv_traits& fft, const Shape& shape, const DeviceInfo& device,
-                         double rtol);
+/// `share` is the part of the outputs that is expected to be marked.
+ListsChoice choose_lists(const Shape& shape, const DeviceInfo& device, double share);
+
+/// What `rtol` adds to an FFT. It is a guess, because the plan cannot see the data.
+double guard_milliseconds(const halconv_traits& fft, const Shape& shape, const DeviceInfo& device,
+                          double rtol);
 
 FixUpKernels choose_fix_up(const halconv_traits& fft, const Shape& shape, const DeviceInfo& device,
                            double rtol);

@@ -5,6 +5,7 @@
 //       FoldBorder          if the padding repeats pixels
 //         GradientPhases    if there is a stride; or else Restate
 //           Buffered        the flipped weight, for each convolution
+//             ExchangeOperands    if the output gradient is smaller than the filter, on a CPU
 //
 // Channels-last kernels need none of those. Their convolutions are the children of one PixelPhases.
 #include <algorithm>
@@ -17,6 +18,7 @@
 #include "problem/pixel_phases.hpp"
 #include "steps/buffered.hpp"
 #include "steps/convert.hpp"
+#include "steps/exchange_operands.hpp"
 #include "steps/fold_border.hpp"
 #include "steps/gradient_phases.hpp"
 #include "steps/pixel_phases.hpp"
@@ -25,6 +27,25 @@
 namespace halconv::runtime {
 
 namespace {
+
+/// For a convolution whose weight is a copy. One with few outputs has an image of few pixels here.
+Decision decide_either_way(const Job& job, const Planning& planning) {
+    Decision best = decide(job, planning);
+    const std::optional<Job> exchanged = with_operands_exchanged(job);
+    if (!exchanged || planning.device.info.gpu || !planning.options.kernel.empty()) return best;
+    const Planning holding = planning.holding(exchanged->output.bytes());
+    try {
+        Decision other = decide(*exchanged, holding);
+        other.tree = exchange_operands(planning.device, job, *exchanged, std::move(other.tree),
+                                       decide(job, holding).tree);
+        const size_t limit = planning.options.workspace_limit;
+        const bool fits =
+            limit == 0 || with_slack(planning.held + other.tree->scratch().workspace) <= limit;
+        if (fits && other.tree->milliseconds() < best.tree->milliseconds()) return other;
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it does not fit the workspace.
+    }
+    return best;
+}
 
 Decision decide_part(const Job& job, const Phases& phases, const PhasePart& part,
                      Planning planning) {
@@ -43,7 +64,7 @@ Decision decide_part(const Job& job, const Phases& phases, const PhasePart& part
         copies.push_back({Which::bias, source.bytes(), convert(device, {source, source.dense()})});
     }
     for (const Copy& copy : copies) planning.held += align_up(copy.bytes);
-    Decision decision = decide(convolution, planning);
+    Decision decision = decide_either_way(convolution, planning);
     decision.tree = buffered(std::move(copies), std::move(decision.tree));
     return decision;
 }
@@ -195,12 +216,13 @@ Decision decide_pixel_phases(const Job& job, const Planning& planning) {
     }
     auto step = std::make_unique<PixelPhases>();
     step->add(std::move(main.tree), phases.front().first);
-    for (const auto& [phase, count, first, next] : std::span(phases).subspan(1)) {
+    for (const Pieces& each : std::span(phases).subspan(1)) {
+        const Job& phase = each.job;
         const Planning helping{planning.device, others, planning.held};
         step->add(phase.shape.has_arithmetic()
                       ? decide(phase, helping).tree
                       : adapt(main.verdicts.front().kernel, phase, helping),
-                  first);
+                  each.first);
     }
     main.tree = std::move(step);
     return main;

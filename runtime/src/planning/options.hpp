@@ -19,6 +19,9 @@ struct PlanOptions {
     bool is_trial = false;   ///< Keeps a plan that is only being timed out of the log.
     std::string reason;      ///< For the choice, if timing has made it.
     bool fixes_up = true;    ///< If not, an FFT's NaNs stay, for a check to see.
+    /// Whether a mask's outputs go through lists, which only kernels that fix up can work with.
+    /// If not, every output is computed.
+    bool lists_wanted = false;
 
     /// Either all of the kernels have the same one, or none has any.
     bool has_epilogue() const { return !kernels.empty() && kernels.front().has_epilogue(); }

@@ -28,6 +28,7 @@ Decision decide_any(const Job& job, const Planning& planning) {
     if (job.shape.has_arithmetic()) {
         if (job.shape.is_input_gradient()) return decide_input_gradient(job, planning);
         if (job.shape.separable != 0) return decide_separable(job, planning);
+        if (job.mask) return decide_masked(job, planning);
     }
     return decide(job, planning);
 }
@@ -75,6 +76,8 @@ Plan::Plan(const halconv_problem& problem, std::shared_ptr<const Device> device,
         unsupported(
             "an epilogue needs a forward convolution that has an input channel, and is not "
             "separable");
+    if (options.has_epilogue() && job_.mask)
+        unsupported("a plan cannot have both an epilogue and a mask");
     Decision decision = decide_any(job_, planning);
     if (options.has_epilogue()) {
         // No built-in kernel can stand in for this one, so its alignment is asked of the caller.
@@ -132,10 +135,13 @@ void Plan::check_all_but_weight(ArgumentCheck& check, const Tensors& tensors, Fr
     if (extra_ && tensors.extra == nullptr)
         invalid("the epilogue ", kernel().epilogue().name,
                 " reads an extra tensor, but none was given");
-    if (extra_) {
+    if (job_.mask) {
+        frame.extra = check.tensor(*job_.mask, s.mask, tensors.extra, ArgumentCheck::read);
+    } else if (extra_) {
         frame.extra = check.tensor(*extra_, s.output, tensors.extra, ArgumentCheck::read);
     } else if (tensors.extra != nullptr) {
-        invalid("an extra tensor was given, but the plan has no epilogue that reads one");
+        invalid(
+            "an extra tensor was given, but the plan has no epilogue that reads one, and no mask");
     }
 }
 

@@ -10,7 +10,7 @@ namespace halconv::runtime {
 struct Tensors {
     const void *input = nullptr, *weight = nullptr, *bias = nullptr;
     void* output = nullptr;
-    const void* extra = nullptr;  ///< For an epilogue that reads one.
+    const void* extra = nullptr;  ///< The mask, or what an epilogue reads.
 };
 
 /// Memory that the caller provides, at any address.

@@ -32,6 +32,7 @@ public:
         for (size_t i = 0; i < size.size(); ++i) size.at(i) = length_of(job_.shape, axes_.at(i));
         if (axes_[2] == Axis::images)
             size[2] = std::min(job_.input.layout.most_images(), job_.output.layout.most_images());
+        if (job_.mask) size[2] = std::min(size[2], job_.mask->layout.most_images());
         return size;
     }
 
@@ -90,7 +91,7 @@ private:
         for (const Pieces& pieces :
              rough ? std::vector{cut_roughly(job, axis, length)} : cut(job, axis, length))
             slices->add(tree(pieces.job, size, rough, level + 1), pieces.count, pieces.first,
-                        pieces.step);
+                        pieces.step, pieces.in_mask);
         return slices;
     }
 

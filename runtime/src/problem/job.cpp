@@ -14,8 +14,8 @@ PerTensor<Extents> extents_of(const Shape& s) {
 }
 
 Tensor callers_tensor(const Shape& shape, const char* name, const Extents& extents,
-                      const halconv_layout& given) {
-    const ElementType type = shape.element_type();
+                      const halconv_layout& given, bool is_mask = false) {
+    const ElementType type = is_mask ? ElementType::byte : shape.element_type();
     if (given.alignment != 0 &&
         (given.alignment < size_of(type) || (given.alignment & (given.alignment - 1)) != 0)) {
         invalid("the ", name, "'s alignment is ", given.alignment, " but must be a power of two, ",
@@ -43,7 +43,10 @@ Job::Job(const Shape& shape)
                 callers_tensor(shape, "bias", shape.bias_extents(),
                                shape.has_bias != 0 ? shape.bias : halconv_layout{}),
                 callers_tensor(shape, "output", shape.output_extents(), shape.output)},
-      shape(shape) {}
+      shape(shape) {
+    if (shape.masking != HALCONV_NO_MASK)
+        mask = callers_tensor(shape, "mask", shape.output_extents(), shape.mask, /*is_mask=*/true);
+}
 
 Job Job::part(const Shape& smaller) const {
     Job job = *this;
@@ -57,6 +60,7 @@ Job Job::part(const Shape& smaller) const {
         }
         tensor.layout = tensor.layout.part(extents[which]);
     }
+    if (mask) job.mask = mask->with(mask->layout.part(extents.output));
     return job;
 }
 
@@ -70,17 +74,17 @@ Job Job::dense(const Shape& other) const {
 }
 
 void Job::check_spans() const {
-    for (const Which which : all_tensors) {
-        const Tensor& tensor = (*this)[which];
-        const bool has_images = which == Which::input || which == Which::output ||
-                                (which == Which::weight && shape.is_weight_gradient());
+    const auto check = [](const Tensor& tensor, bool has_images) {
         const int64_t span = (has_images ? tensor.layout.first(1) : tensor.layout).span();
         if (span > max_elements) {
             unsupported("the ", tensor.name, "'s strides span ", span,
                         " elements within one image or filter bank, and at most ", max_elements,
                         " are supported; pass a dense copy");
         }
-    }
+    };
+    check(input, true), check(weight, shape.is_weight_gradient());
+    check(bias, false), check(output, true);
+    if (mask) check(*mask, true);
 }
 
 }  // namespace halconv::runtime

@@ -14,12 +14,13 @@ struct Job : PerTensor<Tensor> {
     /// As a kernel would be given it, whatever the problem's layouts.
     static Job of_dense_tensors(Shape shape) {
         shape.input = shape.weight = shape.bias = shape.output = {};
-        shape.channels_last = 0;
+        shape.channels_last = shape.masking = 0;
         return Job(shape).dense(shape);
     }
 
     /// Its own layouts are not read again. Those of the tensors count.
     Shape shape;
+    std::optional<Tensor> mask;  ///< It has the output's extents.
 
     /// From one group's weights to the next one's, in elements.
     int64_t group_stride() const {

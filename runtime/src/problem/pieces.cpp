@@ -65,6 +65,13 @@ Pieces slice(const Job& whole, Axis axis, int64_t start, int64_t size) {
     return {whole.part(s), 1, {whole.input.offset({start}), 0, 0, whole.output.offset({start})}};
 }
 
+/// From one position of the mask along an axis to the next, in bytes.
+int64_t mask_step(const Tensor& mask, const Shape& s, Axis axis) {
+    if (axis == Axis::images) return mask.offset({1});
+    if (axis == Axis::rows) return mask.offset({0, 0, 1});
+    return mask.offset({0, axis == Axis::groups ? s.group_outputs() : 1});
+}
+
 /// How many slices from this one on are the same problem.
 int64_t count_alike(const Shape& s, Axis axis, int64_t start, int64_t size) {
     int64_t count = (length_of(s, axis) - start) / size;
@@ -90,6 +97,10 @@ std::vector<Pieces> cut(const Job& job, Axis axis, int64_t size) {
     for (int64_t start = 0; start < length; start += all.back().count * size) {
         Pieces& pieces = all.emplace_back(slice(job, axis, start, std::min(size, length - start)));
         pieces.count = count_alike(job.shape, axis, start, size);
+        if (job.mask) {
+            const int64_t step = mask_step(*job.mask, job.shape, axis);
+            pieces.in_mask = MaskOffsets{start * step, size * step};
+        }
         if (pieces.count == 1) continue;
         const PerTensor<int64_t> second = slice(job, axis, start + size, size).first;
         for (const Which which : all_tensors)

@@ -13,12 +13,18 @@ enum class Axis { groups, output_channels, input_channels, images, rows };
 
 int64_t length_of(const Shape& shape, Axis axis);
 
+/// In bytes: to the first slice's part of the mask, and from one slice's to the next.
+struct MaskOffsets {
+    int64_t first = 0, step = 0;
+};
+
 /// Neighbouring slices that are the same problem, and differ only in where their tensors start.
 struct Pieces {
     Job job;
     int64_t count = 1;
     PerTensor<int64_t> first{},
         step{};  ///< In bytes: to the first slice, and from one to the next.
+    std::optional<MaskOffsets> in_mask;
 };
 
 /// All slices of `size` along an axis. Those that are alike come together, so most cuts give one

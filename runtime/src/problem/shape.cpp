@@ -120,6 +120,12 @@ Shape::Shape(const halconv_problem& problem) : halconv_problem(problem) {
     if (is_weight_gradient() && has_bias != 0) invalid("a weight gradient has no bias");
     if (separable != 0 && operation != HALCONV_FORWARD)
         invalid("a separable filter has no gradients");
+    if (masking < HALCONV_NO_MASK || masking > HALCONV_MASK_ZEROES)
+        invalid("masking is ", masking, " but must be a halconv_masking");
+    if (masking != HALCONV_NO_MASK &&
+        (operation != HALCONV_FORWARD || separable != 0 || in_channels == 0))
+        unsupported(
+            "a mask needs a forward convolution that has an input channel, and is not separable");
     if (has_clamp != 0) check_clamp(*this);
     check_range("the batch size (n)", batch, 0, max_elements);
     check_range("the number of input channels (c)", in_channels, 0, max_elements);

@@ -14,8 +14,8 @@ using Extents = std::array<int64_t, 4>;
 /// Kernels index with 32 bits, and compute indices a little past a tensor's end before they clamp.
 constexpr int64_t max_elements = (int64_t{1} << 31) - (int64_t{1} << 24);
 
-/// In the order of halconv_type.
-enum class ElementType { float32, float16, bfloat16, float64 };
+/// In the order of halconv_type. Only a mask has the last one.
+enum class ElementType { float32, float16, bfloat16, float64, byte };
 
 /// How a weight gradient's sums are cut up. With the images stacked on top of each other, each
 /// segment is a box of the output gradient's pixels.

@@ -19,6 +19,7 @@ struct Region {
 };
 
 constexpr int64_t size_of(ElementType type) {
+    if (type == ElementType::byte) return 1;
     return type == ElementType::float64 ? 8 : type == ElementType::float32 ? 4 : 2;
 }
 
@@ -55,7 +56,8 @@ struct Tensor {
 };
 
 /// The four tensors of a run, as halconv_run names them. An epilogue's extra tensor is laid out as
-/// the output is, so it needs no description of its own, and only a run's Frame has it.
+/// the output is, so it needs no description of its own, and only a run's Frame has it. A mask
+/// takes its place there.
 enum class Which { input, weight, bias, output, extra };
 inline constexpr const char* extra_name = "extra tensor";
 inline constexpr std::array all_tensors{Which::input, Which::weight, Which::bias, Which::output};

@@ -66,7 +66,8 @@ std::optional<Job> batch_as_a_row(const Job& job) {
 
 std::vector<Job> other_views(const Job& job) {
     std::vector<Job> views;
-    if (job.shape.operation != HALCONV_FORWARD || job.shape.repeats_pixels()) return views;
+    if (job.shape.operation != HALCONV_FORWARD || job.shape.repeats_pixels() || job.mask)
+        return views;
     for (const auto& view : {image_as_a_row(job), batch_as_a_row(job)}) {
         if (view) views.push_back(*view);
     }
@@ -78,7 +79,7 @@ std::optional<Job> signals_as_rows(const Job& job) {
     const Layout &input = job.input.layout, &output = job.output.layout;
     const bool is_line = s.height * s.filter_height * s.output_height == 1 && s.pad_top == 0;
     if (s.operation != HALCONV_FORWARD || !is_line || s.repeats_pixels() || s.batch == 1 ||
-        s.groups == 1 || s.batch > longest_row ||
+        s.groups == 1 || s.batch > longest_row || job.mask ||
         std::max(input.span(), output.span()) > max_elements)
         return std::nullopt;
     Shape image = s;
@@ -104,6 +105,7 @@ std::optional<Job> transposed_view(const Job& job) {
     std::swap(s.pad_top, s.pad_left), std::swap(s.pad_bottom, s.pad_right);
     for (const Which which : {Which::input, Which::weight, Which::output})
         view[which].layout = job[which].layout.with_axes_exchanged(2, 3);
+    if (job.mask) view.mask = job.mask->with(job.mask->layout.with_axes_exchanged(2, 3));
     return view;
 }
 

@@ -27,7 +27,8 @@ public:
 
     void run(const Frame& frame) const override {
         const auto copy = [&](size_t child, Address source, Address target) {
-            children_[child].step->run({.tensors{source, 0, 0, target}, .stream = frame.stream});
+            children_[child].step->run(
+                {.tensors{source, 0, 0, target}, .stream = frame.stream, .extra = frame.extra});
         };
         const size_t main = operands_.size();
         Frame inner = frame_for(main, frame);

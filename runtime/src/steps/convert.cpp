@@ -94,6 +94,7 @@ StepPtr convert_at_once(const Device& device, const Conversion& what) {
     const auto exchange_axes = [&](int a, int b) {
         from = from.with_axes_exchanged(a, b), to = to.with_axes_exchanged(a, b);
     };
+    const bool may_turn = !device.info.gpu || (from.strides[1] != 1 && to.strides[1] != 1);
     if (device.info.gpu && !what.border && from.rows_join() && to.rows_join()) {
         for (Layout* layout : {&from, &to})
             layout->extents[3] *= std::exchange(layout->extents[2], 1);
@@ -117,7 +118,7 @@ StepPtr convert_at_once(const Device& device, const Conversion& what) {
     }
     // The kernel transposes in tiles if the source runs along its channels. So where one tensor
     // runs along the rows and the other down the columns, those two axes take these roles.
-    if (!device.info.gpu && !what.border && std::min(to.extents[2], to.extents[3]) >= 16) {
+    if (may_turn && !what.border && std::min(to.extents[2], to.extents[3]) >= 16) {
         if (to.strides[2] == 1) exchange_axes(2, 3);
         if (from.strides[2] == 1 && to.strides[3] == 1) exchange_axes(1, 2);
     }

@@ -7,14 +7,16 @@
 namespace halconv::runtime {
 
 void Slices::add(StepPtr child, int64_t count, const PerTensor<int64_t>& first,
-                 const PerTensor<int64_t>& step) {
+                 const PerTensor<int64_t>& step, const std::optional<MaskOffsets>& in_mask) {
     const size_t prepared = child->scratch().prepared;
     const size_t start = sharing_ == Weights::shared ? 0 : below_.prepared;
     const size_t prepared_step = sharing_ == Weights::per_slice ? prepared : 0;
     adopt(std::move(child), count);
     children_.back().prepared_offset = start;
     below_.prepared = start + prepared + (count - 1) * prepared_step;
-    offsets_.push_back({count, first, step, prepared_step});
+    // An epilogue's extra tensor has the output's offsets.
+    const MaskOffsets extra = in_mask.value_or(MaskOffsets{first.output, step.output});
+    offsets_.push_back({count, first, step, extra.first, extra.step, prepared_step});
 }
 
 int64_t Slices::slices() const {
@@ -26,7 +28,7 @@ int64_t Slices::slices() const {
 
 void Slices::run(const Frame& frame) const {
     for (size_t i = 0; i < children_.size(); ++i) {
-        const auto& [count, first, step, prepared_step] = offsets_[i];
+        const auto& [count, first, step, extra_first, extra_step, prepared_step] = offsets_[i];
         for (int64_t n = 0; n < count; ++n) {
             Frame slice = frame_for(i, frame);
             const bool weights_are_done =
@@ -37,7 +39,7 @@ void Slices::run(const Frame& frame) const {
             if (frame.prepared) slice.weights_end -= n * prepared_step;
             for (const Which which : all_tensors)
                 slice.tensors[which] += first[which] + n * step[which];
-            slice.extra += first.output + n * step.output;
+            slice.extra += extra_first + n * extra_step;
             children_[i].step->run(slice);
         }
     }

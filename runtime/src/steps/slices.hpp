@@ -21,7 +21,7 @@ public:
 
     /// Appends `count` slices. The offsets are as in Pieces.
     void add(StepPtr child, int64_t count, const PerTensor<int64_t>& first,
-             const PerTensor<int64_t>& step);
+             const PerTensor<int64_t>& step, const std::optional<MaskOffsets>& in_mask = {});
 
     int64_t slices() const override;
     void run(const Frame& frame) const override;
@@ -34,6 +34,7 @@ private:
     struct Offsets {
         int64_t count;
         PerTensor<int64_t> first, step;
+        int64_t extra_first, extra_step;
         size_t prepared_step;
     };
 

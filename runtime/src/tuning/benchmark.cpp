@@ -128,6 +128,9 @@ Plan make_plan(const Shape& shape, const std::shared_ptr<const Device>& device,
                PlanOptions options) {
     if (!options.benchmark || !options.kernel.empty() || !shape.has_arithmetic())
         return {shape, device, options};
+    if (shape.masking != HALCONV_NO_MASK)
+        unsupported(
+            "benchmark cannot time a problem with a mask, since its time depends on the mask");
     PlanOptions trial = options;
     trial.is_trial = true;
     const Plan usual(shape, device, trial);

@@ -1,4 +1,5 @@
-// The guard on a GPU. Nearly all of its time goes into the sums of scattered outputs.
+// Scattered outputs on a GPU. Making the lists is quick, and nearly all the time goes into the
+// sums.
 //
 //   for each region and few output channels:                   one block each
 //     for each input channel and band of filter rows:
@@ -16,14 +17,14 @@
 // Strides, dilations and very wide filters would not fit in shared memory. For those nothing is
 // staged, and the loads go through the L1 cache.
 #include "halconv/gpu_tiles.hpp"
-#include "halconv/guard.hpp"
+#include "halconv/lists.hpp"
 
 namespace {
 
 using namespace Halide;
 using namespace halconv;
 
-class CudaGuard : public Recipe, Axes {
+class CudaLists : public Recipe, Axes {
     const Types types = type_parameters_with_long_sums();
     const int columns = parameter("columns", 256), rows = parameter("rows", 88);
     const int band_taps = parameter("band_taps", 1024);
@@ -34,6 +35,8 @@ class CudaGuard : public Recipe, Axes {
     const int blocks_per_sm = parameter("blocks_per_sm", 1);
     const bool staged = parameter("staged", true);
     const bool prefetch = parameter("prefetch", true);
+    // With a depth of 1, a step waits for its own copies. In return its region is twice as large.
+    const int depth = parameter("depth", 2);
 
     const Listing listing{.staged = staged,
                           .columns = columns,
@@ -44,7 +47,6 @@ class CudaGuard : public Recipe, Axes {
                           .slots = warps_per_channel * slots_per_thread,
                           .outputs_per_slot = staged ? 140 : 2048,
                           .channels = channels,
-                          .energy_lanes = staged ? 32 : 256,
                           .types = types};
     const int threads = 32 * warps_per_channel * channels;
     const Var block{"block"}, thread{"thread"}, inner{"inner"};
@@ -55,54 +57,25 @@ class CudaGuard : public Recipe, Axes {
     void describe(Traits& traits) const override {
         require(columns % 32 == 0 && columns > Listing::widest_staged_filter && columns <= 256,
                 "columns must be a multiple of 32, from 160 to 256");
-        traits.role = HALCONV_ROLE_GUARD;
+        traits.role = HALCONV_ROLE_LISTS;
         traits.accepts = listing.accepts();
         traits.step = {taps_per_chunk, band_taps / taps_per_chunk, 1};
         traits.prefetches = prefetch;
+        traits.depth = depth;
         traits.tile = {columns, rows, channels};
         traits.threads = threads;
         traits.blocks_per_sm_of = {{"result", blocks_per_sm}};
         traits.stages_regions = staged;
-        if (staged) traits.cycles_per_step = prefetch ? 800 : 6000;
+        if (staged) traits.cycles_per_step = !prefetch ? 6000 : depth == 1 ? 4000 : 800;
         if (!staged) traits.cycles_per_fma = 0.5;  // Of a multiprocessor, for one thread's.
     }
 
     Program program(const Traits& /*traits*/) const override {
-        Guard guard(listing, Border::branched);
-        find_thresholds(guard);
-        make_lists(guard);
-        sum_listed(guard);
-        scatter(guard);
-        return {guard.output, guard.arguments()};
-    }
-
-    /// A warp or a block sums the squares of a rectangle, a row at a time.
-    void sum_squares(const Guard& guard, Guard::Energy energy) const {
-        const Var items("items");
-        const int lanes = listing.energy_lanes, items_per_block = std::max(128 / lanes, 1);
-        Func stored = energy.total.in().compute_root();
-        stored.split(guard.item, items, inner, items_per_block, guarded)
-            .reorder(inner, c)
-            .fuse(c, items, block)
-            .gpu_blocks(block, g)
-            .gpu_threads(inner);
-        Func shared = energy.partial.in().compute_at(stored, block);
-        bound_to(shared, {{x, lanes}, {guard.item, items_per_block}});
-        shared.gpu_threads(x, guard.item);
-        energy.partial.compute_at(shared, x)
-            .update()
-            .unroll(energy.turns.x, 16, guarded)
-            .partition(energy.turns.x, Partition::Auto);
-    }
-
-    void find_thresholds(Guard& guard) const {
-        sum_squares(guard, guard.input_energy);
-        sum_squares(guard, guard.filter_energy);
-        guard.threshold.compute_root()
-            .fuse(guard.square, o, block)
-            .gpu_tile(block, thread, 64, guarded)
-            .gpu_blocks(g);
-        guard.energy.update().unroll(guard.channels, 8, guarded);
+        Lists lists(listing, Border::branched);
+        make_lists(lists);
+        sum_listed(lists);
+        scatter(lists);
+        return {lists.output, lists.arguments()};
     }
 
     /// Launches a Func over (x, ..., o, g, n), with a block for each channel of each region.
@@ -110,31 +83,31 @@ class CudaGuard : public Recipe, Axes {
         return func.compute_root().reorder(o, n, g).fuse(o, n, block).gpu_blocks(block, g);
     }
 
-    void make_lists(Guard& guard) const {
-        per_region(guard.doubts.in())
+    void make_lists(Lists& lists) const {
+        per_region(lists.marks.in())
             .split(x, x, thread, 64, guarded)
-            .reorder(x, thread, guard.word)
-            .gpu_threads(thread, guard.word);
-        guard.doubts.update().unroll(guard.bits);
-        per_region(guard.count.in()).gpu_threads(x);
-        guard.count.update().unroll(guard.words.x);
-        for (Func func : {guard.longest.in(), guard.used}) {
+            .reorder(x, thread, lists.word)
+            .gpu_threads(thread, lists.word);
+        lists.marks.update().unroll(lists.bits);
+        per_region(lists.count.in()).gpu_threads(x);
+        lists.count.update().unroll(lists.words.x);
+        for (Func func : {lists.longest.in(), lists.used}) {
             func.compute_root()
                 .reorder(o, n, g)
                 .fuse(o, n, block)
                 .gpu_tile(block, thread, 64, guarded)
                 .gpu_blocks(g);
         }
-        guard.longest.update().unroll(guard.lanes);
-        per_region(guard.list)
+        lists.longest.update().unroll(lists.lanes);
+        per_region(lists.list)
             .split(y, y, inner, warps_per_channel)
             .reorder(y, x, inner)
             .gpu_threads(x, inner);
-        guard.search.update().unroll(guard.words.x);
+        lists.search.update().unroll(lists.words.x);
     }
 
     // A channel's warps take its slots in turn, so that all have about as many in use.
-    void sum_listed(Guard& guard) const {
+    void sum_listed(Lists& lists) const {
         const Var own_x("own_x"), own_o("own_o"), slot("slot"), lane("lane"), warp("warp"),
             member("member");
         const RVar chunk("chunk"), tap("tap"), step("step");
@@ -146,15 +119,15 @@ class CudaGuard : public Recipe, Axes {
                                          thread)
                 .never_partition_all();
         };
-        distribute(per_region(guard.result.split(o, o, inner, channels, TailStrategy::RoundUp)),
+        distribute(per_region(lists.result.split(o, o, inner, channels, TailStrategy::RoundUp)),
                    inner);
-        for (Func func : {guard.entry, guard.sum}) {
-            bound_to(func.compute_at(guard.result, block).store_in(MemoryType::Register),
+        for (Func func : {lists.entry, lists.sum}) {
+            bound_to(func.compute_at(lists.result, block).store_in(MemoryType::Register),
                      {{x, 32}, {y, listing.slots}, {o, channels}});
             distribute(func, o);
         }
-        const RDom& r = guard.r;
-        distribute(guard.sum.update(), o)
+        const RDom& r = lists.r;
+        distribute(lists.sum.update(), o)
             .split(r.x, chunk, tap, taps_per_chunk, guarded)
             .reorder(tap, own_x, own_o, slot, chunk, r.y, thread, r.z, r.w)
             .fuse(r.z, r.w, step)
@@ -162,37 +135,37 @@ class CudaGuard : public Recipe, Axes {
             .partition(chunk, Partition::Auto);
         if (!staged) return;
         if (prefetch) {
-            prefetch_packed(guard, {guard.sum, step});
+            prefetch_packed(lists, {lists.sum, step});
         } else {
-            SharedTile{.axes = {{x, columns}, {y, rows}}}.stage(guard.window, {guard.sum, step},
+            SharedTile{.axes = {{x, columns}, {y, rows}}}.stage(lists.window, {lists.sum, step},
                                                                 threads, 11);
             SharedTile{.axes = {{k, listing.band_taps}, {o, channels}}}.stage(
-                guard.taps, {guard.sum, step}, threads);
+                lists.taps, {lists.sum, step}, threads);
         }
-        load_to_registers(prefetch ? guard.taps.in() : guard.taps, {guard.sum, chunk},
+        load_to_registers(prefetch ? lists.taps.in() : lists.taps, {lists.sum, chunk},
                           {k, taps_per_chunk}, 4);
     }
 
     // Many blocks stage the same window. Copying it to the workspace first, padded and aligned,
     // lets each fetch 16 bytes at a time with no tests. They fetch only the part that the region
     // reads.
-    void prefetch_packed(Guard& guard, const LoopLevel& level) const {
+    void prefetch_packed(Lists& lists, const LoopLevel& level) const {
         const Var lane("lane"), across("across"), down("down");
-        guard.window.compute_root()
+        lists.window.compute_root()
             .split(x, x, across, 128, guarded)
             .split(y, y, down, 8, guarded)
-            .reorder(down, x, across, y, guard.band, c, n, g)
+            .reorder(down, x, across, y, lists.band, c, n, g)
             .unroll(down)
-            .fuse(y, guard.band, inner)
+            .fuse(y, lists.band, inner)
             .fuse(c, n, block)
             .reorder(block, inner)
             .gpu_blocks(block, inner, g)
             .gpu_threads(across);
-        guard.taps.compute_root()
+        lists.taps.compute_root()
             .split(k, k, across, 64, guarded)
             .split(o, o, down, channels, guarded)
-            .reorder(k, across, down, o, guard.band, c, g)
-            .fuse(guard.band, c, block)
+            .reorder(k, across, down, o, lists.band, c, g)
+            .fuse(lists.band, c, block)
             .gpu_blocks(block, o, g)
             .gpu_threads(across, down);
 
@@ -214,33 +187,26 @@ class CudaGuard : public Recipe, Axes {
                 .fuse(across, down, thread)
                 .gpu_threads(thread);
         };
-        stage(guard.window, {x, columns}, {y, rows});
-        stage(guard.taps, {k, listing.band_taps}, {o, channels});
+        stage(lists.window, {x, columns}, {y, rows});
+        stage(lists.taps, {k, listing.band_taps}, {o, channels});
     }
 
-    void scatter(Guard& guard) const {
+    void scatter(Lists& lists) const {
         const RVar each("each"), lane("lane"), warp("warp");
-        const RDom &listed = guard.listed, &unlisted = guard.unlisted;
-        guard.output.update(0)
+        const RDom& listed = lists.listed;
+        lists.output.update(0)
             .split(listed[1], listed[1], warp, warps_per_channel)
             .reorder(listed[1], listed[0], warp, listed[2], listed[4], listed[3])
             .fuse(listed[2], listed[4], each)
             .gpu_blocks(each, listed[3])
             .gpu_threads(listed[0], warp);
-        guard.output.update(1)
-            .split(unlisted[0], unlisted[0], lane, 128, guarded)
-            .reorder(unlisted[5], unlisted[0], lane, unlisted[1], unlisted[2], unlisted[4],
-                     unlisted[3])
-            .fuse(unlisted[2], unlisted[4], each)
-            .gpu_blocks(each, unlisted[3])
-            .gpu_threads(lane, unlisted[1]);
-        guard.output.update(2)
-            .gpu_tile(guard.dense.z, each, lane, 32, guarded)
-            .reorder(lane, each, guard.dense.x, guard.dense.y)
-            .gpu_blocks(guard.dense.x, guard.dense.y);
+        lists.output.update(1)
+            .gpu_tile(lists.dense.z, each, lane, 32, guarded)
+            .reorder(lane, each, lists.dense.x, lists.dense.y)
+            .gpu_blocks(lists.dense.x, lists.dense.y);
     }
 };
 
 }  // namespace
 
-HALCONV_SCHEDULE(CudaGuard)
+HALCONV_SCHEDULE(CudaLists)

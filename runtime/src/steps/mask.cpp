@@ -1,0 +1,74 @@
+#include "steps/mask.hpp"
+
+#include <algorithm>
+
+#include "error.hpp"
+#include "kernels/registry.hpp"
+
+namespace halconv::runtime {
+
+namespace {
+
+class Mask : public Step {
+public:
+    Mask(const Device& device, Masking masking, const Tensor& mask, const Tensor& source,
+         const Tensor& target)
+        : masking_(masking) {
+        if (element_count(target.extents()) > max_elements)
+            unsupported("a slice would have more than ", max_elements, " elements");
+        // The kernel runs along its first axis, and has the images last.
+        std::array<size_t, 4> order{3, 2, 1, 0};
+        std::stable_sort(order.begin(), order.end() - 1, [&](size_t a, size_t b) {
+            const auto rank = [&](size_t axis) {
+                return std::pair(target.extents().at(axis) == 1,
+                                 std::abs(target.layout.strides.at(axis)));
+            };
+            return rank(a) < rank(b);
+        });
+        const auto buffer = [&](const Tensor& tensor) {
+            Extents extents{}, strides{};
+            for (size_t i = 0; i < order.size(); ++i) {
+                extents.at(i) = tensor.extents().at(order.at(i));
+                strides.at(i) = tensor.layout.strides.at(order.at(i));
+            }
+            return Buffer(tensor.type, extents, strides);
+        };
+        const ElementType kind =
+            target.type == ElementType::bfloat16 ? ElementType::float16 : target.type;
+        calls_.push_back({device,
+                          helper_for(HALCONV_ROLE_MASK, kind, device.info),
+                          {{"source", buffer(source)},
+                           {"mask", buffer(mask)},
+                           {"output", buffer(target)},
+                           {"marks", masking == Masking::mark},
+                           {"keeps", masking == Masking::copy}},
+                          {static_cast<double>(element_count(target.extents()))}});
+        milliseconds_ = copy_milliseconds(device.info, source, target);
+    }
+
+    void run(const Frame& frame) const override {
+        if (!frame.does_others) return;
+        const auto& [input, weight, bias, output] = frame.tensors;
+        calls_.front()({masking_ == Masking::copy ? input : output, frame.extra, output},
+                       frame.stream);
+    }
+
+private:
+    std::string text() const override {
+        constexpr std::array lines{"Mask the output, marking what is wanted",
+                                   "Mask the output, clearing what is not wanted",
+                                   "Mask the output, copying what is wanted"};
+        return lines.at(static_cast<size_t>(masking_));
+    }
+
+    Masking masking_;
+};
+
+}  // namespace
+
+StepPtr apply_mask(const Device& device, Masking masking, const Tensor& mask, const Tensor& source,
+                   const Tensor& target) {
+    return std::make_unique<Mask>(device, masking, mask, source, target);
+}
+
+}  // namespace halconv::runtime
