@@ -64,9 +64,9 @@ class enabled(TorchFunctionMode):  # In lower case, as PyTorch names its own, su
     def __torch_function__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
+        if func not in READERS:  # Every other function in the block waits for these two lines.
+            return func(*args, **kwargs) if kwargs else func(*args)
         kwargs = kwargs or {}
-        if func not in READERS:
-            return func(*args, **kwargs)
         call = READERS[func](*args, **kwargs)
         why, was_timed = _obstacle(call), False
         try:
@@ -89,15 +89,14 @@ class enabled(TorchFunctionMode):  # In lower case, as PyTorch names its own, su
 
 
 def _compute(call: Convolution, numerics: Numerics, rtol: float | None, benchmark: bool) -> Any:
-    geometry = call.stride, call.padding, call.dilation, call.groups
-    options = Options(*geometry, numerics, rtol=rtol, benchmark=benchmark)
-    operands, extra = (call.input, call.weight, call.bias), call.output_padding
-    if call.axes == 1:
-        operation = TRANSPOSED if call.transposed else FORWARD
-        return _lines.compute(operation, *operands, extra, None, options)
-    if call.transposed:
-        return _tensors.compute_sized(TRANSPOSED, *operands, extra, None, options)
-    return _tensors.compute(FORWARD, *operands, (), None, options)
+    axes, transposed, input, weight, bias, stride, padding, dilation, extra, groups = call
+    options = Options(stride, padding, dilation, groups, numerics, None, rtol, benchmark=benchmark)
+    if axes == 1:
+        operation = TRANSPOSED if transposed else FORWARD
+        return _lines.compute(operation, input, weight, bias, extra, None, options)
+    if transposed:
+        return _tensors.compute_sized(TRANSPOSED, input, weight, bias, extra, None, options)
+    return _tensors.compute(FORWARD, input, weight, bias, (), None, options)
 
 
 def _fixed(sizes: Any) -> tuple[int, ...]:
