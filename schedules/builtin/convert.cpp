@@ -132,7 +132,9 @@ class ConvertSchedule : public Recipe {
             .tile(x, c, terms, c, inner_x, inner_c, 256, 16, guarded)
             .fuse(c, n, task)
             .parallel(task)
-            .specialize(convert.only_copies());
+            .specialize(convert.only_copies() &&
+                        convert.output.output_buffer().dim(0).stride() == 1)
+            .vectorize(inner_x, 8);
         convert.x_digits.compute_at(convert.output, terms);
     }
 

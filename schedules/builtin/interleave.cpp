@@ -30,7 +30,14 @@ class InterleaveSchedule : public Recipe {
                 .gpu_blocks(block, i.c, i.n)
                 .gpu_threads(thread);
         } else {
+            // The loads are scalar, but the addresses and the clamp take a vector at a time.
+            const auto row = i.output.output_buffer().dim(0);
             i.output.fuse(i.c, i.n, task).parallel(task);
+            i.output.specialize(row.stride() == 1 && row.extent() >= 32)
+                .vectorize(i.x, 8, TailStrategy::ShiftInwards);
+            i.output.specialize(i.output.output_buffer().dim(2).extent() >= 8)
+                .reorder(inner, i.x, i.y)
+                .vectorize(inner);
             i.column.compute_at(i.output, task);
             i.row.compute_at(i.output, task);
         }

@@ -17,7 +17,7 @@ using namespace halconv;
 class FftFused : public CpuFftSchedule {
     const Types types = type_parameter();
     const FilterRange filter = filter_parameters({2, 16});
-    const int square_size = parameter("square_size", 32, {32, 64, 128});
+    const int square_size = parameter("square_size", 32, {32, 64, 128, 256});
     const int radix = parameter("radix", 8, {8, 16});
 
     const int lanes = vector_lanes();
