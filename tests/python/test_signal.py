@@ -240,3 +240,21 @@ def test_the_example_sharpens_the_stars_as_scipy_does():
     for name in ("halconv.signal", "halconv.Plan"):
         assert_allclose(images[name], images["scipy.signal"], atol=1e-3 * images[name].max())
     assert images["Deconvolved"].max() > 3 * images["Observed"].max()
+
+
+@pytest.mark.parametrize("boundary", ["fill", "wrap", "symm"])
+@pytest.mark.parametrize("kind", ["nan", "blanks", "both", "infinite tap"])
+def test_windows_of_zeros_or_with_a_nan_are_as_in_a_direct_sum(boundary, kind):
+    random = np.random.default_rng(0)
+    images, taps = random.random((2, 60, 70)), random.random((2, 17, 20))
+    if kind != "nan":
+        images[:, 1:] *= random.random((2, 59, 70)) < 0.002
+    if kind in ("nan", "both"):
+        images[0, 0, 69], images[1, 30, 30], images[1, 45, 5] = np.nan, np.nan, np.inf
+    if kind == "infinite tap":
+        taps[0, 3, 3] = np.inf
+    given = images.copy()
+    got = signal.convolve2d(images, taps, "same", boundary, axes=(1, 2))
+    for plane, image, own in zip(got, images, taps, strict=True):
+        assert_allclose(plane, scipy.signal.convolve2d(image, own, "same", boundary), rtol=1e-12)
+    assert_array_equal(images, given)

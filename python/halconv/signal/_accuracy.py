@@ -7,11 +7,14 @@ import functools
 import math
 from typing import Any
 
+import numpy as np
+
 from .._dispatch import handler_for
 from .._operations import FORWARD, strides_for
 from .._options import Numerics, Options, changed
 from .._plans import plan_for
 from .._types import name_of
+from . import _windows
 from ._integers import DIRECT_BITS, bits_for
 from ._libraries import library_of
 
@@ -40,10 +43,16 @@ def _widened(*arrays: Any) -> list[Any]:
 
 
 def as_asked(
-    input: Any, weight: Any, options: Options, *, numerics: Numerics, rtol: float | None = None
+    input: Any,
+    weight: Any,
+    options: Options,
+    *,
+    numerics: Numerics,
+    rtol: float | None = None,
+    where: Any = None,
 ) -> Any:
     options = changed(options, numerics=numerics, rtol=rtol)
-    return handler_for(input).compute(FORWARD, input, weight, None, (), None, options)
+    return handler_for(input).compute(FORWARD, input, weight, None, (), None, options, where)
 
 
 def like_direct(input: Any, weight: Any, options: Options, ends_narrow: bool = False) -> Any:
@@ -55,11 +64,18 @@ def like_direct(input: Any, weight: Any, options: Options, ends_narrow: bool = F
     # An FFT in float64 gives nearly every float32 output its last bit. For float64 outputs, the
     # tolerance is what a direct sum of as many terms can promise.
     rtol = 2.0**-24 if ends_narrow or _is_float32(input) else terms * 2.0**-53
-    if terms > _SHORT_CHAIN:
-        input, weight = _widened(input, weight)
     if terms <= FEW_TERMS:
-        return as_asked(input, weight, options, numerics="ordered")
-    return as_asked(input, weight, options, numerics="fast", rtol=rtol)
+        operands = _widened(input, weight) if terms > _SHORT_CHAIN else [input, weight]
+        return as_asked(operands[0], operands[1], options, numerics="ordered")
+
+    def guarded(images: Any, where: Any) -> Any:
+        images, taps = _widened(images, weight)
+        return as_asked(images, taps, options, numerics="fast", rtol=rtol, where=where)
+
+    # Other libraries would have to wait for their device, or could not trace the choice.
+    if isinstance(input, np.ndarray):
+        return _windows.sum_the_others(guarded, input, weight, options)
+    return guarded(input, None)
 
 
 def like_fft(input: Any, weight: Any, options: Options) -> Any:
