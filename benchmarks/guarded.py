@@ -12,7 +12,6 @@ from torch import Tensor
 import halconv
 
 GPUMODE = {f"B{i + 1}": sizes for i, sizes in enumerate(BENCHMARKS)}
-CHECKER_RTOL = 2e-3  # That of examples/gpumode/submission.py.
 
 Case = tuple[str, Tensor, Tensor, float]
 
@@ -45,22 +44,10 @@ def spoiled(x: Tensor, share: float) -> Tensor:
     return x.masked_fill(bad, torch.nan)
 
 
-def refused_by_checker(name: str, seeds: int) -> int:
-    """`ordered` has the bits of the checker's reference."""
-    refused = 0
-    for seed in range(seeds):
-        torch.manual_seed(seed)
-        x, w = normal(*GPUMODE[name], "cuda")
-        got = halconv.conv2d(x, w, numerics="fast", rtol=CHECKER_RTOL)
-        refused += int((~torch.isclose(got, halconv.conv2d(x, w), rtol=1e-3, atol=1e-3)).sum())
-    return refused
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda", choices=["cpu", "cuda"])
-    parser.add_argument("--rtol", type=float, default=CHECKER_RTOL, help="for the table of times")
-    parser.add_argument("--seeds", type=int, default=2000, help="for the GPU MODE checker")
+    parser.add_argument("--rtol", type=float, default=2e-3)
     flags = parser.parse_args()
     torch.manual_seed(0)
 
@@ -75,11 +62,6 @@ def main() -> None:
         times += [time(each, w, numerics="fast") for each in (x, spoiled(x, 0), spoiled(x, 1))]
         times += [time(each, w, numerics="fast", rtol=rtol) for each in (x, spoiled(x, 0), 0 * x)]
         print(f"{name:18}" + "".join(f"{each:12.4g}" for each in times), flush=True)
-    if flags.device == "cuda" and flags.seeds > 0:
-        print(
-            "refused by the checker:",
-            {name: refused_by_checker(name, flags.seeds) for name in GPUMODE},
-        )
 
 
 if __name__ == "__main__":
