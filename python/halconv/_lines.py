@@ -48,7 +48,14 @@ def _check_shapes(operation: int, input: Any, weight: Any, out: Any, groups: Any
 
 
 def compute(
-    operation: int, input: Any, weight: Any, bias: Any, extra: Any, out: Any, options: Options
+    operation: int,
+    input: Any,
+    weight: Any,
+    bias: Any,
+    extra: Any,
+    out: Any,
+    options: Options,
+    where: Any = None,
 ) -> Any:
     """`extra` is the `output_padding` of a transposed convolution. All sizes are for one axis."""
     _check_shapes(operation, input, weight, out, options.groups)
@@ -63,7 +70,8 @@ def compute(
     operands = input[..., None, :], weight[..., None, :], bias
     rows = None if out is None else out[..., None, :]
     if operation == FORWARD:
-        result = handler.compute(FORWARD, *operands, (), rows, options)
+        mask = where[..., None, :] if getattr(where, "ndim", 0) > 0 else where
+        result = handler.compute(FORWARD, *operands, (), rows, options, mask)
     else:
         extra = 0, _only("output_padding", extra)
         result = handler.compute_sized(TRANSPOSED, *operands, extra, rows, options)
@@ -80,6 +88,7 @@ def conv1d(
     groups: int = 1,
     *,
     out: Array | None = None,
+    where: Any = None,
     numerics: Numerics = "ordered",
     kernel: str | None = None,
     rtol: float | None = None,
@@ -96,7 +105,9 @@ def conv1d(
         stride, padding, dilation, groups, numerics, kernel, rtol,
         clamp=clamp, padding_mode=padding_mode, benchmark=benchmark,
     )  # fmt: skip
-    result: Array = compute(FORWARD, input, weight, bias, 0, out, options)
+    result: Array = compute(
+        FORWARD, input, weight, bias, 0, out, options, None if where is True else where
+    )
     return result
 
 

@@ -123,9 +123,9 @@ def check_shapes(
 
 def check_mask(shape: Shape, dtype: Any, output: Shape) -> None:
     if name_of(dtype) != "bool":
-        raise TypeError(f"where has dtype {dtype} but must be bool: pass where != 0")
-    pairs = zip(shape[::-1], output[::-1], strict=False)
-    if len(shape) > len(output) or any([size != 1 and size != wanted for size, wanted in pairs]):
+        raise TypeError(f"where has dtype {dtype} but must be bool: pass where=mask != 0")
+    axes = range(-len(shape), 0)
+    if len(shape) > len(output) or any([shape[i] != 1 and shape[i] != output[i] for i in axes]):
         raise ValueError(
             f"where has shape {tuple(shape)}, which does not broadcast to the result's "
             f"{tuple(output)}"

@@ -83,7 +83,7 @@ def _is_number(value: Any) -> bool:
 
 def check_numerics(numerics: Any, rtol: Any) -> None:
     if numerics not in NUMERICS:
-        raise ValueError(f"numerics is {numerics!r} but must be 'ordered' or 'fast', or 'tf32'")
+        raise ValueError(f"numerics is {numerics!r} but must be 'ordered', 'fast' or 'tf32'")
     if rtol is None:
         return
     if not _is_number(rtol):

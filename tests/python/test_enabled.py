@@ -127,7 +127,7 @@ def test_what_halconv_cannot_take_goes_to_pytorch_with_one_warning():
     first, second = block.report.skipped.values()
     assert "only 1-D and 2-D" in first
     assert "complex64" in second
-    assert str(block.report).startswith("took 0 call(s), left 2 kind(s) to PyTorch\n  conv3d")
+    assert str(block.report).startswith("took 0 eager call(s), left 2 kind(s) to PyTorch\n  conv3d")
 
 
 def test_a_mistake_raises_pytorchs_own_error():
@@ -255,3 +255,16 @@ def test_an_eager_call_shows_in_the_profiler():
     ours = [each.name.split(": ") for each in profile.events() if each.name.startswith("halconv ")]
     assert [label for label, _ in ours] == ["halconv forward", "halconv weight gradient"]
     assert ours[0][1] == halconv.Plan(x.shape, w.detach()).kernel
+
+
+def test_a_decorated_generator_is_in_the_block_only_while_it_runs():
+    block, x = halconv.torch.enabled(), torch.randn(1, 1, 5, 5)
+
+    @block
+    def twice():
+        for _ in range(2):
+            yield torch.conv2d(x, x)
+
+    for _ in twice():
+        torch.conv2d(x, x)
+    assert block.report.taken == 2

@@ -84,6 +84,7 @@ def test_a_compiled_call_keeps_what_out_holds():
         (torch.ones(38, 45), TypeError, "where has dtype torch.float32 but must be bool"),
         (torch.ones(40, 47, dtype=torch.bool), ValueError, "does not broadcast"),
         (torch.ones(1, 2, 3, 38, 45, dtype=torch.bool), ValueError, "does not broadcast"),
+        (torch.ones(45, dtype=torch.bool, device="meta"), ValueError, "dense tensor on cpu"),
         (np.ones((38, 45), bool), TypeError, "where has type ndarray"),
     ],
 )
@@ -93,3 +94,9 @@ def test_a_wrong_mask_is_refused_before_out_is_written(mask, error, words):
     with pytest.raises(error, match=words):
         halconv.conv2d(x, w, where=mask, out=out)
     assert not out.any()
+
+
+@pytest.mark.parametrize("shape", [(6,), (4, 1), (2, 4, 6), ()])
+def test_conv1d_takes_a_mask_of_its_own_result(shape):
+    x, w, mask = torch.randn(2, 4, 9), torch.randn(4, 4, 4), torch.rand(shape) < 0.5
+    assert_same(halconv.conv1d(x, w, where=mask), torch.where(mask, halconv.conv1d(x, w), 0))

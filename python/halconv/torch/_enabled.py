@@ -1,6 +1,7 @@
 """Sends every convolution in a block of code to halconv, however the code calls it."""
 
 import functools
+import inspect
 import operator
 import warnings
 from collections.abc import Callable
@@ -28,7 +29,7 @@ class EnabledReport:
     skipped: dict[str, str] = field(default_factory=dict)  # The reason for each other kind of call.
 
     def __str__(self) -> str:
-        lines = [f"took {self.taken} call(s), left {len(self.skipped)} kind(s) to PyTorch"]
+        lines = [f"took {self.taken} eager call(s), left {len(self.skipped)} kind(s) to PyTorch"]
         return "\n".join(lines + [f"  {call}: {why}" for call, why in self.skipped.items()])
 
 
@@ -54,6 +55,9 @@ class enabled(TorchFunctionMode):  # In lower case, as PyTorch names its own, su
         self.report, self._has_warned = EnabledReport(), False
 
     def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        if inspect.isgeneratorfunction(function):  # Its body runs later, a piece at a time.
+            return _internals.in_context(lambda: self, function)
+
         @functools.wraps(function)
         def decorated(*args: Any, **kwargs: Any) -> Any:
             with self:

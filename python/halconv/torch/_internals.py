@@ -13,7 +13,7 @@ from torch._subclasses import FakeTensor
 from torch._subclasses.functional_tensor import FunctionalTensor
 from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
-from torch.utils import _python_dispatch, _pytree, checkpoint
+from torch.utils import _contextlib, _python_dispatch, _pytree, checkpoint
 
 # Memory and streams. torch.compile's own code allocates with these two, around the dispatcher.
 empty_on_cpu = torch._C._dynamo.guards._empty_strided_cpu
@@ -115,6 +115,7 @@ def is_lazy(tensor: Tensor) -> bool:
 # Profilers, function modes and checkpoints.
 is_profiling = torch._C._autograd._profiler_enabled
 function_modes = torch.overrides._get_current_function_mode_stack
+in_context: Callable[[Any, Any], Callable[..., Any]] = _contextlib.context_decorator
 is_in_function_mode = torch._C._is_torch_function_mode_enabled
 without_function_modes = torch._C.DisableTorchFunction
 

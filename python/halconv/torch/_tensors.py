@@ -70,6 +70,8 @@ def _compute_all_and_pick(
     """The operators have no mask, so a tracer sees the whole convolution and a choice."""
     if not isinstance(where, Tensor):
         raise TypeError(f"where has type {type(where).__name__} but must be a torch.Tensor")
+    if where.device != input.device or where.layout != torch.strided:
+        raise ValueError(f"where must be a dense tensor on {input.device}, as input is")
     whole = compute(
         FORWARD, input, weight, bias, (), None if out is None else torch.empty_like(out), options
     )
