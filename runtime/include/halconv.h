@@ -192,8 +192,8 @@ HALCONV_API halconv_status halconv_problem_parse(const char* text, halconv_probl
 /* Checks the problem and gives the shape of halconv_run's output, in NCHW or OIHW order. */
 HALCONV_API halconv_status halconv_output_shape(const halconv_problem* problem, int64_t shape[4]);
 
-/* One problem, one device, one kernel. Immutable: any number of threads may run it at once, each
- * with a workspace of its own. */
+/* A plan solves one problem on one device. It is immutable: any number of threads may run it at
+ * once, each with a workspace of its own. */
 typedef struct halconv_plan halconv_plan;
 
 /* `options` may be NULL for the defaults. Loads the kernel, so call it outside graph capture. */
@@ -234,16 +234,16 @@ HALCONV_API halconv_status halconv_prepare_weight(const halconv_plan* plan, cons
                                                   void* prepared, size_t prepared_size,
                                                   void* stream);
 
-/* As halconv_run, with the same bits. It needs less workspace, or as much. */
+/* halconv_run_prepared gives the bits of halconv_run, and needs no more workspace than that. */
 HALCONV_API size_t halconv_plan_prepared_workspace_size(const halconv_plan* plan);
 HALCONV_API halconv_status halconv_run_prepared(const halconv_plan* plan, const void* input,
                                                 const void* prepared, size_t prepared_size,
                                                 const void* bias, void* output, void* workspace,
                                                 size_t workspace_size, void* stream);
 
-/* The two kinds of run again, with one more tensor, which must not overlap the output. If the
- * problem has a mask, `extra` is that mask. If the plan's epilogue reads an extra tensor, `extra`
- * has the output's shape, type and strides. For any other plan, it is NULL. */
+/* As halconv_run and halconv_run_prepared, with one more tensor, which must not overlap the output.
+ * If the problem has a mask, `extra` is that mask. If the plan's epilogue reads an extra tensor,
+ * `extra` has the output's shape, type and strides. For any other plan, it is NULL. */
 HALCONV_API halconv_status halconv_run_with_extra(const halconv_plan* plan, const void* input,
                                                   const void* weight, const void* bias,
                                                   const void* extra, void* output, void* workspace,
