@@ -28,8 +28,7 @@ Decision decide_masked(const Job& job, const Planning& planning) {
         if (!options.kernel.empty() || (listed.tree->milliseconds() <= most_when_full * price &&
                                         when_empty <= most_when_empty * price))
             return listed;
-    } catch (
-        const Error&) {  // NOLINT(bugprone-empty-catch): no kernel that skips tiles can run it.
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): no such kernel can run it.
     }
     return whole;
 }
