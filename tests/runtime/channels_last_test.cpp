@@ -99,7 +99,8 @@ TEST_F(ChannelsLast, AStridedInputGradientIsWrittenWhereItLies) {
         in_bfloat("n=32,c=96,h=56,w=56,o=96,k=3,stride=2,padding=1,groups=96,op=input_gradient"),
         options);
     EXPECT_EQ(kinds(plan), "PixelPhases Launch Launch Launch Launch ");
-    EXPECT_EQ(plan.workspace_size(), 0U);
+    // A kernel may pack the weights there, but not even one image would fit.
+    EXPECT_LT(plan.workspace_size(), size_t{96} * 28 * 28);
 }
 
 // Among these, some phases meet no tap, and some have no pixel.
