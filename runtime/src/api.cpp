@@ -110,7 +110,7 @@ const char* halconv_plan_method(const halconv_plan* plan) {
 }
 
 double halconv_plan_estimated_milliseconds(const halconv_plan* plan) {
-    return plan != nullptr ? plan->steps().front().milliseconds : 0;
+    return plan != nullptr ? plan->milliseconds() : 0;
 }
 
 const char* halconv_plan_reason(const halconv_plan* plan) {

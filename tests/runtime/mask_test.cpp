@@ -8,8 +8,6 @@
 namespace halconv::tests {
 namespace {
 
-Extents dense_strides(const Extents& e) { return {e[1] * e[2] * e[3], e[2] * e[3], e[3], 1}; }
-
 class Masks : public OnEachDevice {
 protected:
     static bool lists_outputs(const runtime::Plan& plan) {
@@ -22,13 +20,15 @@ protected:
     static std::string fault(Shape shape, halconv_masking masking, unsigned odds) {
         const Extents extents = shape.output_extents();
         std::mt19937 bits(odds);  // NOLINT(cert-msc51-cpp): the test must be repeatable.
-        const MaskView mask(testbed(), extents, dense_strides(extents),
+        const MaskView mask(testbed(), extents, runtime::Layout::dense_strides(extents),
                             [&] { return bits() % odds == 0; });
         shape.masking = masking;
         Operands operands = Operands::random(shape);
         Views views(testbed(), shape,
-                    {dense_strides(shape.input_extents()), dense_strides(shape.weight_extents()),
-                     dense_strides(shape.bias_extents()), dense_strides(extents)},
+                    {runtime::Layout::dense_strides(shape.input_extents()),
+                     runtime::Layout::dense_strides(shape.weight_extents()),
+                     runtime::Layout::dense_strides(shape.bias_extents()),
+                     runtime::Layout::dense_strides(extents)},
                     operands, /*lead=*/8);
         Values before(runtime::element_count(extents), 7);
         before.front() = before.back() = NAN;

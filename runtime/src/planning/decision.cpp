@@ -107,6 +107,14 @@ void prefer_if_quicker(const Job& view, const Planning& planning, Decision& best
     }
 }
 
+/// A GPU's direct kernels are about as quick down a column, so there only an FFT may gain.
+PlanOptions for_transposed_view(PlanOptions options) {
+    std::erase_if(options.kernels, [](const Kernel& each) {
+        return each.on_gpu() && each.traits.transforms_rows_only == 0;
+    });
+    return options;
+}
+
 }  // namespace
 
 Decision decide(const Job& job, const Planning& planning) {
@@ -115,12 +123,6 @@ Decision decide(const Job& job, const Planning& planning) {
         return decide_as_stated(job, planning);
     const std::optional<Job> transposed =
         job.shape.has_arithmetic() ? transposed_view(job) : std::nullopt;
-    // A GPU's direct kernels are about as quick down a column, so there only an FFT may gain.
-    PlanOptions for_rows = planning.options;
-    std::erase_if(for_rows.kernels, [](const Kernel& each) {
-        return each.on_gpu() && each.traits.transforms_rows_only == 0;
-    });
-    const Planning of_rows{planning.device, for_rows, planning.held};
     Decision best;
     try {
         best = decide_as_stated(job, planning);
@@ -131,8 +133,10 @@ Decision decide(const Job& job, const Planning& planning) {
                            planning.options.numerics, planning.options.rtol)
                        .empty();
         };
-        if (!transposed || std::ranges::none_of(for_rows.kernels, takes_the_view)) throw;
-        return decide_view(*transposed, of_rows);
+        if (!transposed) throw;
+        const PlanOptions options = for_transposed_view(planning.options);
+        if (std::ranges::none_of(options.kernels, takes_the_view)) throw;
+        return decide_view(*transposed, {planning.device, options, planning.held});
     }
     if (!job.shape.has_arithmetic() || best.verdicts.front().measured_ms) return best;
     // Only kernels that accept the problem itself, so that the choice can be forced by name.
@@ -150,7 +154,10 @@ Decision decide(const Job& job, const Planning& planning) {
     for (const Job& view : other_views(job)) consider(view, /*channels_last=*/false);
     if (const std::optional<Job> rows = signals_as_rows(job); rows && planning.device.info.gpu)
         consider(*rows, /*channels_last=*/true);
-    if (transposed) prefer_if_quicker(*transposed, of_rows, best);
+    if (transposed) {
+        const PlanOptions options = for_transposed_view(planning.options);
+        prefer_if_quicker(*transposed, {planning.device, options, planning.held}, best);
+    }
     return best;
 }
 

@@ -35,6 +35,7 @@ public:
     /// What was thought of each kernel, best first.
     const std::vector<Verdict>& verdicts() const { return verdicts_; }
     int64_t slices() const { return tree_->slices(); }
+    double milliseconds() const { return tree_->milliseconds(); }
     /// The tree, each step before its children.
     std::vector<StepLine> steps() const;
     /// Of every kernel that it calls, helpers included.

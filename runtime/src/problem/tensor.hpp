@@ -23,6 +23,11 @@ constexpr int64_t size_of(ElementType type) {
     return type == ElementType::float64 ? 8 : type == ElementType::float32 ? 4 : 2;
 }
 
+/// One kernel serves both kinds of 16-bit float, and is listed under float16.
+constexpr ElementType listed_as(ElementType type) {
+    return type == ElementType::bfloat16 ? ElementType::float16 : type;
+}
+
 struct Tensor {
     const char* name;  ///< For messages.
     ElementType type;

@@ -31,12 +31,10 @@ struct Digits {
 };
 
 Kernel kernel_for(const Conversion& what, const DeviceInfo& device) {
-    const auto kind = [](ElementType type) {
-        return type == ElementType::bfloat16 ? ElementType::float16 : type;
-    };
-    std::vector<Kernel> kernels = helpers_for(HALCONV_ROLE_CONVERT, kind(what.source.type), device);
+    std::vector<Kernel> kernels =
+        helpers_for(HALCONV_ROLE_CONVERT, listed_as(what.source.type), device);
     std::erase_if(kernels, [&](const Kernel& each) {
-        return each.traits.converts_to != static_cast<int32_t>(kind(what.target.type));
+        return each.traits.converts_to != static_cast<int32_t>(listed_as(what.target.type));
     });
     if (kernels.empty()) lacks_helper(HALCONV_ROLE_CONVERT);
     return kernels.front();

@@ -66,7 +66,7 @@ std::optional<Job> with_operands_exchanged(const Job& job) {
     Shape other = s;
     std::swap(other.batch, other.out_channels);
     std::swap(other.height, other.filter_height), std::swap(other.width, other.filter_width);
-    other.pad_top = s.output_height - 1 - s.pad_top,
+    other.pad_top = s.output_height - 1 - s.pad_top;
     other.pad_left = s.output_width - 1 - s.pad_left;
     other.pad_bottom = s.height + s.pad_top - s.filter_height;
     other.pad_right = s.width + s.pad_left - s.filter_width;

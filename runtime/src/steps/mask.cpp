@@ -33,10 +33,8 @@ public:
             }
             return Buffer(tensor.type, extents, strides);
         };
-        const ElementType kind =
-            target.type == ElementType::bfloat16 ? ElementType::float16 : target.type;
         calls_.push_back({device,
-                          helper_for(HALCONV_ROLE_MASK, kind, device.info),
+                          helper_for(HALCONV_ROLE_MASK, listed_as(target.type), device.info),
                           {{"source", buffer(source)},
                            {"mask", buffer(mask)},
                            {"output", buffer(target)},
