@@ -94,13 +94,16 @@ TEST_F(ChannelsLast, ASliceThatStartsInsideAVectorIsNotTakenAsAligned) {
 }
 
 TEST_F(ChannelsLast, AStridedInputGradientIsWrittenWhereItLies) {
+    // These keep packed weights in the workspace, and on PoCL their estimates tie with the others'.
+    std::erase_if(options.kernels, [](const runtime::Kernel& each) {
+        return each.traits.index_space == HALCONV_SPACE_BUNDLED;
+    });
     const runtime::Plan plan = harness::make_plan(
         testbed(),
         in_bfloat("n=32,c=96,h=56,w=56,o=96,k=3,stride=2,padding=1,groups=96,op=input_gradient"),
         options);
     EXPECT_EQ(kinds(plan), "PixelPhases Launch Launch Launch Launch ");
-    // A kernel may pack the weights there, but not even one image would fit.
-    EXPECT_LT(plan.workspace_size(), size_t{96} * 28 * 28);
+    EXPECT_EQ(plan.workspace_size(), 0U);
 }
 
 // Among these, some phases meet no tap, and some have no pixel.

@@ -187,8 +187,9 @@ TEST_F(Tune, AModelsBudgetGoesWhereItsTimeIs) {
     // The schedule takes no weight gradient. Its kernels are slow, so they are tried nowhere else.
     ASSERT_EQ(results().size(), 2U);
     for (const Json& result : results()) EXPECT_EQ(result["problem"], problem);
-    set_baselines(directory, 1);
-    EXPECT_TRUE(ends(on_directory({"report"}), 0, "take 6001 ms with the plans' own choices"));
+    set_baselines(directory, 100);  // So long that the winner's own time hardly shows in the total.
+    EXPECT_TRUE(
+        ends(on_directory({"report"}), 0, "take 600100 ms with the plans' own choices, and 500"));
 }
 
 TEST_F(Tune, RetriesWhatFailedByAccident) {
