@@ -39,6 +39,11 @@ function(halconv_generator_arguments entry out)
         list(APPEND arguments --fix-up)
     endif()
 
+    halconv_json_get(borders "${entry}" OFF borders)
+    if(borders)
+        list(APPEND arguments --borders)
+    endif()
+
     halconv_json_get(parameters "${entry}" "{}" parameters)
     halconv_json_indices(indices "${parameters}")
     foreach(index IN LISTS indices)

@@ -105,6 +105,8 @@ int blocks_per_sm(const Entry& entry, const Traits& traits) {
     return traits.blocks_per_sm;
 }
 
+bool fixes_up(const Entry& entry) { return entry.name.find(names::fix_up) != std::string::npos; }
+
 /// Names the entries after the kernel, for profilers, and records the last and largest block.
 std::string name_entries(std::string source, const std::vector<Entry>& entries,
                          const Traits& described, Descriptor& descriptor) {
@@ -117,10 +119,10 @@ std::string name_entries(std::string source, const std::vector<Entry>& entries,
         }
         const std::string name = descriptor.name + "_" + std::to_string(descriptor.entries.size());
         // Starting early saves a microsecond or so, which matters in a chain of short launches.
-        const bool chained =
-            traits.method == HALCONV_METHOD_FFT || traits.role != HALCONV_ROLE_CONVOLUTION ||
-            traits.index_space == HALCONV_SPACE_FOLDED || traits.channels_last != 0 ||
-            entry.name.find(names::fix_up) != std::string::npos;
+        const bool chained = traits.method == HALCONV_METHOD_FFT ||
+                             traits.role != HALCONV_ROLE_CONVOLUTION ||
+                             traits.index_space == HALCONV_SPACE_FOLDED ||
+                             traits.channels_last != 0 || fixes_up(entry);
         if (chained && descriptor.entries.size() < 31)
             traits.early_entries |= 1 << descriptor.entries.size();
         descriptor.entries.push_back(name);
@@ -142,10 +144,13 @@ std::string name_entries(std::string source, const std::vector<Entry>& entries,
     return source;
 }
 
-void add_cubins(const Request& request, bool keep_order, Descriptor& descriptor) {
-    // The cost model is about the ordinary launch, which comes before the one that fixes up.
+void add_cubins(const Request& request, const std::vector<Entry>& entries, bool keep_order,
+                Descriptor& descriptor) {
+    // The cost model is about the ordinary launches, and not about those that fix up.
     std::vector<std::string> fix_ups;
-    if (descriptor.traits.fixes_up != 0) fix_ups.push_back(descriptor.entries.back());
+    for (size_t i = 0; i < entries.size(); ++i) {
+        if (fixes_up(entries[i])) fix_ups.push_back(descriptor.entries[i]);
+    }
     const bool warpgroups = descriptor.traits.uses_warpgroups != 0;
     const std::vector<int> architectures = warpgroups ? std::vector{90} : request.architectures;
     for (const int architecture : architectures) {
@@ -188,6 +193,14 @@ halconv_traits compile(const Instance& instance, const Request& request) {
         throw IllegalParameters(
             "only a kernel with ordered numerics and no epilogue can fix another's outputs up");
     }
+    if (request.draws_borders) traits.accepts.borders = true;
+    if (traits.accepts.borders &&
+        (traits.index_space != IndexSpace::windowed || traits.operation != HALCONV_FORWARD ||
+         !traits.accepts.padding)) {
+        throw IllegalParameters(
+            "only a forward kernel that takes padding, in the windowed index space, can draw "
+            "borders");
+    }
     Descriptor descriptor;
     const bool opencl = request.target == HALCONV_TARGET_OPENCL;
     descriptor.symbol = (opencl ? "halconv_opencl_" : "halconv_kernel_") + request.name;
@@ -199,7 +212,8 @@ halconv_traits compile(const Instance& instance, const Request& request) {
     descriptor.measurements = request.measurements;
     for (const Declaration& parameter : instance.parameters) {
         // A float32 kernel keeps the parameters by which stored records and caches know it.
-        const bool is_type = parameter.fit == Fit::float64 || parameter.fit == Fit::long_sums;
+        const bool is_type = parameter.fit == Fit::float64 || parameter.fit == Fit::long_sums ||
+                             (parameter.fit == Fit::half && !traits.accepts.channels_last);
         if (is_type && parameter.value == 0) continue;
         if (!descriptor.parameters.empty()) descriptor.parameters += ' ';
         descriptor.parameters += parameter.name + "=" + std::to_string(parameter.value);
@@ -228,7 +242,7 @@ halconv_traits compile(const Instance& instance, const Request& request) {
         if (!opencl && traits.bypasses_l1) bypass_l1(descriptor.code[0]);
         if (!opencl && traits.uses_warpgroups) retarget_to_sm_90a(descriptor.code[0]);
         support::write_file(file(opencl ? ".cl" : ".ptx"), descriptor.code[0]);
-        if (!opencl) add_cubins(request, traits.keep_order, descriptor);
+        if (!opencl) add_cubins(request, entries, traits.keep_order, descriptor);
     }
     if (epilogue != nullptr) {
         descriptor.epilogue = {epilogue->name, epilogue->reads_extra(),

@@ -23,7 +23,7 @@ struct Request {
     std::string ptxas;
     std::vector<int> architectures;  ///< The first one's resources are checked and recorded.
     int allowed_spill_bytes = 0;
-    bool fixes_up = false;  ///< Sets the trait.
+    bool fixes_up = false, draws_borders = false;  ///< Each sets its trait.
     /// Also writes NAME.stmt.html, the statement after each pass in NAME.passes/, and on a CPU
     /// NAME.s.
     bool listings = false;

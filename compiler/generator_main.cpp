@@ -6,9 +6,10 @@
 //   describe     Reads a line of name=value words per candidate. Prints a line for each: "legal"
 //                and its traits in the order of for_each_trait, or "illegal" and the reason.
 //   compile      Writes a kernel's files and prints its traits likewise. Takes name=value words,
-//                --quiet, --fix-up, --name, --former-name, --directory, --ptxas, --architecture,
-//                --allow-spill, --listings, --measured PROBLEM DEVICE MS NUMERICS RTOL, and
-//                --inspect ARGUMENT VALUE for each integer argument of a problem to inspect it on.
+//                --quiet, --fix-up, --borders, --name, --former-name, --directory, --ptxas,
+//                --architecture, --allow-spill, --listings, --measured PROBLEM DEVICE MS NUMERICS
+//                RTOL, and --inspect ARGUMENT VALUE for each integer argument of a problem to
+//                inspect it on.
 //
 // Each takes --isa avx512|avx2|neon, for CPU schedules, and --opencl, for CUDA ones. The exit
 // status is 2 for illegal parameters, 3 for a kernel that spills and 1 for any other failure.
@@ -82,6 +83,8 @@ Command parse_command(const std::vector<std::string>& words) {
             command.isa = parse_isa(next());
         } else if (word == "--fix-up") {
             request.fixes_up = true;
+        } else if (word == "--borders") {
+            request.draws_borders = true;
         } else if (word == "--opencl") {
             command.opencl = true;
         } else if (word == "--quiet") {

@@ -57,7 +57,8 @@ Stmt apply_passes(const Stmt& body, const Target& target, const Traits& traits,
                   const Watcher& watcher) {
     const bool gpu = target.has_gpu_feature();
     const bool cuda = target.has_feature(Target::CUDA), opencl = target.has_feature(Target::OpenCL);
-    const bool halves = traits.accepts.channels_last && !traits.accepts.types.element.is_float();
+    const bool halves =
+        traits.role == HALCONV_ROLE_CONVOLUTION && !traits.accepts.types.element.is_float();
     const bool fused = linked_epilogue() != nullptr;
     const auto for_target = [&](auto pass) {
         return [&target, pass](const Stmt& statement) { return pass(statement, target); };

@@ -87,8 +87,8 @@ Types Recipe::type_parameters_with_long_sums() {
     return types;
 }
 
-Types Recipe::half_parameter() {
-    return {parameter("half", true, Fit::half) ? Halide::UInt(16) : Halide::Float(32)};
+Types Recipe::half_parameter(bool default_value) {
+    return {parameter("half", default_value, Fit::half) ? Halide::UInt(16) : Halide::Float(32)};
 }
 
 int element_bytes() { return is_set("float64") ? 8 : 4; }
@@ -142,10 +142,15 @@ void check_layout(const Traits& traits) {
         (traits.index_space != IndexSpace::im2col || traits.operation != HALCONV_FORWARD))
         throw IllegalParameters("dense_weight is for a forward sum in the im2col space");
     if (!accepts.channels_last) {
-        if (!has_zeros && accepts.types.element.is_float() && accepts.channel_lanes == 1) return;
+        if (has_zeros || accepts.channel_lanes != 1)
+            throw IllegalParameters(
+                "channel_lanes and this index space need accepts.channels_last");
+        const bool is_plain = traits.index_space == IndexSpace::windowed &&
+                              traits.operation == HALCONV_FORWARD &&
+                              traits.method != HALCONV_METHOD_SEPARABLE;
+        if (accepts.types.element.is_float() || is_plain) return;
         throw IllegalParameters(
-            "16-bit tensors, channel_lanes, and this index space need "
-            "accepts.channels_last");
+            "16-bit NCHW tensors are for a forward convolution in the windowed index space");
     }
     if (traits.method != HALCONV_METHOD_DIRECT ||
         (!has_zeros && traits.index_space != IndexSpace::windowed))
@@ -182,16 +187,19 @@ Traits checked_traits(const Recipe& recipe) {
     if (const int size = traits.factoring.size; size != 0) {
         const int part = traits.factoring.filter_part, radix = traits.factoring.radix;
         const auto is_power = [](int value) { return value >= 4 && (value & (value - 1)) == 0; };
-        const int longest_transform = traits.factoring.rows_only ? size / 2 : size;
+        const int longest_transform = traits.factoring.has_one_axis() ? size / 2 : size;
         if (!is_power(size) || !is_power(radix) || radix * radix < longest_transform) {
             throw IllegalParameters(
                 "a square's size and the radix must be powers of two, 4 or more, and the size no "
-                "more than the radix squared, or twice that with rows_only");
+                "more than the radix squared, or twice that along one axis");
         }
         if (!traits.needs_fix_up)
             throw IllegalParameters("a transform spreads a NaN, so needs_fix_up must stay 1");
-        if (traits.factoring.rows_only && traits.factoring.shares_columns)
-            throw IllegalParameters("with rows_only no column is transformed, so none is shared");
+        if (traits.factoring.rows_only + (traits.factoring.columns_only > 0) +
+                traits.factoring.shares_columns >
+            1)
+            throw IllegalParameters(
+                "rows_only, columns_only and shares_columns exclude each other");
         if (part < 1 || part > size)
             throw IllegalParameters("a filter's part must be from 1 to the square's size");
     }
@@ -253,7 +261,8 @@ halconv_traits to_descriptor(const Traits& traits) {
                            .most_group_outputs = t.accepts.most_group_outputs < Sizes::unbounded
                                                      ? t.accepts.most_group_outputs
                                                      : 0,
-                           .dense_weight = t.accepts.dense_weight},
+                           .dense_weight = t.accepts.dense_weight,
+                           .draws_borders = t.accepts.borders},
         halconv_structure{.method = t.method,
                           .index_space = static_cast<int32_t>(t.index_space),
                           .tile_width = t.tile.width,
@@ -278,7 +287,8 @@ halconv_traits to_descriptor(const Traits& traits) {
                           .store_spacing = t.store_spacing,
                           .fetches_per_step = t.fetches_per_step,
                           .indexed_fetches = t.indexed_fetches,
-                          .tiles_per_block = t.tiles_per_block},
+                          .tiles_per_block = t.tiles_per_block,
+                          .transformed_columns = t.factoring.columns_only},
         halconv_resources{.threads = t.threads,
                           .blocks_per_sm = t.blocks_per_sm,
                           .shared_bytes = t.shared_bytes,

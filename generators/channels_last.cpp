@@ -39,14 +39,13 @@ void Conv2d::define_padded_channels_last() {
     const bool one_channel = accepts.group_inputs.max == 1;
     const Expr has_channel =
         one_channel ? g / lanes < groups / lanes : c / lanes < channels / lanes && g < groups;
-    // Taken as unsigned, a negative coordinate is too large.
-    const Expr inside = cast<uint32_t>(column) < cast<uint32_t>(input.width()) &&
-                        cast<uint32_t>(row) < cast<uint32_t>(input.height());
-    padded(x, y, c, g, n) =
-        or_zero(inside && has_channel,
-                input(promise_below(column, input.width()), promise_below(row, input.height()),
-                      one_channel ? 0 : promise_below(c, channels), promise_below(g, groups),
-                      min(n, batch - 1)));
+    const Expr inside = is_below(column, input.width()) && is_below(row, input.height());
+    const std::vector<Expr> plane{one_channel ? 0 : promise_below(c, channels),
+                                  promise_below(g, groups), min(n, batch - 1)};
+    const Expr pixel = input(promise_below(column, input.width()),
+                             promise_below(row, input.height()), plane[0], plane[1], plane[2]);
+    padded(x, y, c, g, n) = padded_in_any_mode(or_zero(inside && has_channel, pixel), plane,
+                                               has_channel, Border::branched);
 }
 
 // A zero weight alone would not do, because the input beside it may be an Inf.

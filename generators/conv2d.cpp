@@ -1,5 +1,6 @@
 #include "halconv/conv2d.hpp"
 
+#include "halconv/border.hpp"
 #include "halconv/clamp.hpp"
 #include "halconv/half.hpp"
 #include "halconv/multiply_and_sum.hpp"
@@ -83,26 +84,46 @@ void Conv2d::define_output(const Expr& value) {
 void Conv2d::define_padded(bool padding, Border border, bool zeroes_channels) {
     const Expr channel =
         zeroes_channels ? promise_below(c, group_inputs) : clamp(c, 0, group_inputs - 1);
-    if (!padding) {
-        padded(x, y, c, g, n) = input(clamp(likely(x), 0, input.width() - 1),
-                                      clamp(likely(y), 0, input.height() - 1), channel, g, n);
-        return;
-    }
+    const Expr wanted = zeroes_channels ? c < group_inputs : Internal::const_true();
+    const Expr element = padding ? padded_in_any_mode(padded_with_zeros(channel, wanted, border),
+                                                      {channel, g, n}, wanted, border)
+                                 : input(clamp(likely(x), 0, input.width() - 1),
+                                         clamp(likely(y), 0, input.height() - 1), channel, g, n);
+    padded(x, y, c, g, n) = widened(element);
+}
+
+Expr Conv2d::padded_with_zeros(const Expr& channel, const Expr& wanted, Border border) const {
     const Expr column = x - pad_left, row = y - pad_top;
     if (border == Border::partitioned) {
         const Expr nearest = input(clamp(likely(column), 0, input.width() - 1),
                                    clamp(row, 0, input.height() - 1), channel, g, n);
         const Expr in_row = select(column < 0 || column >= input.width(), zero, likely(nearest));
-        padded(x, y, c, g, n) = select(row < 0 || row >= input.height(), zero, in_row);
-        return;
+        return select(row < 0 || row >= input.height(), zero, in_row);
     }
-    // Taken as unsigned, a negative coordinate is too large.
-    const Expr inside = cast<uint32_t>(column) < cast<uint32_t>(input.width()) &&
-                        cast<uint32_t>(row) < cast<uint32_t>(input.height());
+    const Expr inside = is_below(column, input.width()) && is_below(row, input.height());
     const Expr pixel = input(promise_below(column, input.width()),
                              promise_below(row, input.height()), channel, g, n);
-    padded(x, y, c, g, n) =
-        or_zero(zeroes_channels ? inside && c < group_inputs : inside, pixel, border);
+    return or_zero(inside && wanted, pixel, border);
+}
+
+// A tile may overhang the padded image. There it gets zeros, as it would from a padded copy.
+Expr Conv2d::padded_in_any_mode(const Expr& zeros, const std::vector<Expr>& plane,
+                                const Expr& wanted, Border border) const {
+    if (!accepts.borders) return zeros;
+    const Expr width = (output_width - 1) * stride_x + (filter_width - 1) * dilation_x + 1;
+    const Expr height = (output_height - 1) * stride_y + (filter_height - 1) * dilation_y + 1;
+    const auto pixel_at = [&](const Expr& position, const Expr& size, const Expr& before) {
+        const BorderAxis axis{padding_mode, size, before};
+        return border == Border::branched ? promise_below(axis.nearby_pixel_at(position), size)
+                                          : axis.likely_own_pixel_at(position);
+    };
+    const Expr pixel = input(pixel_at(x, input.width(), pad_left),
+                             pixel_at(y, input.height(), pad_top), plane[0], plane[1], plane[2]);
+    const Expr repeated =
+        border == Border::branched
+            ? or_zero(is_below(x, width) && is_below(y, height) && wanted, pixel)
+            : select(y < height && wanted, select(x >= width, zero, likely(pixel)), zero);
+    return select(padding_mode == HALCONV_PAD_ZEROS, zeros, repeated);
 }
 
 Expr Conv2d::or_zero(const Expr& wanted, const Expr& load, Border border) const {
@@ -177,7 +198,7 @@ void Conv2d::allow_any_order(const Func& func, int update) {
 }
 
 Expr Conv2d::weight_at(const Expr& term) const {
-    return weight(term, min(o, group_outputs - 1), g);
+    return widened(weight(term, min(o, group_outputs - 1), g));
 }
 
 }  // namespace halconv

@@ -1,6 +1,7 @@
 #include "halconv/conv2d_fft.hpp"
 
 #include "halconv/clamp.hpp"
+#include "halconv/half.hpp"
 #include "halconv/multiply_and_sum.hpp"
 
 namespace halconv {
@@ -9,7 +10,8 @@ using namespace Halide;
 
 namespace {
 
-constexpr Factoring one_row{.size = 1, .filter_part = 1};
+/// For an axis that is not transformed. Each of the filter's taps along it is a part of its own.
+constexpr Factoring untransformed(int pixels) { return {.size = pixels, .filter_part = 1}; }
 
 // Of the two passes, the longer is next to the images, or to the product, where a thread has most
 // to do.
@@ -37,9 +39,9 @@ Conv2dFft::Cuts::Cuts(const Expr& filter, Sizes filters, const Expr& outputs,
     step = factoring.size + 1 - part;
     longest_step = factoring.size + 1 - shortest_part;
     squares = (outputs - 1) / step + 1;
-    // A row's sections share its outputs evenly. A GPU is slower on one that is mostly outside it.
+    // A line's sections share its outputs evenly. A GPU is slower on one that is mostly outside it.
     // The runtime's SquareAxis must find the same step, to know where each square starts.
-    if (factoring.rows_only) step = clamp((outputs - 1) / squares + 1, 1, longest_step);
+    if (factoring.has_one_axis()) step = clamp((outputs - 1) / squares + 1, 1, longest_step);
 }
 
 std::vector<Pass> Conv2dFft::SquareTransform::passes() const {
@@ -52,15 +54,19 @@ Conv2dFft::Conv2dFft(const Accepts& accepts, const Factoring& factoring, Border 
     : Conv2d(accepts, border),
       size(factoring.size),
       rows_only(factoring.rows_only),
-      across(filter_width, accepts.filter_width, output_width, factoring),
-      down(filter_height, accepts.filter_height, output_height, rows_only ? one_row : factoring),
+      columns_only(factoring.columns_only > 0),
+      across(filter_width, accepts.filter_width, output_width,
+             columns_only ? untransformed(factoring.columns_only) : factoring),
+      down(filter_height, accepts.filter_height, output_height,
+           rows_only ? untransformed(1) : factoring),
       square_count(across.squares * down.squares * batch),
       term_count((across.parts * down.parts * group_inputs + factoring.term_multiple - 1) /
                  factoring.term_multiple * factoring.term_multiple),
-      vertical(rows_only ? Dft("vertical", types.element, 1, 1)
-                         : real_dft("vertical", types.element, size, factoring.radix)),
-      horizontal((rows_only ? real_dft : complex_dft)("horizontal", types.element, size,
-                                                      factoring.radix)) {
+      vertical(rows_only ? Dft("vertical", types.working(), 1, 1)
+                         : real_dft("vertical", types.working(), size, factoring.radix)),
+      horizontal(columns_only ? Dft("horizontal", types.working(), 1, 1)
+                              : (rows_only ? real_dft : complex_dft)("horizontal", types.working(),
+                                                                     size, factoring.radix)) {
     if (factoring.shares_columns) {
         define_shared_columns();
     } else {
@@ -97,7 +103,8 @@ void Conv2dFft::define_input() {
     const Expr channel = within(part.channel, group_inputs);
     input_square(x, y, term, square, g) =
         padded(corner.left + part.left + x, corner.top + part.top + y, channel, g, corner.image);
-    input_transform = transform("input", input_square, {size, size, {term, square, g}});
+    const int width = columns_only ? across.longest_step : size;
+    input_transform = transform("input", input_square, {width, width, {term, square, g}});
 }
 
 void Conv2dFft::define_shared_columns() {
@@ -155,6 +162,7 @@ Conv2dFft::SquareTransform Conv2dFft::transform(const std::string& name, const F
                                                 const Lines& columns) const {
     if (rows_only) return {{}, transform_row(name, squares, columns)};
     const Transform first = transform_columns(name, squares, columns);
+    if (columns_only) return {{}, first};
     const Lines rows{size / 2, size / 2, columns.batch};
     return {first,
             horizontal.forward(name + "_horizontal", rows, [&](const Expr& e, const Expr& s) {
@@ -182,7 +190,8 @@ Transform Conv2dFft::transform_row(const std::string& name, const Func& squares,
 // Correlation multiplies by the filter's conjugate.
 void Conv2dFft::define_product(bool three_products) {
     const Complex a = input_transform.last().result(element, strand, line, terms, square, g);
-    const Complex b = filter_transform.last().result(element, strand, line, o, terms, g);
+    const Expr filter_line = columns_only ? 0 : Expr(line);
+    const Complex b = filter_transform.last().result(element, strand, filter_line, o, terms, g);
     const std::vector<Var> axes{element, strand, line, o, square, g};
     const FuncRef sums = product(axes);
     if (three_products) {
@@ -217,19 +226,21 @@ void Conv2dFft::define_four_sums() {
 // spectrum. A square's first output is the sum of the real parts, and the zero passes on those of
 // the others.
 Conv2dFft::SquareTransform Conv2dFft::inverse_transform() const {
-    const Expr scale = literal(2.0 / (rows_only ? size : size * size));
+    const Expr scale = literal(2.0 / (rows_only || columns_only ? size : size * size));
+    const auto scaled = [&](const Expr& e, const Expr& s) {
+        const Complex value = output_spectrum(e, s, line, o, square, g);
+        return Complex(value.re * scale + value.im * zero, value.im * scale);
+    };
+    const Lines columns{across.step, across.longest_step, {o, square, g}};
+    if (columns_only)
+        return {{}, vertical.inverse("output_vertical", columns, scaled, down.longest_step)};
     const int rows = rows_only ? 1 : size / 2;
-    const Transform first = horizontal.inverse(
-        "output_horizontal", {rows, rows, {o, square, g}},
-        [&](const Expr& e, const Expr& s) {
-            const Complex value = output_spectrum(e, s, line, o, square, g);
-            return Complex(value.re * scale + value.im * zero, value.im * scale);
-        },
-        across.longest_step);
+    const Transform first = horizontal.inverse("output_horizontal", {rows, rows, {o, square, g}},
+                                               scaled, across.longest_step);
     if (rows_only) return {{}, first};
     const int strands = vertical.second > 1 ? vertical.first : 1;
     return {first, vertical.inverse(
-                       "output_vertical", {across.step, across.longest_step, {o, square, g}},
+                       "output_vertical", columns,
                        [&](const Expr& e, const Expr& s) { return first(line, s + strands * e); },
                        down.longest_step)};
 }
@@ -246,7 +257,8 @@ void Conv2dFft::define_square_result() {
     site = {x, y, o, g, square, strand};
     // The clamp must not hide an Inf from the fix-up. Times zero, it is a NaN.
     const Expr total = unscaled(site);
-    result(site) = clamp_keeping_nan(plus_bias(total), clamp_low, clamp_high) + total * zero;
+    result(site) = rounded_to(
+        types.element, clamp_keeping_nan(plus_bias(total), clamp_low, clamp_high) + total * zero);
 }
 
 // Each output lies in one square, so no two places are the same. Gathering instead would cost every

@@ -33,9 +33,7 @@ Conv2d::Tap Conv2d::tap_at(const Expr& number) const {
 Expr Conv2d::input_under(const Pixel& pixel, const Tap& term, const Expr& wanted) const {
     const Expr column = pixel.column * stride_x - pad_left + term.column * dilation_x;
     const Expr row = pixel.row * stride_y - pad_top + term.row * dilation_y;
-    // Taken as unsigned, a negative coordinate is too large.
-    const Expr inside = cast<uint32_t>(column) < cast<uint32_t>(input.width()) &&
-                        cast<uint32_t>(row) < cast<uint32_t>(input.height());
+    const Expr inside = is_below(column, input.width()) && is_below(row, input.height());
     return or_zero(inside && wanted,
                    input(promise_below(column, input.width()), promise_below(row, input.height()),
                          promise_below(term.channel, input.dim(2).extent()), g, pixel.image));

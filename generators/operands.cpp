@@ -1,5 +1,7 @@
 #include "halconv/operands.hpp"
 
+#include "halconv.h"
+
 namespace halconv {
 
 using Halide::Expr;
@@ -41,6 +43,7 @@ Operands::Operands(const Accepts& accepts)
     dilation_x = narrowed(accepts.dilation_x, add_scalar("dilation_x"));
     pad_top = add_scalar("pad_top");
     pad_left = add_scalar("pad_left");
+    padding_mode = accepts.borders ? add_scalar("padding_mode") : Expr(int{HALCONV_PAD_ZEROS});
     output_height = add_scalar("output_height");
     output_width = add_scalar("output_width");
     has_bias = add_scalar("has_bias") != 0;

@@ -11,6 +11,7 @@
 
 #include "accesses.hpp"
 #include "halconv/elements.hpp"
+#include "halconv/half.hpp"
 #include "passes.hpp"
 #include "types.hpp"
 
@@ -48,11 +49,12 @@ protected:
         if (!store->param.defined()) return Evaluate::make(0);
         found_output = true;
         const Type type = store->value.type();
-        if (!type.is_float()) refuse_type("fix up an output", type);
+        if (!type.is_float() && type.element_of() != UInt(16))
+            refuse_type("fix up an output", type);
         const Expr stored =
             Load::make(type, store->name, select(wanted_, store->index, 0), Buffer<>(),
                        store->param, store->predicate, ModulusRemainder());
-        Expr bits = select(store->predicate && wanted_, exponent_of(stored), 0);
+        Expr bits = select(store->predicate && wanted_, exponent_of(widened(stored)), 0);
         if (type.is_vector()) bits = VectorReduce::make(VectorReduce::Max, bits, 1);
         return set_exponent(max(load(Int(32), exponent, 0), bits));
     }

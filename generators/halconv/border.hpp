@@ -1,5 +1,6 @@
-// Padding that repeats the image's own pixels, and its gradient. halconv/convert.hpp draws such
-// a border, and the runtime's problem/border.hpp says where the two fit in.
+// Padding that repeats the image's own pixels, and its gradient. Some kernels draw such a border as
+// they load, and halconv/convert.hpp draws it for the others. The runtime's problem/border.hpp says
+// how a plan uses them.
 #pragma once
 
 #include "halconv.h"
@@ -25,6 +26,28 @@ struct BorderAxis {
         const Expr phase = divide(position + (-before) % period(), period()).second;
         const Expr repeated = select(phase < size, phase, mirrored(phase));
         return clamp(select(replicates(), position - before, repeated), 0, size - 1);
+    }
+
+    /// The same in a few instructions, for a position that is less than `size` away from the image.
+    /// There are three candidates: the position itself, and its images from beyond each end. The
+    /// wrong ones are negative or too large, so the right one is the least when read as unsigned.
+    Halide::Expr nearby_pixel_at(const Halide::Expr& position) const {
+        using namespace Halide;
+        const Expr own = position - before;
+        const Expr wraps = mode == HALCONV_PAD_CIRCULAR, stays = mode == HALCONV_PAD_REPLICATE;
+        const Expr slope = select(wraps, 1, stays, 0, -1);
+        const Expr first = select(wraps, size, mode == HALCONV_PAD_REFLECT, 0, -1);
+        const Expr last = select(wraps, 0, mode == HALCONV_PAD_REFLECT, size - 2, size - 1);
+        const auto bits = [](const Expr& index) { return cast<uint32_t>(index); };
+        return cast<int>(min(bits(max(own, select(stays, 0, -size))), bits(first + slope * own),
+                             bits(last + slope * (own - size))));
+    }
+
+    /// That for any position, though a distant one gets just some pixel. `likely` marks the usual
+    /// case, to which Halide gives a loop of its own on a CPU.
+    Halide::Expr likely_own_pixel_at(const Halide::Expr& position) const {
+        const Halide::Expr own = position - before, other = within(nearby_pixel_at(position), size);
+        return promise_below(select(own < 0 || own >= size, other, Halide::likely(own)), size);
     }
 
     /// The positions below `extent` that hold a pixel, as {first, gap, step, count}. They come in

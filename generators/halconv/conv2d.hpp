@@ -76,7 +76,7 @@ struct Conv2d : Operands, Axes {
     Halide::RDom places;
 
     // Below, `term` stands for (kx, ky, c), k or (k, c).
-    Halide::Func padded{"padded"};  ///< (x, y, c, g, n): the input with its border of zeros.
+    Halide::Func padded{"padded"};  ///< (x, y, c, g, n): the input with its padding.
     Halide::Func tap{"tap"};        ///< (k): where a flat term reads, as {dx, dy, c}.
     Halide::Func patch{"patch"};    ///< (x, y, term, g, n): the input value under a term.
     /// (kx, ky, c, o, g): the weights in their tensor's type. Only channels-last kernels have it.
@@ -128,6 +128,12 @@ protected:
     static void allow_any_order(const Halide::Func& func, int update);
 
 private:
+    Halide::Expr padded_with_zeros(const Halide::Expr& channel, const Halide::Expr& wanted,
+                                   Border border) const;
+    /// Chooses at run time between `zeros` and padding that repeats pixels, if the kernel has both.
+    Halide::Expr padded_in_any_mode(const Halide::Expr& zeros,
+                                    const std::vector<Halide::Expr>& plane,
+                                    const Halide::Expr& wanted, Border border) const;
     void define_windowed_filter(int channel_multiple = 0);
     void define_flat_operands(bool whole_batch);
     void define_folded(Border border, int channel_multiple);

@@ -22,6 +22,11 @@ struct Factoring {
     /// Transforms along the rows alone. A "square" is then `size` pixels of one row, and each row
     /// of the filter is a part of its own. That suits filters that are long and a few rows tall.
     bool rows_only = false;
+    /// Above 0, it transforms down the columns alone, for filters that are tall and narrow. A
+    /// "square" is then a strip of this many columns, which all meet the same filter.
+    int columns_only = 0;
+
+    bool has_one_axis() const { return rows_only || columns_only > 0; }
 };
 
 struct FftAxes : PassAxes {
@@ -49,8 +54,8 @@ struct Conv2dFft : Conv2d, FftAxes {
 
     Conv2dFft(const Accepts& accepts, const Factoring& factoring, Border border);
 
-    /// A 2-D transform. Forwards it is vertical first, and backwards horizontal first. With
-    /// `rows_only`, `first` has no passes, and `second` has one line.
+    /// A 2-D transform. Forwards it is vertical first, and backwards horizontal first. Along one
+    /// axis, `first` has no passes, and `second` has a line for each row or column of a square.
     struct SquareTransform {
         Transform first, second;
 
@@ -71,7 +76,7 @@ struct Conv2dFft : Conv2d, FftAxes {
     };
 
     const int size;
-    const bool rows_only;
+    const bool rows_only, columns_only;
     const Cuts across, down;
     const Halide::Expr square_count, term_count;
     const Dft vertical, horizontal;
@@ -106,7 +111,7 @@ private:
         Halide::Expr left, top, channel;
     };
 
-    Halide::Expr literal(double value) const { return constant(types.element, value); }
+    Halide::Expr literal(double value) const { return constant(types.working(), value); }
     Corner corner_of(const Halide::Expr& which) const;
     Term current_term() const;
     void define_input();

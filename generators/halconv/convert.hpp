@@ -40,7 +40,7 @@ struct Convert {
 
         // A schedule may round the extents of these two up to whole tiles.
         straight(x, y, c, n) = pixel(fills ? min(x, last(0)) : x, y, min(c, last(4)));
-        turned(x, y, c, n) = pixel(min(x, last(0)), y, min(c, last(4)));
+        turned(x, y, c, n) = pixel(min(x, last(0)), y, min(likely(c), last(4)));
 
         // Halide can give the columns that `likely` marks a loop of their own, which only copies.
         const Expr own = x - left, repeated = BorderAxis{mode, last(0) + 1, left}.pixel_at(x);

@@ -14,6 +14,12 @@ inline std::pair<Halide::Expr, Halide::Expr> divide(const Halide::Expr& dividend
     return {quotient, dividend - quotient * divisor};
 }
 
+/// Whether an index is from 0 to `size` - 1. That takes one comparison, because a negative index is
+/// too large when it is read as unsigned.
+inline Halide::Expr is_below(const Halide::Expr& index, const Halide::Expr& size) {
+    return Halide::cast<uint32_t>(index) < Halide::cast<uint32_t>(size);
+}
+
 /// Tells bounds inference that an index is from 0 to `size` - 1, as it cannot see of a remainder.
 /// Nothing checks it: wherever the index is used, it must be so.
 inline Halide::Expr promise_below(const Halide::Expr& index, const Halide::Expr& size) {

@@ -15,7 +15,8 @@ constexpr const char* round_call = "round_to_half";
 inline Halide::Expr widened(const Halide::Expr& element) {
     using Halide::Internal::Call;
     if (element.type().is_float()) return element;
-    return Call::make(Halide::Float(32), widen_call, {element}, Call::PureExtern);
+    return Call::make(Halide::Float(32, element.type().lanes()), widen_call, {element},
+                      Call::PureExtern);
 }
 
 /// A sum, rounded to the type of a tensor's elements.

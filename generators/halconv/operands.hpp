@@ -30,6 +30,9 @@ struct Accepts {
     Sizes group_inputs;  ///< Input channels per group: exactly 1 is a depthwise convolution.
     bool padding = true;
     Types types;
+    /// Whether the kernel also takes padding that repeats the image's pixels, as long as that is
+    /// narrower than the image. For any other kernel, a plan draws such a border in a copy.
+    bool borders = false;
 
     /// Whether the kernel reads and writes channels-last images where they lie, and takes the
     /// weight with any strides. Otherwise all of its tensors are dense NCHW.
@@ -69,6 +72,7 @@ public:
     Halide::Expr stride_y, stride_x;
     Halide::Expr dilation_y, dilation_x;
     Halide::Expr pad_top, pad_left;
+    Halide::Expr padding_mode;  ///< A halconv_padding_mode.
     Halide::Expr output_height, output_width;
     Halide::Expr group_inputs, group_outputs, groups, batch;
     Halide::Expr has_bias;

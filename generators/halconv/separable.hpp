@@ -12,24 +12,28 @@
 
 namespace halconv {
 
-/// Each group has one input channel, and the stride and the dilation are 1. Unlike Conv2d, it draws
-/// every kind of border itself. On a CPU, all stages before `output` have the type of the sums.
+/// Each group has one input channel, and the stride and the dilation are 1. It takes every padding
+/// mode. On a CPU, all stages before `output` have the type of the sums.
 struct Separable : Operands, Axes {
     using ScheduleAxes = Axes;
 
-    Separable(const Accepts& accepts, Border border);
+    /// With `subtotal_terms` above 0, each pass adds its terms in runs of that many, and then adds
+    /// up those subtotals. The rounding error of a long filter is then that of a short one.
+    Separable(const Accepts& accepts, Border border, int subtotal_terms = 0);
 
-    Halide::RDom row_tap, column_tap;  ///< The terms of `across`, and of `down`.
+    /// The terms of `across` and of `down`. With subtotals, they count those instead.
+    Halide::RDom row_tap, column_tap;
 
     Halide::Func row_taps{"row_taps"}, column_taps{"column_taps"};  ///< (k, o, g)
-    /// (x) and (y): the column and the row of the input that a place in the padded image shows.
-    Halide::Func column{"column"}, row{"row"};
     Halide::Func padded{"padded"};  ///< (x, y, g, n): the input with its border.
     // The rest run over (x, y, o, g, n).
     Halide::Func across{"across"};  ///< The sum along a row.
     Halide::Func rows{"rows"};      ///< That sum, rounded as if it had been stored in a tensor.
     Halide::Func down{"down"};      ///< The sum along a column of `rows`.
     Halide::Func output{"output"};  ///< That sum plus the bias, clamped.
+
+    /// (x, y, k, o, g, n): subtotal number k of each pass, if it has any.
+    Halide::Func across_subtotal{"across_subtotal"}, down_subtotal{"down_subtotal"};
 };
 
 }  // namespace halconv

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "halconv/elements.hpp"
+#include "halconv/half.hpp"
 #include "halconv_kernel.h"
 
 namespace halconv {
@@ -26,8 +27,9 @@ struct Survey {
         const Expr first = source(
             within(cast<int>(square - row * cast<uint32_t>(across)) * step_x, 0),
             within(cast<int>(row - plane * cast<uint32_t>(down)) * step_y, 1), within(plane, 2));
+        const Expr value = type.is_float() ? first : widen_half(first, is_bfloat != 0);
         of_lane(lane, share) = 0;
-        of_lane(lane, share) = max(of_lane(lane, share), exponent_of(first));
+        of_lane(lane, share) = max(of_lane(lane, share), exponent_of(value));
         largest(share) = 0;
         largest(share) = max(largest(share), of_lane(every_lane, share));
         verdict(share) = reinterpret<float>(largest(share));
@@ -37,11 +39,12 @@ struct Survey {
     /// (x, y, plane): the FFT's output.
     Halide::ImageParam source;
     Halide::Param<int> step_x{"step_x"}, step_y{"step_y"};  ///< The outputs of a square.
+    Halide::Param<int> is_bfloat{"is_bfloat"};
     Halide::Var lane{"lane"}, share{"share"};
     Halide::RDom turn, every_lane;
     Halide::Func of_lane{"of_lane"}, largest{"largest"}, verdict{"verdict"};  ///< Exponents.
 
-    std::vector<Halide::Argument> arguments() const { return {source, step_x, step_y}; }
+    std::vector<Halide::Argument> arguments() const { return {source, step_x, step_y, is_bfloat}; }
 };
 
 }  // namespace halconv

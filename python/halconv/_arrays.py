@@ -79,6 +79,9 @@ class CuPy(NumPy):
         # The work goes on CuPy's own stream, so it need not wait.
         return _core.locate(bits.__dlpack__(stream=-1))
 
+    def address(self, array: Any) -> int:
+        return int(array.data.ptr)
+
     def on_device_of(self, array: Any) -> contextlib.AbstractContextManager[Any]:
         return self.module.cuda.Device(array.device.id)  # type: ignore[no-any-return]
 

@@ -177,13 +177,15 @@ def separable_plan(
     threads: Threads | None,
     _context: int,
 ) -> Planned:
-    """An `ordered` plan for a separable filter on planes of one channel."""
+    """A plan for a separable filter on planes of one channel."""
+    options = read_options(options)
     shape, strides, device, dtype = images
     problem = problem_for(FORWARD, shape, (1, 1, *filter_size), (), options, dtype)
     problem.separable, problem.long_sums = True, long_sums
     layouts = strides, (0, 0, 0, 1), None, None
+    numerics = NUMERICS.index(options.numerics)
     plan = _core.make_plan(
-        problem, layouts, device, 0, None, 0, False, 0, *(threads or (0, 0)), None
+        problem, layouts, device, numerics, None, 0, False, 0, *(threads or (0, 0)), None
     )
     size, unused = problem.output_shape(), for_gradients(options, False, False)
     return Planned(

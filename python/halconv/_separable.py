@@ -22,9 +22,9 @@ def _run(framework: Framework, planes: Any, taps: Any, *problem: Any) -> Any:
 
 
 def correlate(planes: Any, taps: Any, filter_size: Size, options: Options, long_sums: bool) -> Any:
-    """`planes` is (n, 1, h, w), and `filter_size` is (height, width). The numerics are `ordered`.
+    """`planes` is (n, 1, h, w), and `filter_size` is (height, width).
 
-    `taps` is dense, with the row's taps and then the column's. `options` have been read.
+    `taps` is dense, with the row's taps and then the column's.
     """
     framework = handler_for(planes).framework_of("input", planes)
     return framework.call_uncompiled(_run, framework, planes, taps, filter_size, options, long_sums)

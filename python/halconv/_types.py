@@ -1,13 +1,17 @@
 """The element types that a plan takes. A `dtype` is that of any framework."""
 
+import functools
 from typing import Any
 
 TYPES = ("float32", "float16", "bfloat16", "float64")  # As halconv_type numbers them.
 
 
+_numpy_name = functools.lru_cache(maxsize=64)(str)  # NumPy takes microseconds to spell a type.
+
+
 def name_of(dtype: Any) -> str:
     """NumPy spells a type in the other byte order as ">f4", so that is none of TYPES."""
-    return str(dtype).removeprefix("torch.")
+    return _numpy_name(dtype) if hasattr(dtype, "kind") else str(dtype).removeprefix("torch.")
 
 
 def check_type(name: str, dtype: Any) -> None:

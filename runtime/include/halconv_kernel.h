@@ -36,11 +36,10 @@ typedef enum halconv_index_space {
 
 /* How a kernel factors the sum. The runtime keeps a cost model and rules for each. */
 typedef enum halconv_method {
-    HALCONV_METHOD_DIRECT = 1, /* One accumulator takes all of an output's terms. */
-    HALCONV_METHOD_SPLIT = 2,  /* Blocks each sum a part, and a second pass adds the parts. */
-    HALCONV_METHOD_FFT = 3,    /* Products of Fourier transforms, tile by tile. */
-    /* Both passes of a separable filter. Such a kernel also draws padding that repeats pixels. */
-    HALCONV_METHOD_SEPARABLE = 4
+    HALCONV_METHOD_DIRECT = 1,   /* One accumulator takes all of an output's terms. */
+    HALCONV_METHOD_SPLIT = 2,    /* Blocks each sum a part, and a second pass adds the parts. */
+    HALCONV_METHOD_FFT = 3,      /* Products of Fourier transforms, tile by tile. */
+    HALCONV_METHOD_SEPARABLE = 4 /* Both passes of a separable filter. */
 } halconv_method;
 
 /* What a kernel is for. A plan chooses among convolutions, and the others help it. */
@@ -107,7 +106,10 @@ typedef struct halconv_range {
     /* are free, but for being whole vectors of `channel_lanes`. If not, all are dense NCHW. */    \
     TRAIT(int32_t, channels_last) TRAIT(int32_t, channel_lanes)                                    \
     TRAIT(int32_t, most_group_outputs) /* 0 for any number. */ \
-    TRAIT(int32_t, dense_weight) /* Whether the weight must be dense, channels-last and aligned. */
+    /* Whether the weight must be dense, channels-last and aligned. */                             \
+    TRAIT(int32_t, dense_weight)                                                                   \
+    /* Whether it takes padding that repeats pixels too, if that is narrower than the image. */    \
+    TRAIT(int32_t, draws_borders)
 
 /* How it cuts the work up. */
 #define HALCONV_STRUCTURE(TRAIT)                                                                   \
@@ -123,7 +125,8 @@ typedef struct halconv_range {
     TRAIT(int32_t, fuses_transforms) TRAIT(int32_t, splits_transforms)                             \
     TRAIT(int32_t, vector_lanes) TRAIT(float, loads_per_fma) TRAIT(int32_t, store_spacing)         \
     TRAIT(int32_t, fetches_per_step) TRAIT(int32_t, indexed_fetches)                               \
-    TRAIT(int32_t, tiles_per_block) /* 0 counts as 1. */
+    TRAIT(int32_t, tiles_per_block) /* 0 counts as 1. */                                           \
+    TRAIT(int32_t, transformed_columns) /* Above 0, an FFT runs down this many columns at once. */
 
 /* What it needs of a GPU. The compiler fills in what it finds in the code. */
 #define HALCONV_RESOURCES(TRAIT)                                                                   \

@@ -3,7 +3,7 @@
 // elements.
 #include "halconv/convert.hpp"
 
-#include "halconv/schedule.hpp"
+#include "halconv/transpose.hpp"
 
 namespace {
 
@@ -39,6 +39,7 @@ class ConvertSchedule : public Recipe {
         } else {
             cpu_border(convert);
             cpu_flip(convert);
+            cpu_transpose(convert);
             cpu_copy(convert);
         }
         return {convert.output, convert.arguments()};
@@ -92,7 +93,8 @@ class ConvertSchedule : public Recipe {
             .gpu_threads(lane, warp);
         skip_conversions(convert, convert.output.specialize(convert.transposes()));
         bound_to(convert.turned.compute_at(convert.output, square), {{x, 32}, {c, 32}});
-        convert.turned.bound_storage(x, 33)
+        convert.turned.never_partition_all()
+            .bound_storage(x, 33)
             .split(x, inner_x, warp, 4)
             .reorder(inner_x, c, warp)
             .unroll(inner_x)
@@ -138,18 +140,42 @@ class ConvertSchedule : public Recipe {
         convert.x_digits.compute_at(convert.output, terms);
     }
 
+    // The rows of either tensor may all fall in one set of the cache. So a tile is turned into a
+    // buffer whose rows do not, a square of vectors at a time, and then written out row by row.
+    void cpu_transpose(Convert& convert) const {
+        constexpr int side = 128;
+        const int lanes = from.bits() == 64 ? 4 : 8;
+        const Var tile("tile");
+        Stage output = convert.output.specialize(convert.transposes());
+        output.tile(x, c, tile, c, x, inner_c, side, side, guarded)
+            .split(y, y, inner_y, 4, guarded)
+            .reorder(x, inner_c, tile, inner_y, c, y)
+            .fuse(y, n, task)
+            .fuse(c, task, task)
+            .parallel(task);
+        output
+            .specialize(convert.only_copies() &&
+                        convert.output.output_buffer().dim(0).stride() == 1)
+            .vectorize(x, 8, guarded)
+            .partition(x, Partition::Auto);
+
+        Func buffer = Transpose{c, x, lanes}.copy_of(convert.turned);
+        read_through(convert.output, convert.turned, buffer);
+        buffer.compute_at(convert.output, tile)
+            .store_in(MemoryType::Stack)
+            .align_bounds(x, lanes)
+            .align_bounds(c, lanes)
+            .bound_storage(x, side + 16)
+            .bound_storage(c, side)
+            .bound_extent(y, 1)
+            .bound_extent(n, 1);
+    }
+
     void cpu_copy(Convert& convert) const {
         convert.output.split(c, c, inner_c, 16, guarded)
             .reorder(x, inner_c, y, c)
             .fuse(c, n, task)
             .parallel(task);
-        // Each x of such a source is in a cache line of its own, and they may all share a set.
-        convert.output.specialize(convert.transposes())
-            .split(x, x, inner_x, 8, guarded)
-            .reorder(inner_x, inner_c, x)
-            .unroll(inner_x)
-            .partition(x, Partition::Auto)
-            .specialize(convert.only_copies());
         convert.output.specialize(convert.is_contiguous())
             .vectorize(x, 8, guarded)
             .partition(x, Partition::Auto);

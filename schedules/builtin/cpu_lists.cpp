@@ -1,10 +1,12 @@
 // Scattered outputs on a CPU.
 //
-//   for each region and output channel:                        one task each
-//     for input channel, slot in use, filter row, filter column:
-//       for lane: sum += input * weight                        unrolled
+//   for each region and few output channels:                   one task each
+//     for input channel:
+//       copy the region's pixels, with their padding           they then stay in the cache
+//       for output channel, slot in use, filter row, filter column:
+//         for lane: sum += input * weight                      unrolled
 //
-// Scattered outputs leave vectors nothing to share, so the sums are scalar, eight at a time to hide
+// Scattered outputs leave vectors nothing to share, so the sums are scalar, four at a time to hide
 // the latency of a multiply-add. That is far slower than a tiled kernel, which
 // therefore takes over where more than about 1% of a region is marked.
 #include "halconv/lists.hpp"
@@ -17,8 +19,13 @@ using namespace halconv;
 
 class CpuLists : public Recipe, Axes {
     const Types types = type_parameters_with_long_sums();
-    const Listing listing{
-        .staged = false, .lanes = 8, .slots = 32, .outputs_per_slot = 768, .types = types};
+    const int lanes = parameter("lanes", 4);
+    const Listing listing{.staged = false,
+                          .lanes = lanes,
+                          .slots = 256 / lanes,
+                          .outputs_per_slot = 96 * lanes,
+                          .channels = 16,
+                          .types = types};
     const Var task{"task"};
 
     bool runs_on_gpu() const override { return false; }
@@ -40,13 +47,7 @@ class CpuLists : public Recipe, Axes {
 
     Program program(const Traits& /*traits*/) const override {
         Lists lists(listing, Border::partitioned);
-        const Var row("row");
-        in_tasks(lists.padded, c, n)
-            .split(y, y, row, 256, TailStrategy::GuardWithIf)
-            .parallel(y)
-            .vectorize(x, 8, TailStrategy::RoundUp)
-            .partition(x, Partition::Auto);
-
+        const Var own("own");
         const Func marks = in_tasks(lists.marks.in(), o, n);
         lists.marks.compute_at(marks, lists.word)
             .vectorize(x, 8)
@@ -59,13 +60,20 @@ class CpuLists : public Recipe, Axes {
         in_tasks(lists.list, o, n).vectorize(x);
 
         const RDom& r = lists.r;
-        in_tasks(lists.result, o, n).vectorize(x);
+        in_tasks(lists.result.split(o, o, own, listing.channels, TailStrategy::RoundUp), o, n)
+            .vectorize(x);
         lists.entry.compute_at(lists.result, task).vectorize(x);
         lists.sum.compute_at(lists.result, task)
+            .bound_extent(o, listing.channels)
+            .vectorize(x)
             .update()
-            .reorder(x, r.x, r.y, y, r.z, r.w)
+            .reorder(x, r.x, r.y, y, o, r.z, r.w)
             .unroll(x)
             .never_partition_all();
+
+        lists.window.compute_at(lists.sum, r.z)
+            .vectorize(x, 8, TailStrategy::RoundUp)
+            .partition(x, Partition::Auto);
 
         const RVar each("each");
         const RDom& listed = lists.listed;

@@ -10,7 +10,7 @@ using namespace Halide;
 using namespace halconv;
 
 class SurveySchedule : public Recipe {
-    const Types types = type_parameter();
+    const Types types = or_half(type_parameter());
     const bool gpu = parameter("gpu", false);
 
     bool runs_on_gpu() const override { return gpu; }

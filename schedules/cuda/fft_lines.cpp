@@ -13,7 +13,7 @@
 // registers, and the first pass hands its results to the second through shared memory. Every array
 // in main memory is stored row by row. So that a warp's accesses are consecutive, its threads take
 // neighbouring columns in a vertical transform, and the strands of one row in a horizontal one.
-#include "halconv/row_block.hpp"
+#include "halconv/line_block.hpp"
 
 namespace {
 
@@ -30,7 +30,7 @@ class FftLines : public CudaFftSchedule {
 
     // Both passes of a row then have as many strands. A column is half as long.
     const int radix = square_size == 256 ? 16 : 32;
-    const RowBlock row_block{radix, rows_per_block};
+    const LineBlock row_block{radix, rows_per_block};
     const Var block{"block"}, own_line{"own_line"}, round{"round"}, thread{"thread"};
 
     void describe(Traits& traits) const override {

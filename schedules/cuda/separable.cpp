@@ -45,8 +45,7 @@ class SeparableOnCuda : public CudaSeparableSchedule {
         traits.tile = {columns, rows, 1};
         traits.threads = threads;
         traits.blocks_per_sm = blocks_per_sm;
-        traits.shared_bytes = (padded_pitch + rows_pitch) * staged_rows * types.element.bytes() +
-                              4 * (padded_pitch + staged_rows);
+        traits.shared_bytes = (padded_pitch + rows_pitch) * staged_rows * types.element.bytes();
     }
 
     void schedule(Separable& filter) const override {
@@ -63,18 +62,6 @@ class SeparableOnCuda : public CudaSeparableSchedule {
             .never_partition_all();
         sum_in_chunks(filter.down, {filter.output, thread}, y, filter.column_tap);
 
-        // Finding a pixel of the border takes divisions, so the block does that once, in two
-        // tables.
-        for (auto [table, size] :
-             {std::pair(filter.column, padded_pitch), {filter.row, staged_rows}}) {
-            const Var along = table.args().front();
-            table.compute_at(filter.output, block)
-                .bound_storage(along, size)
-                .split(along, turn, thread, threads, guarded)
-                .reorder(turn, thread)
-                .gpu_threads(thread)
-                .never_partition_all();
-        }
         keep(filter.padded, filter, padded_pitch, marker::prefetched)
             .tile(x, y, all, turn, x, y, round_up(padded_pitch - 1, 32), threads / 32, guarded)
             .split(x, own, x, 32)

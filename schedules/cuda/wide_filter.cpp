@@ -10,7 +10,8 @@
 //         for tap, pixel: sum += input * weight                unrolled
 //
 // Each row of the filter stages the input again. That costs little, since a staged pixel serves
-// dozens of taps.
+// dozens of taps. 16-bit tensors are widened on their way to shared memory, and rounded on the way
+// out, so this is also the kernel for 1-D layers in half precision.
 #include "halconv/gpu_tiles.hpp"
 
 namespace {
@@ -19,7 +20,7 @@ using namespace Halide;
 using namespace halconv;
 
 class WideFilter : public CudaSchedule {
-    const Types types = type_parameters_with_long_sums();
+    const Types types = or_half(type_parameters_with_long_sums());
     // Threads that share a row read from different banks if this is an odd multiple of 4.
     const int pixels_per_thread = parameter("pixels_per_thread", 32, {20, 28, 32});
     const int thread_columns = parameter("thread_columns", 4, {1, 2, 4, 8, 128});
@@ -44,7 +45,8 @@ class WideFilter : public CudaSchedule {
         require(taps_per_chunk % 4 == 0, "taps_per_chunk must be a multiple of 4");
         traits.accepts.types = types;
         Accepts& accepts = traits.accepts;
-        accepts.filter_width.min = 17;  // Below that, staging outweighs the arithmetic.
+        // With fewer taps, staging outweighs the arithmetic. It still beats widening the tensors.
+        if (types.element.is_float()) accepts.filter_width.min = 17;
         accepts.stride_x = accepts.stride_y = Sizes::exactly(1);
         accepts.dilation_x = accepts.dilation_y = Sizes::exactly(1);
         tiling.describe(traits, input_tile.bytes() + filter_tile.bytes());

@@ -73,7 +73,8 @@ struct Traits {
     bool tiles_groups = false;  ///< Whether the tile's channels are groups.
     int tiles_per_block = 1;    ///< More if a block takes the same tile of several images.
     Step step;  ///< The terms between one barrier and the next, if tiles are staged.
-    /// The terms per block, if blocks share one sum. It makes the method `split`.
+    /// The terms per block, if blocks share one sum. It makes the method `split`. In a separable
+    /// schedule, it is the number of terms in each subtotal.
     int split_terms = 0;
     int threads = 1;          ///< Per block.
     int shared_bytes = 0;     ///< Per block. An estimate: compiling replaces it.
@@ -212,9 +213,13 @@ protected:
     static Types type_parameter();
     /// Also declares `long_sums`, which keeps float32 tensors and sums in float64.
     static Types type_parameters_with_long_sums();
-    /// For a channels-last schedule. Declares `half`, which is on by default. The kernel then takes
-    /// both float16 and bfloat16, and otherwise float32.
-    static Types half_parameter();
+    /// Declares `half`. With it, the kernel takes both float16 and bfloat16, and otherwise float32.
+    static Types half_parameter(bool default_value = true);
+    /// Declares `half` too, for a schedule whose kernels have `usual` types by default.
+    static Types or_half(const Types& usual) {
+        const Types half = half_parameter(false);
+        return half.element.is_float() ? usual : half;
+    }
 
     /// Refuses this combination of parameters unless `legal`. The rule should say what to change.
     static void require(bool legal, std::string_view rule);

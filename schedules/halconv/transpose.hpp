@@ -5,7 +5,7 @@
 
 namespace halconv {
 
-/// Turns complex numbers whose vectors lie along the axis `from` into vectors along `to`.
+/// Turns real or complex numbers whose vectors lie along the axis `from` into vectors along `to`.
 struct Transpose {
     Halide::Var from, to;
     int lanes;

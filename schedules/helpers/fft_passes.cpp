@@ -43,7 +43,8 @@ void tabulate_twiddles(const Conv2dFft& conv, bool on_gpu) {
 
 void transpose_twiddles(const Conv2dFft& conv, const Pass& last, bool on_gpu) {
     const PassAxes axes;
-    Func table = Func(conv.horizontal.twiddles).in(last.stages[0]);
+    Func table =
+        Func((conv.columns_only ? conv.vertical : conv.horizontal).twiddles).in(last.stages[0]);
     table.compute_root().reorder_storage(axes.strand, axes.element);
     if (on_gpu) table.gpu_blocks(axes.strand).gpu_threads(axes.element);
 }

@@ -1,6 +1,7 @@
 #include "halconv/schedule.hpp"
 
 #include <algorithm>
+#include <set>
 
 namespace halconv {
 
@@ -18,6 +19,35 @@ void never_partition(Conv2d& conv) {
     conv.sum.update().never_partition_all();
 }
 
+bool is_root(const Halide::Internal::Function& func) {
+    Halide::LoopLevel level = Halide::LoopLevel::inlined();
+    level.set(func.schedule().compute_level());
+    return level.lock().is_root();
+}
+
+/// Whether a Func's own loops load the input. They do not if a root Func comes between the two.
+bool loads(const Halide::Internal::Function& func, const Halide::Func& padded,
+           std::set<std::string>& visited) {
+    if (func.same_as(padded.function())) return true;
+    return std::ranges::any_of(Halide::Internal::find_direct_calls(func), [&](const auto& called) {
+        return !is_root(called.second) && visited.insert(called.first).second &&
+               loads(called.second, padded, visited);
+    });
+}
+
+/// Gives padding with zeros a copy of its own of each stage that loads the input, so that it does
+/// not pay for the other modes.
+void specialize_for_zeros(const Conv2d& conv) {
+    for (const auto& [name, func] : Halide::Internal::build_environment({conv.output.function()})) {
+        std::set<std::string> visited;
+        if ((!is_root(func) && name != conv.output.name()) || !loads(func, conv.padded, visited))
+            continue;
+        Halide::Func root(func);
+        (root.has_update_definition() ? root.update() : Halide::Stage(root))
+            .specialize(conv.padding_mode == HALCONV_PAD_ZEROS);
+    }
+}
+
 template <typename Algorithm>
 Recipe::Program scheduled(const ScheduleOf<Algorithm>& schedule, Algorithm& conv) {
     const Halide::Func output = conv.output;
@@ -26,6 +56,9 @@ Recipe::Program scheduled(const ScheduleOf<Algorithm>& schedule, Algorithm& conv
         throw std::runtime_error(
             "a schedule must not replace conv.output, because plans would take its kernel for a "
             "plain convolution. Write the new stage as an epilogue, and pass that with --epilogue");
+    }
+    if constexpr (std::is_base_of_v<Conv2d, Algorithm>) {
+        if (conv.accepts.borders) specialize_for_zeros(conv);
     }
     return {conv.output, conv.arguments()};
 }
@@ -87,7 +120,8 @@ Traits SeparableSchedule::defaults() const {
                         .stride_x = one,
                         .dilation_y = one,
                         .dilation_x = one,
-                        .group_inputs = one},
+                        .group_inputs = one,
+                        .borders = true},
             .operation = HALCONV_FORWARD,
             .method = HALCONV_METHOD_SEPARABLE,
             .clamps = true};
@@ -95,7 +129,7 @@ Traits SeparableSchedule::defaults() const {
 
 template <>
 Recipe::Program SeparableSchedule::program(const Traits& traits) const {
-    Separable filter(traits.accepts, border_for(*this));
+    Separable filter(traits.accepts, border_for(*this), traits.split_terms);
     return scheduled(*this, filter);
 }
 

@@ -4,6 +4,12 @@ namespace halconv {
 
 using namespace Halide;
 
+namespace {
+
+Tuple values_of(const FuncRef& call) { return call.size() > 1 ? Tuple(call) : Tuple(Expr(call)); }
+
+}  // namespace
+
 // Each round interleaves the two halves of a block, like a perfect shuffle of cards, for one
 // instruction a vector. After log2(lanes) rounds, its rows and columns have changed places. Left
 // to itself, Halide takes over twice as many shuffles, or loads one float at a time.
@@ -30,17 +36,17 @@ Func Transpose::copy_of(const Func& source) const {
         return round;
     };
     Func block("block");
-    block(axes) = source(in_source);
+    block(axes) = values_of(source(in_source));
     keep(block);
     for (int span = 1; span < lanes; span *= 2) {
         std::vector<Expr> top(axes.begin(), axes.end()), bottom = top;
         top[0] = place / 2;
         bottom[0] = place / 2 + size / 2;
         Func shuffled("shuffled");
-        shuffled(axes) = select(place % 2 == 0, Tuple(block(top)), Tuple(block(bottom)));
+        shuffled(axes) = select(place % 2 == 0, values_of(block(top)), values_of(block(bottom)));
         block = keep(shuffled.split(place, place, parity, 2).unroll(parity));
     }
-    copy(source.args()) = block(in_block);
+    copy(source.args()) = values_of(block(in_block));
     return copy.reorder_storage(to, from)
         .split(to, to, lane, lanes, TailStrategy::RoundUp)
         .split(from, from, row, lanes, TailStrategy::RoundUp)

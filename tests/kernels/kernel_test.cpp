@@ -234,7 +234,10 @@ TEST_P(EveryKernel, KeepsItsPromises) {
     goes_in_slices_under_a_workspace_limit();
     takes_memory_in_proportion_to_the_job();
     if (traits().numerics != HALCONV_ORDERED) repeats_its_bits();
-    if (traits().method == HALCONV_METHOD_FFT && traits().uses_tensor_cores == 0)
+    if (traits().method == HALCONV_METHOD_FFT &&
+        runtime::refusal(traits(), harness::small_padded(traits()), testbed->info(), HALCONV_FAST,
+                         0.01)
+            .empty())
         keeps_the_promise_of_rtol();
     if (traits().fixes_up != 0) fixes_up_spoiled_tiles_alone();
 #ifdef HALCONV_HAS_RAPIDCHECK

@@ -94,7 +94,9 @@ void vary_forward_sizes(Variations& vary, const halconv_traits& traits) {
     const Sketch& base = vary.base;
     vary(&Sketch::width, around(traits.tile_width));
     vary(&Sketch::height, around(traits.tile_height));
-    if (traits.method == HALCONV_METHOD_FFT) {
+    if (traits.transformed_columns > 0) {
+        vary(&Sketch::width, around(traits.transformed_columns));
+    } else if (traits.method == HALCONV_METHOD_FFT) {
         vary(&Sketch::width, around(traits.transform_size + 1 - base.filter_width));
         vary(&Sketch::filter_width, within(traits.filter_width, around(traits.filter_part)));
     }
@@ -173,13 +175,16 @@ void add_phases(std::vector<Shape>& shapes, const halconv_traits& traits) {
     }
 }
 
-/// For a kernel that draws its own border: each kind, both narrower and wider than the image.
+/// For a kernel that draws its own border: each kind, in three widths.
 void add_borders(std::vector<Shape>& shapes, const halconv_traits& traits) {
     Sketch sketch(traits);
     for (sketch.padding_mode = HALCONV_PAD_REFLECT; sketch.padding_mode <= HALCONV_PAD_SYMMETRIC;
          ++sketch.padding_mode) {
-        for (const auto& [size, padding] : {std::pair(2, 9), std::pair(70, 3)}) {
-            sketch.width = sketch.height = size;
+        for (const int size : {2, 9, 40}) {
+            sketch.width = size, sketch.height = size + 1;
+            // The widest padding that the kernel draws, one more than that, or just a little.
+            const int side = std::min(size + sketch.filter_width - 1, size + sketch.filter_height);
+            const int padding = size == 2 ? side - 1 : size == 9 ? side - 2 : 2;
             sketch.pad_top = sketch.pad_right = padding,
             sketch.pad_left = sketch.pad_bottom = padding + 1;
             shapes.push_back(sketch.shape());
@@ -307,7 +312,7 @@ std::vector<Shape> awkward_shapes(const halconv_traits& traits) {
         for (size_t i = 0; i < shapes.size(); i += 2) shapes[i].type = HALCONV_BFLOAT16;
     }
     if (traits.method == HALCONV_METHOD_FFT) add_phases(shapes, traits);
-    if (traits.method == HALCONV_METHOD_SEPARABLE) add_borders(shapes, traits);
+    if (traits.draws_borders != 0) add_borders(shapes, traits);
 
     // The shortest sums are where a compiler is most tempted to reorder.
     Sketch shortest = base;

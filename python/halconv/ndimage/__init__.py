@@ -120,12 +120,13 @@ def gaussian_filter(
 ) -> Any:
     """As `scipy.ndimage.gaussian_filter`, along any number of axes."""
     image = _arguments.read_input(input, cval)
-    passes = []
+    passes, last, taps = [], None, np.ones(1)
     for axis, width, derivative, border, reach in for_each_axis(
         read_axes(axes, image.ndim), sigma=sigma, order=order, mode=mode, radius=radius
     ):
         if not width <= 1e-15:
-            taps = _gaussian(width, derivative, truncate, reach)
+            if (shape := (width, derivative, reach)) != last:  # Often all are alike.
+                last, taps = shape, _gaussian(width, derivative, truncate, reach)
             passes.append(Pass(axis, taps, len(taps) // 2, _arguments.read_mode(border)))
     return _passes.apply(image, passes, output, cval)
 
@@ -181,8 +182,8 @@ def _gaussian(sigma: Any, order: Any, truncate: float, radius: Any) -> Any:
     if not isinstance(radius, numbers.Integral) or int(radius) < 0:
         raise ValueError(f"Radius must be a nonnegative integer, not {radius!r}")
     count = _arguments.checked_length("the Gaussian's length", 2 * int(radius) + 1)
-    distances = (np.arange(count) - count // 2) / sigma
-    bell = np.exp(-0.5 * distances**2)
+    distances = np.arange(-(count // 2), count // 2 + 1.0) / sigma
+    bell = np.exp(distances * distances * -0.5)
     if order == 0:
         return bell / bell.sum()
     hermite = np.polynomial.hermite_e.hermeval(distances, [0] * int(order) + [1])

@@ -17,7 +17,7 @@ MOST_TAPS = 2**24
 def read_input(input: Any, cval: Any) -> Any:
     image = read_array("input", input)
     _check_no_gradient("input", image)
-    if np.iscomplexobj(cval) and not is_complex(image):
+    if not isinstance(cval, float) and np.iscomplexobj(cval) and not is_complex(image):
         raise ValueError(f"cval is {cval}, which is complex, but the input is real")
     return image
 
@@ -64,11 +64,8 @@ def for_each_axis(axes: Sequence[int], **arguments: Any) -> list[tuple[Any, ...]
     """Each axis with its value of each argument, which has one value or one for each axis."""
     columns = []
     for name, value in arguments.items():
-        values = (
-            list(value)
-            if np.iterable(value) and not isinstance(value, str)
-            else [value] * len(axes)
-        )
+        is_one = value is None or isinstance(value, (int, float, str)) or not np.iterable(value)
+        values = [value] * len(axes) if is_one else list(value)
         if len(values) != len(axes):
             raise RuntimeError(
                 f"{name} has {len(values)} value(s), but {len(axes)} axes are filtered: a sequence "

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _separable
-from .._options import Options, PaddingMode, read_options
+from .._options import Options, PaddingMode
 from .._types import name_of
 from ..signal._libraries import library_of
 from ..signal._operands import is_integer
@@ -36,7 +36,7 @@ def apply(image: Any, passes: list[Pass], output: Any, cval: Any) -> Any:
 def _of_reals(
     passes: list[Pass], image: Any, part: Callable[[Any], Any], cval: float, result_type: str
 ) -> Any:
-    passes = [each._replace(taps=part(each.taps)) for each in passes]
+    passes = [Pass(axis, part(taps), before, mode) for axis, taps, before, mode in passes]
     working = _results.working_type(image, result_type, [each.taps for each in passes])
     while passes:
         image = library_of(image).cast(image, working)
@@ -79,13 +79,18 @@ def _alone(image: Any, only: Pass, cval: float) -> Any:
 
 def _on_planes(image: Any, down: Pass, across: Pass, cval: float) -> Any:
     library, axes = library_of(image), (down.axis, across.axis)
-    moved = library.xp.moveaxis(image, axes, (-2, -1))
+    moves = axes != (image.ndim - 2, image.ndim - 1)
+    moved = library.xp.moveaxis(image, axes, (-2, -1)) if moves else image
     planes, padding = moved.reshape(-1, 1, *moved.shape[-2:]), (*down.padding, *across.padding)
     if down.mode == "zeros" and cval != 0:
         planes, padding = library.pad(planes, padding, cval), (0, 0, 0, 0)
-    taps = np.concatenate((across.taps, down.taps)).astype(name_of(image.dtype))
+    working = name_of(image.dtype)
+    taps = library.adopt(np.concatenate((across.taps, down.taps), dtype=working), image)
     sizes = len(down.taps), len(across.taps)
-    options = read_options(Options(padding=padding, padding_mode=down.mode))
+    # With long sums, `fast` allows subtotals in float32, which round no more than a short chain.
     long_sums = max(sizes) > _results.SHORT_CHAIN
-    result = _separable.correlate(planes, library.adopt(taps, image), sizes, options, long_sums)
-    return library.xp.moveaxis(result.reshape(moved.shape), (-2, -1), axes)
+    options = Options(
+        numerics="fast" if long_sums else "ordered", padding=padding, padding_mode=down.mode
+    )
+    result = _separable.correlate(planes, taps, sizes, options, long_sums).reshape(moved.shape)
+    return library.xp.moveaxis(result, (-2, -1), axes) if moves else result

@@ -44,7 +44,8 @@ def _result_type(image: Any, output: Any, has_complex: bool) -> str:
             f"output has shape {tuple(output.shape)} but input has {tuple(image.shape)}"
         )
     given = image.dtype if output is None else output.dtype if _is_array(output) else output
-    name = name_of(given) if str(given).startswith("torch.") else np.dtype(given).name
+    is_known = output is None or str(given).startswith("torch.")
+    name = name_of(given) if is_known else np.dtype(given).name
     if not (is_integer(name) or name.startswith(("float", "bfloat", "complex"))):
         raise RuntimeError(f"output must have numeric dtype, not {name}")
     if not has_complex or name.startswith("complex"):

@@ -100,7 +100,12 @@ Segments segments_for(const halconv_traits& traits, const Shape& s, int processo
 }
 
 Job as_taken_by(const halconv_traits& traits, const Job& job, const Shape& shape) {
-    if (traits.channels_last == 0) return job.dense(shape);
+    if (traits.channels_last == 0) {
+        Job dense = job.dense(shape);
+        if (traits.type != HALCONV_FLOAT16) return dense;
+        for (const Which which : all_tensors) dense[which].type = shape.element_type();
+        return dense;
+    }
     Job taken = job.dense(shape.is_weight_gradient() ? in_bundles(traits, shape) : shape);
     const auto channels_last = [&](Which which) {
         Extents extents = taken[which].extents();
@@ -109,7 +114,8 @@ Job as_taken_by(const halconv_traits& traits, const Job& job, const Shape& shape
     };
     const auto take_images = [&](Which which) {
         const Layout& own = job[which].layout;
-        const bool gets_border = which == Which::input && job.shape.repeats_pixels();
+        const bool gets_border =
+            which == Which::input && job.shape.repeats_pixels() && !shape.repeats_pixels();
         const bool will_do = !gets_border && starts_at_a_vector(traits, job[which]) &&
                              has_whole_vectors(own, traits.channel_lanes) &&
                              filled_up(traits, own.extents[1]) == own.extents[1];

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/squares.hpp"
+
 namespace halconv::runtime {
 
 namespace {
@@ -88,8 +90,7 @@ halconv_traits with_formula(halconv_traits traits, const Formula& formula) {
     fill_in(traits.cycles_per_step, fetching > 0 ? formula.step + fetching : 0);
     fill_in(traits.cycles_per_output,
             formula.output + std::clamp(traits.store_spacing - 1, 0, 7) * formula.scatter);
-    const double side = std::max(traits.transform_size, 1);
-    const double points = traits.transforms_rows_only != 0 ? side : side * side;
+    const double points = std::max(square_height(traits) * square_width(traits), 1);
     fill_in(traits.cycles_per_transform,
             points * std::log2(points) *
                 (formula.butterfly + (traits.vector_lanes > 0 ? formula.shuffle / lanes : 0)));

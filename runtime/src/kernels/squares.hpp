@@ -10,8 +10,10 @@ namespace halconv::runtime {
 
 /// Whether the kernel takes strides, dilations and thin filters through problem/polyphase.hpp. A
 /// kernel that confines its own NaNs does not, since it would take the taps of zero for real ones.
+/// Nor does one for 16-bit tensors, since the phases are copies in float32 or float64.
 inline bool takes_phases(const halconv_traits& traits) {
-    return traits.method == HALCONV_METHOD_FFT && traits.needs_fix_up != 0;
+    return traits.method == HALCONV_METHOD_FFT && traits.needs_fix_up != 0 &&
+           traits.type != HALCONV_FLOAT16;
 }
 
 /// A filter is lengthened along one axis only, and only if the other is long enough by itself.
@@ -22,6 +24,14 @@ Shape plain_shape(const halconv_traits& traits, const Shape& shape);
 
 inline int square_height(const halconv_traits& fft) {
     return fft.transforms_rows_only != 0 ? 1 : fft.transform_size;
+}
+
+inline int square_width(const halconv_traits& fft) {
+    return fft.transformed_columns > 0 ? fft.transformed_columns : fft.transform_size;
+}
+
+inline bool has_one_axis(const halconv_traits& fft) {
+    return fft.transforms_rows_only != 0 || fft.transformed_columns > 0;
 }
 
 /// One axis, as Conv2dFft::Cuts has it.
@@ -42,9 +52,9 @@ struct Squares {
     Squares(const halconv_traits& fft, const Shape& shape)
         : phases(phases_for(fft, shape)),
           down(square_height(fft), std::min(fft.filter_part, square_height(fft)), phases.down,
-               false),
-          across(fft.transform_size, fft.filter_part, phases.across,
-                 fft.transforms_rows_only != 0) {}
+               fft.transformed_columns > 0),
+          across(square_width(fft), fft.transformed_columns > 0 ? 1 : fft.filter_part,
+                 phases.across, fft.transforms_rows_only != 0) {}
 
     double pixels() const { return static_cast<double>(down.length * across.length); }
 

@@ -57,11 +57,19 @@ public:
     }
 
 private:
+    /// Every kernel that reads the input must be able to.
+    bool draws_the_border_of(const Shape& shape) const {
+        const halconv_traits& traits = kernel_.traits;
+        if (fix_up_ && (fix_up_->lists || fix_up_->tiles.traits.draws_borders == 0)) return false;
+        return traits.draws_borders != 0 && shape.repeats_pixels() && has_narrow_border(shape) &&
+               !(takes_phases(traits) && phases_for(traits, shape).copies());
+    }
+
     StepPtr with_copies(const Job& job) const {
         // The guard doubts small outputs, and would recompute all that a ReLU has made zero.
         const bool clamps_later =
             job.shape.has_clamp != 0 && (kernel_.traits.clamps == 0 || (fix_up_ && fix_up_->lists));
-        const bool draws_border = kernel_.traits.method == HALCONV_METHOD_SEPARABLE;
+        const bool draws_border = draws_the_border_of(job.shape);
         Job taken = as_taken_by(kernel_.traits, job,
                                 draws_border ? job.shape : over_padded_image(job.shape));
         if (clamps_later) taken.shape.has_clamp = 0;
@@ -167,6 +175,9 @@ StepPtr empty_sums(const Job& job, const Device& device) {
 StepPtr adapt(const Kernel& kernel, const Job& job, const Planning& planning) {
     const Device& device = planning.device;
     if (!job.shape.has_arithmetic()) return empty_sums(job, device);
+    if (kernel.traits.type == HALCONV_FLOAT16 &&
+        std::max(size_of(job.input.type), size_of(job.output.type)) > 2)
+        unsupported("it takes 16-bit tensors, and this step of the plan has wider ones");
     if (kernel.traits.operation != job.shape.operation) {
         return std::make_unique<Restate>("with the batch and the channels exchanged",
                                          adapt(kernel, exchanged(job), planning));

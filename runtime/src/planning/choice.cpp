@@ -73,9 +73,9 @@ std::vector<halconv_contest> apply_measurements(std::vector<Verdict>& verdicts, 
 
 std::string type_refusal(const halconv_traits& traits, const Shape& shape, double rtol) {
     const auto working = static_cast<int32_t>(shape.working_type());
-    // Tensors are widened only for a kernel that needs NCHW copies of them anyway.
+    // Tensors are widened only for a kernel that takes NCHW.
     const int32_t own = shape.type == HALCONV_BFLOAT16 ? HALCONV_FLOAT16 : shape.type;
-    if (traits.type != (traits.channels_last != 0 ? own : working))
+    if (traits.type != own && (traits.channels_last != 0 || traits.type != working))
         return text("it takes ",
                     traits.type == HALCONV_FLOAT16 ? "16-bit" : type_names.at(traits.type),
                     " tensors");
@@ -83,8 +83,9 @@ std::string type_refusal(const halconv_traits& traits, const Shape& shape, doubl
         return "TF32 is for float32 tensors only";
     if (traits.numerics != HALCONV_ORDERED && rtol > 0 && shape.type != working)
         return "rounding to 16 bits would take its outputs beyond rtol";
-    // The other methods keep their chains short.
-    const bool too_narrow = method_of(traits).can_be_ordered && shape.long_sums != 0;
+    // The other methods keep their chains short, and so do subtotals.
+    const bool too_narrow =
+        method_of(traits).can_be_ordered && traits.split_terms == 0 && shape.long_sums != 0;
     if (traits.sum_type == working && too_narrow) return "so long a sum must be kept in float64";
     if (traits.sum_type != working && shape.long_sums == 0)
         return "it sums in float64, which is for the longest filters";
@@ -152,7 +153,8 @@ std::string refusal(const halconv_traits& traits, const Shape& problem, const De
     const bool fast = traits.numerics != HALCONV_ORDERED || !method.can_be_ordered;
     if (fast && numerics == HALCONV_ORDERED) return "its numerics are fast, not ordered";
     if (fast && rtol > 0) {
-        if (!method.can_be_guarded || traits.uses_tensor_cores != 0)
+        if (!method.can_be_guarded || traits.uses_tensor_cores != 0 ||
+            traits.transformed_columns > 0)
             return "it cannot tell which of its outputs are within rtol";
         if (std::isinf(floor_over_rtol(traits, given, rtol)))
             return "its rounding is too coarse for this rtol";

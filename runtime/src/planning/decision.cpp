@@ -107,10 +107,10 @@ void prefer_if_quicker(const Job& view, const Planning& planning, Decision& best
     }
 }
 
-/// A GPU's direct kernels are about as quick down a column, so there only an FFT may gain.
+/// Most of a GPU's kernels are about as quick down a column. Only those for long rows may gain.
 PlanOptions for_transposed_view(PlanOptions options) {
     std::erase_if(options.kernels, [](const Kernel& each) {
-        return each.on_gpu() && each.traits.transforms_rows_only == 0;
+        return each.on_gpu() && each.traits.filter_width.min < 16;
     });
     return options;
 }

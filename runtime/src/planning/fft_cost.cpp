@@ -43,8 +43,8 @@ double bytes_of(const Extents& extents) {
 }
 
 /// A multiprocessor holds a few of these warps, too few for one to compute while another loads.
-Estimate estimate_gpu_rows(const halconv_traits& traits, const Shape& shape, const Spectra& spectra,
-                           const DeviceInfo& device, double copying) {
+Estimate estimate_gpu_sections(const halconv_traits& traits, const Shape& shape,
+                               const Spectra& spectra, const DeviceInfo& device, double copying) {
     const double at_once = traits.blocks_per_sm * device.processors;
     const auto seconds = [&](double warps, int64_t transforms_each, double bytes) {
         const double cycles = std::ceil(warps / at_once) * traits.blocks_per_sm *
@@ -54,7 +54,8 @@ Estimate estimate_gpu_rows(const halconv_traits& traits, const Shape& shape, con
                bytes * factor_of(traits.memory_factor) /
                    (bandwidth_reached * device.bytes_per_second);
     };
-    const double images = bytes_of(shape.input_extents()) + bytes_of(shape.output_extents());
+    const double images = (bytes_of(shape.input_extents()) + bytes_of(shape.output_extents())) /
+                          (traits.type == HALCONV_FLOAT16 ? 2 : 1);
     const double total = copying + seconds(spectra.outputs, spectra.terms + 1, images) +
                          seconds(spectra.filters, 1, spectra.filters * 8 * spectra.frequencies);
     return {total * 1e3, spectra.use, spectra.outputs / at_once};
@@ -75,8 +76,8 @@ Estimate estimate_fft(const halconv_traits& traits, const Shape& problem,
     const Shape& shape = squares.phases.shape;
     const Spectra spectra(squares);
     const double copying = polyphase_milliseconds(device, problem, squares.phases) / 1e3;
-    if (device.gpu && traits.transforms_rows_only != 0)
-        return estimate_gpu_rows(traits, shape, spectra, device, copying);
+    if (device.gpu && has_one_axis(traits))
+        return estimate_gpu_sections(traits, shape, spectra, device, copying);
     const double spectrum_bytes = 8 * spectra.frequencies;
     const bool stores_spectra = device.gpu && traits.fuses_transforms == 0;
     const double stored_reached =

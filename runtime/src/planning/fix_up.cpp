@@ -57,9 +57,12 @@ double lists_milliseconds(const halconv_traits& lists, const Shape& s, const Dev
 
 /// With one bad pixel, the wait is for a single block, so small tiles are best. With bad pixels
 /// everywhere, the kernel must still take less than twice the time of the best `ordered` one.
-Kernel choose_tiles(const Shape& shape, const DeviceInfo& device) {
+Kernel choose_tiles(const halconv_traits& fft, const Shape& shape, const DeviceInfo& device) {
     std::vector<Verdict> verdicts =
         rank_kernels(with_fallbacks(device), shape, device, HALCONV_ORDERED);
+    std::erase_if(verdicts,
+                  [&](const Verdict& each) { return each.kernel.traits.type != fft.type; });
+    if (verdicts.empty()) unsupported("this build has no kernel that can fix its outputs up");
     const double affordable = (device.gpu ? 1.45 : 1) * verdicts.front().milliseconds();
     std::erase_if(verdicts, [](const Verdict& each) {
         return !each.accepted() || each.kernel.traits.fixes_up == 0;
@@ -133,8 +136,8 @@ double guard_milliseconds(const halconv_traits& fft, const Shape& shape, const D
 
 FixUpKernels choose_fix_up(const halconv_traits& fft, const Shape& shape, const DeviceInfo& device,
                            double rtol) {
-    if (rtol == 0) return {choose_tiles(shape, device)};
-    return {choose_tiles(shape, device),
+    if (rtol == 0) return {choose_tiles(fft, shape, device)};
+    return {choose_tiles(fft, shape, device),
             choose_lists(shape, device, doubtful_share(fft, shape, rtol)),
             choose_guard(fft, shape, device)};
 }

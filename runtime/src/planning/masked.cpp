@@ -14,11 +14,13 @@ namespace halconv::runtime {
 
 Decision decide_masked(const Job& job, const Planning& planning) {
     // Compared with computing every output: what a full mask may cost, and a nearly empty one.
-    constexpr double most_when_full = 1.45, most_when_empty = 0.6;
+    constexpr double most_when_full = 1.15, most_when_empty = 0.6;
     Decision whole = decide(job, planning);
     PlanOptions options = planning.options;
     options.lists_wanted = true;
-    std::erase_if(options.kernels, [](const Kernel& each) { return each.traits.fixes_up == 0; });
+    std::erase_if(options.kernels, [](const Kernel& each) {
+        return each.traits.fixes_up == 0 || each.traits.type == HALCONV_FLOAT16;  // As the lists.
+    });
     try {
         Decision listed = decide(job, {planning.device, options, planning.held});
         const Shape shape = over_padded_image(job.shape);

@@ -22,6 +22,9 @@ const char* operation_refusal(const halconv_traits& traits, const Shape& s, doub
         if (s.stride_y * s.stride_x > most_pixel_phases)
             return "the stride is too large for its input gradients";
     }
+    if (s.is_input_gradient() && traits.channels_last == 0 && traits.type == HALCONV_FLOAT16 &&
+        (s.repeats_pixels() || s.stride_y * s.stride_x > 1))
+        return "it rounds its results, and this input gradient has more to add to them";
     if (!s.is_weight_gradient()) return nullptr;
     if (traits.method != HALCONV_METHOD_FFT)
         return "of the forward kernels, only an FFT computes weight gradients";

@@ -41,8 +41,10 @@ Decision decide_two_passes(const Job& job, const Planning& outer) {
 
 Decision decide_batches(const Job& job, const Planning& planning) {
     PlanOptions options = with_layout(planning.options, false);
-    // Sums that are each within rtol may cancel in the second pass.
-    if (options.rtol > 0) options.numerics = HALCONV_ORDERED, options.rtol = 0;
+    // Sums that are each within rtol may cancel in the second pass. Long sums ask for an error that
+    // follows each output's own terms, which an FFT's does not.
+    if (options.rtol > 0 || job.shape.long_sums != 0)
+        options.numerics = HALCONV_ORDERED, options.rtol = 0;
     const Shape& s = job.shape;
     return decide_in_batches(job, {planning.device, options},
                              s.out_channels * s.height * s.output_width, decide_two_passes);

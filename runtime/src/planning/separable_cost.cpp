@@ -19,12 +19,16 @@ Estimate estimate_separable(const halconv_traits& traits, const Shape& s,
     // Each tile filters the rows that it shares with the next one too.
     const auto height = static_cast<double>(s.output_height),
                taps_down = static_cast<double>(s.filter_height);
-    const double cycles = vectors * ((height + down * (taps_down - 1)) *
-                                         (static_cast<double>(s.filter_width) + cycles_to_copy) +
-                                     height * (taps_down * loads_per_column_tap + cycles_to_copy));
+    // A kernel with subtotals does not. It sends them through memory, and takes longer runs.
+    const bool apart = traits.split_terms > 0;
+    const double rows = height + (apart ? 1 : down) * (taps_down - 1);
+    const double cycles = (apart ? 0.45 : 1) * vectors *
+                          (rows * (static_cast<double>(s.filter_width) + cycles_to_copy) +
+                           height * (taps_down * loads_per_column_tap + cycles_to_copy));
     const double waves = tile_count / device.processors;
     const double computing = cycles / tile_count * std::ceil(waves) / device.cycles_per_second;
-    const double moving = s.elements() * static_cast<double>(size_of(s.working_type())) /
+    const double moving = (apart ? 2 : 1) * s.elements() *
+                          static_cast<double>(size_of(s.working_type())) /
                           (bandwidth_reached * device.bytes_per_second);
     return {1e3 * soft_max(computing, moving),
             static_cast<double>(element_count(s.y_extents())) / (vectors * lanes * height), waves};

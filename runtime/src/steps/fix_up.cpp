@@ -40,7 +40,9 @@ FixUp::FixUp(const Device& device, const Job& job, const halconv_traits& fft,
         surveyed_ = phased_output;
         const Shape plain = plain_shape(fft, shape);
         const Squares squares(fft, plain);
-        add_calls(device, job, kernels, {plain, squares.down.step, squares.across.step}, {});
+        // The columns of a strip are transformed apart, so a NaN spoils only its own.
+        const int64_t step_x = fft.transformed_columns > 0 ? 1 : squares.across.step;
+        add_calls(device, job, kernels, {plain, squares.down.step, step_x}, {});
         return;
     }
     if (job.mask) adopt(apply_mask(device, Masking::clear, *job.mask, job.output, job.output));
@@ -65,11 +67,12 @@ void FixUp::add_calls(const Device& device, const Job& job, const FixUpKernels& 
     others_.take(sizeof(Verdicts));
     calls_.push_back(
         {device,
-         helper_for(HALCONV_ROLE_SURVEY, type, device.info),
+         helper_for(HALCONV_ROLE_SURVEY, listed_as(type), device.info),
          {{"source", Buffer(type, {s.output_width, s.output_height, s.out_channels * s.batch})},
           {"output", Buffer(ElementType::float32, {HALCONV_SURVEY_SIZE})},
           {"step_x", sample.step_x},
-          {"step_y", sample.step_y}},
+          {"step_y", sample.step_y},
+          {"is_bfloat", type == ElementType::bfloat16}},
          {}});
 
     // As many blocks as the GPU runs at once are soonest done if all is well. After lists, it often
