@@ -37,7 +37,7 @@ Conv2d::Conv2d(const Accepts& accepts, IndexSpace space, Border border, int mult
     define_output(stored(value, {x, y, o, g, n}));
 }
 
-Conv2d::Conv2d(const Accepts& accepts, Border border) : Operands(accepts) {
+Conv2d::Conv2d(const Accepts& accepts, Border border) : Operands(accepts), zeroes_overhang_(true) {
     define_padded(accepts.padding, border);
     define_windowed_filter();
 }
@@ -106,7 +106,8 @@ Expr Conv2d::padded_with_zeros(const Expr& channel, const Expr& wanted, Border b
     return or_zero(inside && wanted, pixel, border);
 }
 
-// A tile may overhang the padded image. There it gets zeros, as it would from a padded copy.
+// A tile may overhang the padded image. A direct sum never stores what it computes there, so any
+// pixel will do. In an FFT that pixel would add to the others' error, so it gets zeros.
 Expr Conv2d::padded_in_any_mode(const Expr& zeros, const std::vector<Expr>& plane,
                                 const Expr& wanted, Border border) const {
     if (!accepts.borders) return zeros;
@@ -114,15 +115,20 @@ Expr Conv2d::padded_in_any_mode(const Expr& zeros, const std::vector<Expr>& plan
     const Expr height = (output_height - 1) * stride_y + (filter_height - 1) * dilation_y + 1;
     const auto pixel_at = [&](const Expr& position, const Expr& size, const Expr& before) {
         const BorderAxis axis{padding_mode, size, before};
-        return border == Border::branched ? promise_below(axis.nearby_pixel_at(position), size)
-                                          : axis.likely_own_pixel_at(position);
+        if (border != Border::branched) return axis.likely_own_pixel_at(position);
+        const Expr nearby = axis.nearby_pixel_at(position);
+        if (zeroes_overhang_) return promise_below(nearby, size);
+        return promise_below(cast<int>(min(cast<uint32_t>(nearby), cast<uint32_t>(size - 1))),
+                             size);
     };
     const Expr pixel = input(pixel_at(x, input.width(), pad_left),
                              pixel_at(y, input.height(), pad_top), plane[0], plane[1], plane[2]);
-    const Expr repeated =
-        border == Border::branched
-            ? or_zero(is_below(x, width) && is_below(y, height) && wanted, pixel)
-            : select(y < height && wanted, select(x >= width, zero, likely(pixel)), zero);
+    Expr repeated = or_zero(wanted, pixel, border);
+    if (zeroes_overhang_) {
+        repeated = border == Border::branched
+                       ? or_zero(is_below(x, width) && is_below(y, height), pixel)
+                       : select(y < height, select(x >= width, zero, likely(pixel)), zero);
+    }
     return select(padding_mode == HALCONV_PAD_ZEROS, zeros, repeated);
 }
 

@@ -21,6 +21,9 @@ Expr position_of_bit(const Expr& word, Expr rank) {
     return position;
 }
 
+/// How far a skew moves a row, in columns. It is whole vectors of four, so copies stay aligned.
+Expr shift(const Expr& skew, const Expr& row) { return skew * row % 8 * 4; }
+
 }  // namespace
 
 Accepts Listing::accepts() const {
@@ -47,7 +50,11 @@ Lists::Lists(const Listing& listing, Border border)
         regions_down_ = evenly(output_height, listing.region_rows);
     }
 
+    words = RDom(0, listing.region_rows / 32, 0, divide_up(regions_across_.size, listing.lanes),
+                 "words");
+    lanes = RDom(0, listing.lanes, "lanes");
     define_marks();
+    if (listing.skews) define_skews();
     define_lists();
     define_listed_sums();
     define_updated_output();
@@ -76,29 +83,69 @@ void Lists::define_marks() {
         marks(x, word, o, g, n) | (cast<uint32_t>(marked) << cast<uint32_t>(bits));
 }
 
-Expr Lists::is_dense(const Expr& channel, const Expr& group, const Expr& region) const {
+void Lists::define_skews() {
+    const auto rows_like = [](const Expr& row) { return Expr(0x01010101U) << cast<uint32_t>(row); };
+    tally(x, y, o, g, n) +=
+        cast<int>(popcount(marks(x + 32 * words.y, words.x, o, g, n) & rows_like(y)));
+    row_classes = RDom(0, 8, "row_classes");
+    load(x, y, o, g, n) += tally((x - 4 * y * row_classes) % 32, row_classes, o, g, n);
+    peak(y, o, g, n) = 0;
+    peak(y, o, g, n) = max(peak(y, o, g, n), load(lanes, y, o, g, n));
+
+    // The skew goes in the low digits of its price, so the least of those numbers names it.
+    Expr best = Int(32).max();
+    for (int each = 0; each < Listing::skew_count; ++each) {
+        Expr price = 0;
+        for (int i = 0; i < listing.channels; ++i)
+            price += peak(each, min(o * listing.channels + i, group_outputs - 1), g, n);
+        best = min(best, price * Listing::skew_count + each);
+    }
+    skew(o, g, n) = best % Listing::skew_count;
+
+    Expr moved = cast<uint32_t>(0);
+    for (int row = 0; row < 8; ++row) {
+        const Expr column = x / 32 * 32 + (x - shift(skew_of(o / listing.channels), row)) % 32;
+        moved = moved | (marks(column, word, o, g, n) & rows_like(row));
+    }
+    dealt(x, word, o, g, n) = moved;
+}
+
+Expr Lists::skew_of(const Expr& team) const { return listing.skews ? skew(team, g, n) : Expr(0); }
+
+// A tiled kernel takes about 16 channels at once, so those are dense or not together.
+Expr Lists::is_dense() {
+    constexpr int together = 16, samples = 32;
     const Expr capacity = clamp(
         regions_across_.size * regions_down_.size / listing.outputs_per_slot, 1, listing.slots);
     Expr most = 0;
-    for (int i = 0; i < listing.channels; ++i) {
-        const Expr neighbour = channel / listing.channels * listing.channels + i;
-        most = max(most, longest(min(neighbour, group_outputs - 1), group, region));
+    for (int i = 0; i < together; ++i)
+        most = max(most, longest(min(o * together + i, group_outputs - 1), g, n));
+    crowded(o, g, n) = select(most > capacity, 1, 0);
+
+    const Expr teams = divide_up(group_outputs, together);
+    const Expr regions = regions_across_.count * regions_down_.count * batch;
+    Expr seen = 0;
+    for (int i = 0; i < samples; ++i) {
+        // The multipliers spread the samples over all three axes.
+        const auto part_of = [&](const Expr& size, int multiplier) {
+            const float share = (static_cast<float>(i * multiplier % samples) + 0.5F) / samples;
+            return within(cast<int>(cast<float>(size) * share), size);
+        };
+        seen += crowded(part_of(teams, 13), part_of(groups, 7), part_of(regions, 1));
     }
-    return most > capacity;
+    return crowded(min(o / together, teams - 1), g, n) != 0 || seen > samples * 5 / 8;
 }
 
 void Lists::define_lists() {
-    words = RDom(0, listing.region_rows / 32, 0, divide_up(regions_across_.size, listing.lanes),
-                 "words");
-    lanes = RDom(0, listing.lanes, "lanes");
     const Expr column = x + listing.lanes * words.y;
-    const Expr current = marks(column, words.x, min(o, group_outputs - 1), g, n),
+    const Expr current = (listing.skews ? dealt : marks)(column, words.x, min(o, group_outputs - 1),
+                                                         g, n),
                here = cast<int>(popcount(current));
     count(x, o, g, n) += here;
     longest(o, g, n) = 0;
     longest(o, g, n) = max(longest(o, g, n), count(lanes, o, g, n));
-    used(o, g, n) = select(o < group_outputs && !is_dense(o, g, n),
-                           longest(min(o, group_outputs - 1), g, n), 0);
+    used(o, g, n) =
+        select(o < group_outputs && !is_dense(), longest(min(o, group_outputs - 1), g, n), 0);
 
     // {marks still to pass, the latest word, where that starts}. It stops below 0, in the slot's
     // word.
@@ -109,8 +156,10 @@ void Lists::define_lists() {
     const Tuple found = search(x, y, o, g, n);
     const Expr bit = position_of_bit(found[1], found[0] + cast<int>(popcount(found[1])));
     // An empty slot computes an output that is not stored, in the lane's own bank of shared memory.
+    const Expr moved = shift(skew_of(min(o, group_outputs - 1) / listing.channels), bit);
+    const Expr unskewed = listing.skews ? found[2] - x + (x - moved) % 32 : found[2];
     list(x, y, o, g, n) =
-        select(found[0] < 0, found[2] + 256 * bit, min(x, regions_across_.size - 1));
+        select(found[0] < 0, unskewed + 256 * bit, min(x, regions_across_.size - 1));
     entry(x, y, o, g, n) = {list(x, y, o, g, n) % 256, list(x, y, o, g, n) / 256};
 }
 
@@ -127,7 +176,9 @@ void Lists::define_listed_sums() {
     r = RDom(0, filter_width, 0, bands_.size, 0, bands_.count, 0, group_inputs, "r");
     const Tuple own = entry(x, y, o, g, n);
     r.where(r.z * bands_.size + r.y < filter_height);
-    r.where(y < used(o, g, n));
+    const Expr team = o / listing.channels;
+    settings(o, g, n) = {used(o, g, n), skew_of(team)};
+    r.where(y < settings(o, g, n)[0]);
     // That implies this, which on most images spares most regions from staging anything.
     Expr busiest = 0;
     for (int i = 0; i < listing.channels; ++i)
@@ -135,8 +186,12 @@ void Lists::define_listed_sums() {
     r.where(for_whole_block(busiest > 0));
     const Expr column = promise_below(own[0], regions_across_.size);
     const Expr row = promise_below(own[1], regions_down_.size);
-    const Expr pixel = window(column * stride_x + r.x * dilation_x,
-                              row * stride_y + r.y * dilation_y, r.z, r.w, g, n);
+    const Expr across = column * stride_x + r.x * dilation_x,
+               down = row * stride_y + r.y * dilation_y;
+    shifted(x, y, band, c, o, g, n) = window(x - shift(skew_of(o), y), y, band, c, g, n);
+    const Expr pixel = listing.skews ? shifted(across + shift(settings(o, g, n)[1], down), down,
+                                               r.z, r.w, team, g, n)
+                                     : window(across, down, r.z, r.w, g, n);
     const Expr tap =
         listing.staged ? taps(r.x + row_pitch_ * r.y, o, r.z, r.w, g) : filter(r.x, r.y, r.w, o, g);
     multiply_and_sum(sum(site), cast(types.sum, zero), {{FactorPair{pixel, tap}}});

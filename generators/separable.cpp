@@ -45,7 +45,7 @@ Separable::Separable(const Accepts& accepts, Border border, int subtotal_terms)
             return r;
         }
         RDom own(0, subtotal_terms, "own");
-        own.where(k * subtotal_terms + own < taps);
+        own.where(likely(k * subtotal_terms + own < taps));
         multiply_and_sum(subtotal(x, y, k, o, g, n), nothing,
                          {{factors(k * subtotal_terms + own)}});
         total(x, y, o, g, n) = nothing;

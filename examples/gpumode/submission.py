@@ -39,11 +39,12 @@ def custom_kernel(data: tuple[Tensor, Tensor, Tensor]) -> Tensor:
     count, terms = math.gcd(kernel.shape[1], 4), kernel[0].numel()
     filters = kernel.unflatten(1, (count, -1)).transpose(0, 1).flatten(0, 1)
     parts = halconv.conv2d(input, filters, groups=count, numerics="fast").unflatten(1, (count, -1))
-    torch.sum(parts, 1, out=output)
+    sums = parts.cumsum_(1)
+    output.copy_(sums[:, -1])
 
-    # The running sum half way through each part. It also wanders between those points, by an amount
-    # that follows from the task's data being normal with a variance of 1.
-    halfway = parts.cumsum(1).sub_(parts, alpha=0.5)
-    running = torch.linalg.vector_norm(halfway, dim=1).square_().add_(terms / 4).sqrt_()
-    at_risk = output.abs() < running.mul_(RISK * math.sqrt(terms / count)).sub_(1)
+    # Twice the running sum half way through each part. It also wanders between those points, by an
+    # amount that follows from the task's data being normal with a variance of 1.
+    first = torch.hypot(sums[:, 0], sums.new_full((), math.sqrt(terms)))
+    running = first.hypot_(torch.linalg.vector_norm(sums[:, :-1] + sums[:, 1:], dim=1))
+    at_risk = output.abs().sub_(running, alpha=RISK * math.sqrt(terms / count) / 2) < -1
     return halconv.conv2d(input, kernel, out=output, where=at_risk)

@@ -164,6 +164,7 @@ private:
 
     IndexSpace space_ = IndexSpace::windowed;
     const Epilogue* epilogue_ = nullptr;
+    bool zeroes_overhang_ = false;
 };
 
 }  // namespace halconv

@@ -22,7 +22,12 @@ struct Listing {
     /// A region may use one slot of each lane for this many of its outputs. Beyond that it is
     /// dense.
     int outputs_per_slot = 140;
-    int channels = 1;  ///< This many output channels of a region are dense or not together.
+    int channels = 1;  ///< This many output channels of a region are computed together.
+    /// A warp takes as long as its longest list. With this, each region tries several ways to deal
+    /// its outputs to the lanes, and takes the most even. Under skew s, an output goes to the lane
+    /// `column + 4 * s * row`, and the rows of the input are shifted likewise.
+    bool skews = false;
+    static constexpr int skew_count = 8, most_shift = 28;
     Types types;
 
     Accepts accepts() const;
@@ -34,7 +39,8 @@ struct Listing {
 /// 1. The image is cut into regions, and each region lists its marks in each channel.
 /// 2. Those outputs are computed by the direct sum, in the order that `ordered` promises.
 /// 3. A region with too many marks to list is *dense*, and is left as it is. A tiled kernel is
-///    quicker there, and the plan runs one on the tiles that still hold a mark.
+///    quicker there, and the plan runs one on the tiles that still hold a mark. If most regions
+///    are dense, the tiles take them all, because a GPU lists a few regions no sooner than many.
 ///
 /// Here `n` numbers the regions of all images. In `list` and after, x is a lane and y its slot.
 struct Lists : Conv2d {
@@ -45,16 +51,30 @@ struct Lists : Conv2d {
 
     Halide::RDom bits, words, lanes;
     Halide::Func marks{"marks"};  ///< (x, word, o, g, n): a bit for each of 32 rows of a column.
-    Halide::Func count{"count"};  ///< (x, o, g, n): the marks of a lane, over `words`.
+
+    // These exist if the listing skews. In `tally`, y is a row modulo 8. In `load`, y is a skew.
+    Halide::RDom row_classes;
+    Halide::Func tally{"tally"};  ///< (x, y, o, g, n): the marks of an unskewed lane, over `words`.
+    Halide::Func load{"load"};    ///< (x, y, o, g, n): those of a skewed one, over `row_classes`.
+    Halide::Func peak{"peak"};    ///< (y, o, g, n): the largest load, over `lanes`.
+    Halide::Func skew{"skew"};    ///< (o / channels, g, n): the best.
+    Halide::Func dealt{"dealt"};  ///< As `marks`, with each bit moved to its lane's column.
+
+    Halide::Func count{"count"};      ///< (x, o, g, n): the marks of a lane, over `words`.
     Halide::Func longest{"longest"};  ///< (o, g, n): the largest count, over `lanes`.
+    Halide::Func crowded{"crowded"};  ///< (o / 16, g, n): 1 if a list is too long, or else 0.
     Halide::Func used{"used"};      ///< (o, g, n): the slots to compute. 0 if the region is dense.
     Halide::Func search{"search"};  ///< (x, y, o, g, n): finds a slot's word, over `words`.
     Halide::Func list{"list"};      ///< (x, y, o, g, n): the output's column + 256 * its row.
     Halide::Func entry{"entry"};    ///< (x, y, o, g, n): {column, row}.
 
+    Halide::Func settings{"settings"};  ///< (o, g, n): {used, skew}, for a thread to keep at hand.
+
     /// The inherited `r` has four axes: filter column, row within the band, band and input channel.
     Halide::Func window{"window"};  ///< (x, y, band, c, g, n): the input, from the region's corner.
-    Halide::Func taps{"taps"};      ///< (k, o, band, c, g): the band's rows, one after another.
+    /// (x, y, band, c, o / channels, g, n): the window, with each row shifted by its skew.
+    Halide::Func shifted{"shifted"};
+    Halide::Func taps{"taps"};  ///< (k, o, band, c, g): the band's rows, one after another.
 
     /// The domains of the output's two updates: the axes of `result`, and those of `used`.
     Halide::RDom listed, dense;
@@ -70,11 +90,12 @@ private:
 
     Corner corner_of(const Halide::Expr& region) const;
     void define_marks();
+    void define_skews();
+    Halide::Expr skew_of(const Halide::Expr& team) const;
     void define_lists();
     void define_listed_sums();
     void define_updated_output();
-    Halide::Expr is_dense(const Halide::Expr& channel, const Halide::Expr& group,
-                          const Halide::Expr& region) const;
+    Halide::Expr is_dense();
 
     Pieces regions_across_, regions_down_, bands_;
     Halide::Expr row_pitch_;  ///< Of `taps`.

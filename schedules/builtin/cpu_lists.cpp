@@ -56,6 +56,7 @@ class CpuLists : public Recipe, Axes {
             .vectorize(x, 8);
         in_tasks(lists.count.in(), o, n).vectorize(x);
         lists.longest.in().compute_root();
+        lists.crowded.compute_root();
         lists.used.compute_root();
         in_tasks(lists.list, o, n).vectorize(x);
 

@@ -12,10 +12,12 @@
 // limits it to a quarter of the peak. Shared memory has 32 banks, and serves a warp in one cycle
 // only if its threads read from different ones. That is why the lists give each lane the outputs of
 // its own columns modulo 32. A warp takes as long as its longest list, and large regions even those
-// out.
+// out. So does choosing the best of eight skews for each region.
 //
 // Strides, dilations and very wide filters would not fit in shared memory. For those nothing is
 // staged, and the loads go through the L1 cache.
+#include <numeric>
+
 #include "halconv/gpu_tiles.hpp"
 #include "halconv/lists.hpp"
 
@@ -37,6 +39,7 @@ class CudaLists : public Recipe, Axes {
     const bool prefetch = parameter("prefetch", true);
     // With a depth of 1, a step waits for its own copies. In return its region is twice as large.
     const int depth = parameter("depth", 2);
+    const bool skews = parameter("skews", false);
 
     const Listing listing{.staged = staged,
                           .columns = columns,
@@ -47,6 +50,7 @@ class CudaLists : public Recipe, Axes {
                           .slots = warps_per_channel * slots_per_thread,
                           .outputs_per_slot = staged ? 140 : 2048,
                           .channels = channels,
+                          .skews = skews,
                           .types = types};
     const int threads = 32 * warps_per_channel * channels;
     const Var block{"block"}, thread{"thread"}, inner{"inner"};
@@ -57,6 +61,7 @@ class CudaLists : public Recipe, Axes {
     void describe(Traits& traits) const override {
         require(columns % 32 == 0 && columns > Listing::widest_staged_filter && columns <= 256,
                 "columns must be a multiple of 32, from 160 to 256");
+        require(!skews || (staged && prefetch), "only a prefetched window can be skewed");
         traits.role = HALCONV_ROLE_LISTS;
         traits.accepts = listing.accepts();
         traits.step = {taps_per_chunk, band_taps / taps_per_chunk, 1};
@@ -83,21 +88,39 @@ class CudaLists : public Recipe, Axes {
         return func.compute_root().reorder(o, n, g).fuse(o, n, block).gpu_blocks(block, g);
     }
 
+    void thread_per_region(Func func) const {
+        func.compute_root()
+            .reorder(o, n, g)
+            .fuse(o, n, block)
+            .gpu_tile(block, thread, 64, guarded)
+            .gpu_blocks(g);
+    }
+
+    void choose_skews(Lists& lists) const {
+        per_region(lists.tally.in()).gpu_threads(x, y);
+        lists.tally.update().unroll(lists.words.x);
+        Func peaks = per_region(lists.peak.in()).gpu_threads(y);
+        lists.load.in().compute_at(peaks, block).gpu_threads(x, y);
+        lists.load.update().unroll(lists.row_classes);
+        lists.peak.update().unroll(lists.lanes);
+        thread_per_region(lists.skew);
+        per_region(lists.dealt)
+            .split(x, x, thread, 64, guarded)
+            .reorder(x, thread, lists.word)
+            .gpu_threads(thread, lists.word);
+    }
+
     void make_lists(Lists& lists) const {
         per_region(lists.marks.in())
             .split(x, x, thread, 64, guarded)
             .reorder(x, thread, lists.word)
             .gpu_threads(thread, lists.word);
         lists.marks.update().unroll(lists.bits);
+        if (skews) choose_skews(lists);
         per_region(lists.count.in()).gpu_threads(x);
         lists.count.update().unroll(lists.words.x);
-        for (Func func : {lists.longest.in(), lists.used}) {
-            func.compute_root()
-                .reorder(o, n, g)
-                .fuse(o, n, block)
-                .gpu_tile(block, thread, 64, guarded)
-                .gpu_blocks(g);
-        }
+        for (const Func& func : {lists.longest.in(), lists.crowded, lists.used})
+            thread_per_region(func);
         lists.longest.update().unroll(lists.lanes);
         per_region(lists.list)
             .split(y, y, inner, warps_per_channel)
@@ -133,6 +156,7 @@ class CudaLists : public Recipe, Axes {
             .fuse(r.z, r.w, step)
             .unroll(tap)
             .partition(chunk, Partition::Auto);
+        lists.settings.compute_at(lists.sum, thread).store_in(MemoryType::Register);
         if (!staged) return;
         if (prefetch) {
             prefetch_packed(lists, {lists.sum, step});
@@ -169,10 +193,10 @@ class CudaLists : public Recipe, Axes {
             .gpu_blocks(block, o, g)
             .gpu_threads(across, down);
 
-        const auto stage = [&](Func source, const Extent& first, const Extent& second) {
+        const auto stage = [&](Func source, Func tile, const Extent& first, const Extent& second) {
+            const int abreast = first.size % 256 == 0 ? 64 : std::gcd(first.size / 4, threads);
             source.align_bounds(first.axis, 4).never_partition_all();
-            Func tile =
-                source.in().compute_at(level).store_in(marker::prefetched).never_partition_all();
+            tile.compute_at(level).store_in(marker::prefetched).never_partition_all();
             for (const Var& axis : tile.args()) {
                 if (!axis.same_as(first.axis) && !axis.same_as(second.axis))
                     tile.bound_extent(axis, 1);
@@ -181,14 +205,15 @@ class CudaLists : public Recipe, Axes {
                 .bound_storage(first.axis, first.size)
                 .bound_storage(second.axis, second.size)
                 .split(first.axis, first.axis, lane, 4, TailStrategy::RoundUp)
-                .tile(first.axis, second.axis, across, down, 64, threads / 64, guarded)
+                .tile(first.axis, second.axis, across, down, abreast, threads / abreast, guarded)
                 .reorder(lane, second.axis, first.axis, across, down)
                 .vectorize(lane)
                 .fuse(across, down, thread)
                 .gpu_threads(thread);
         };
-        stage(lists.window, {x, columns}, {y, rows});
-        stage(lists.taps, {k, listing.band_taps}, {o, channels});
+        stage(lists.window, skews ? lists.shifted : lists.window.in(),
+              {x, skews ? round_up(columns + Listing::most_shift, 32) : columns}, {y, rows});
+        stage(lists.taps, lists.taps.in(), {k, listing.band_taps}, {o, channels});
     }
 
     void scatter(Lists& lists) const {

@@ -26,6 +26,16 @@ class MaskSchedule : public Recipe {
         MaskedCopy copy(type);
         Func output = copy.output.never_partition_all();
         if (gpu) {
+            // In a long row, a thread's elements share all but the last step of their addresses.
+            output.specialize(output.output_buffer().width() >= 4096)
+                .split(copy.x, element, thread, 2048, guarded)
+                .split(thread, own, thread, 256)
+                .reorder(own, thread)
+                .unroll(own)
+                .fuse(copy.y, copy.c, task)
+                .gpu_blocks(element, task, copy.n)
+                .gpu_threads(thread)
+                .specialize(copy.marks != 0);
             output.fuse(copy.x, copy.y, pixel)
                 .fuse(pixel, copy.c, element)
                 .split(element, element, thread, 1024, guarded)

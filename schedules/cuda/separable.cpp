@@ -25,13 +25,16 @@ class SeparableOnCuda : public CudaSeparableSchedule {
     const int columns = parameter("columns", 64, {32, 64, 128});
     const int rows = parameter("rows", 64, {32, 64, 128});
     const int run = parameter("run", 16, {8, 16});
-    const int taps_per_chunk = parameter("taps_per_chunk", 8, {4, 8, 16});
+    const int taps_per_chunk = parameter("taps_per_chunk", 12, {8, 12, 20});
     const int blocks_per_sm = parameter("blocks_per_sm", 3, {1, 2, 3, 4});
 
     const int threads = columns * rows / run;
-    // In the first pass, neighbouring threads take neighbouring rows. Odd pitches put those in
-    // different banks.
-    const int padded_pitch = (columns + max_filter_width - 1) | 1, rows_pitch = columns | 1;
+    const int window = run + taps_per_chunk;
+    const int row_taps = round_up(max_filter_width, taps_per_chunk);
+    const int column_taps = round_up(max_filter_height, taps_per_chunk);
+    // In the first pass, eight neighbouring threads take neighbouring rows, and move four floats at
+    // a time. Pitches that are odd multiples of four put those in different banks.
+    const int padded_pitch = (columns + row_taps) | 4, rows_pitch = columns | 4;
     const int staged_rows = rows + max_filter_height - 1;
     static constexpr TailStrategy guarded = TailStrategy::GuardWithIf;
     const Var block{"block"}, thread{"thread"}, own{"own"}, turn{"turn"};
@@ -39,11 +42,14 @@ class SeparableOnCuda : public CudaSeparableSchedule {
     void describe(Traits& traits) const override {
         require(columns % 32 == 0 && columns % run == 0 && rows % run == 0,
                 "columns must be a multiple of 32, and run must divide both columns and rows");
+        require(run % 4 == 0 && taps_per_chunk % 4 == 0 && rows % 8 == 0,
+                "run and taps_per_chunk must be multiples of 4, and rows of 8");
         traits.accepts.types = types;
         traits.accepts.filter_width = Sizes::up_to(max_filter_width);
         traits.accepts.filter_height = Sizes::up_to(max_filter_height);
         traits.tile = {columns, rows, 1};
         traits.threads = threads;
+        traits.unguards_stores = true;
         traits.blocks_per_sm = blocks_per_sm;
         traits.shared_bytes = (padded_pitch + rows_pitch) * staged_rows * types.element.bytes();
     }
@@ -60,25 +66,41 @@ class SeparableOnCuda : public CudaSeparableSchedule {
             .gpu_blocks(block, planes, n)
             .gpu_threads(thread)
             .never_partition_all();
-        sum_in_chunks(filter.down, {filter.output, thread}, y, filter.column_tap);
 
         keep(filter.padded, filter, padded_pitch, marker::prefetched)
-            .tile(x, y, all, turn, x, y, round_up(padded_pitch - 1, 32), threads / 32, guarded)
+            .tile(x, y, all, turn, x, y, round_up(padded_pitch, 32), threads / 32, guarded)
             .split(x, own, x, 32)
             .reorder(own, turn, all, x, y)
             .unroll(own)
             .fuse(x, y, thread)
             .gpu_threads(thread);
+        for (const auto& [taps, count] :
+             {std::pair(filter.row_taps, row_taps), {filter.column_taps, column_taps}}) {
+            SharedTile{.axes = {{k, count}}, .prefetch = true}.stage(taps, {filter.output, block},
+                                                                     threads);
+        }
 
+        // The rows below the tile take a second turn, in which whole warps have nothing to do.
+        const Var eight("eight"), runs("runs");
         keep(filter.rows, filter, rows_pitch, MemoryType::GPUShared)
             .bound_extent(x, columns)
             .split(x, x, own, run)
             .split(y, turn, y, rows, guarded)
-            .reorder(own, turn, y, x)
+            .split(y, y, eight, 8)
+            .reorder(own, turn, eight, x, y)
+            .vectorize(own, 4)
             .unroll(own)
-            .fuse(y, x, thread)
+            .fuse(eight, x, runs)
+            .fuse(runs, y, thread)
             .gpu_threads(thread);
-        sum_in_chunks(filter.across, {filter.rows, turn}, x, filter.row_tap);
+
+        const LoopLevel across =
+            sum_in_chunks(filter.across, {filter.rows, turn}, x, filter.row_tap);
+        load_to_registers(filter.padded, across, {x, window}, 4);
+        load_to_registers(filter.row_taps, across, {k, taps_per_chunk}, 4);
+        const LoopLevel down =
+            sum_in_chunks(filter.down, {filter.output, thread}, y, filter.column_tap);
+        load_to_registers(filter.column_taps, down, {k, taps_per_chunk}, 4);
     }
 
     /// There is room for the largest filter, but the threads compute only what this one needs.
@@ -89,8 +111,10 @@ class SeparableOnCuda : public CudaSeparableSchedule {
         return tile;
     }
 
-    // Only the last chunk can be partial. Partitioning gives the others a loop with no guards.
-    void sum_in_chunks(Func sum, const LoopLevel& level, const Var& along, const RVar& taps) const {
+    /// Gives the loop over chunks. Only the last can be partial, and partitioning gives the others
+    /// a loop with no guards.
+    LoopLevel sum_in_chunks(Func sum, const LoopLevel& level, const Var& along,
+                            const RVar& taps) const {
         const RVar chunk("chunk"), tap("tap");
         bound_to(sum.compute_at(level).store_in(MemoryType::Register), {{along, run}});
         sum.unroll(along)
@@ -100,6 +124,7 @@ class SeparableOnCuda : public CudaSeparableSchedule {
             .unroll(along)
             .unroll(tap)
             .partition(chunk, Partition::Always);
+        return {sum, chunk};
     }
 };
 

@@ -122,7 +122,11 @@ class SeparableApart : public CudaSeparableSchedule {
                  const Func& pixels, const Func& taps) const {
         const RVar each = sum.rvars().front(), tap = subtotal.rvars().front();
         bound_to(sum.compute_at(level).store_in(MemoryType::Register), {run});
-        sum.unroll(run.axis).update().reorder(run.axis, each).unroll(run.axis);
+        sum.unroll(run.axis)
+            .update()
+            .reorder(run.axis, each)
+            .unroll(run.axis)
+            .partition(each, Partition::Always);
         bound_to(subtotal.compute_at(sum, each).store_in(MemoryType::Register), {run});
         subtotal.unroll(run.axis).update().reorder(run.axis, tap).unroll(run.axis).unroll(tap);
         load_to_registers(pixels, {sum, each}, {run.axis, run.size + subtotal_terms - 1}, 1);

@@ -17,9 +17,9 @@ using namespace halconv;
 
 class TallFilter : public CudaSchedule {
     const Types types = type_parameters_with_long_sums();
-    const int rows_per_thread = parameter("rows_per_thread", 32, {16, 32});
-    const int thread_rows = parameter("thread_rows", 4, {2, 4, 8});
-    const int blocks_per_sm = parameter("blocks_per_sm", 3, {2, 3, 4});
+    const int rows_per_thread = parameter("rows_per_thread", 16, {16, 32});
+    const int thread_rows = parameter("thread_rows", 8, {2, 4, 8});
+    const int blocks_per_sm = parameter("blocks_per_sm", 4, {2, 3, 4});
     const int taps_per_chunk = parameter("taps_per_chunk", 32, {16, 32});
     const int chunks_per_step = parameter("chunks_per_step", 2, {2, 4, 8});
 

@@ -194,8 +194,9 @@ protected:
             return reinterpret_cast<runtime::Address>(memory.get());
         };
 
+        constexpr float wrong = 32768;  // Every type holds it.
         const size_t image = right.size() / 3;
-        Values values(right.size(), 1e9F), verdict(HALCONV_SURVEY_SIZE);
+        Values values(right.size(), wrong), verdict(HALCONV_SURVEY_SIZE);
         const std::array spoiled{size_t{0}, image / 2, right.size() - 1};
         for (const size_t index : spoiled) values[index] = index == 0 ? NAN : -INFINITY;
         verdict.back() = INFINITY;
@@ -206,7 +207,7 @@ protected:
         values = testbed->download(output.get(), values.size(), type);
         for (const size_t index : spoiled) EXPECT_EQ(values[index], right[index]) << index;
         for (size_t i = 0; i < values.size(); ++i) {
-            ASSERT_TRUE(values[i] == 1e9F || (values[i] == right[i] && i / image != 1)) << i;
+            ASSERT_TRUE(values[i] == wrong || (values[i] == right[i] && i / image != 1)) << i;
         }
     }
 

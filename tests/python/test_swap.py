@@ -88,6 +88,16 @@ def test_a_layer_must_save_more_than_it_adds_on_the_host(races, monkeypatch):
     assert "adds on the host" in report.skipped["1"] and "1 left alone, though" in str(report)
 
 
+def test_time_on_the_host_does_not_count_under_cuda_graphs(races, monkeypatch):
+    monkeypatch.setattr(_races, "_added_host_ms", lambda *_: 0.5)
+    races += [[2, 1.6], [2, 2.1]]
+    model = nn.Sequential(nn.Conv2d(1, 2, 1), nn.Conv2d(2, 1, 1))
+    report = swap_convolutions(model, "fast", example=torch.ones(1, 4, 4), cuda_graphs=True)
+    assert report.swapped == ["0"] and "as fast" in report.skipped["1"]
+    with pytest.raises(TypeError, match="cuda_graphs"):
+        swap_convolutions(model, "fast", cuda_graphs="yes")
+
+
 def test_layers_are_timed_under_the_callers_autocast(monkeypatch):
     dtypes = []
     monkeypatch.setattr(_races, "_race", lambda steps, _: dtypes.append(steps[0]().dtype) or [1, 1])

@@ -111,6 +111,18 @@ int bench(const CommonFlags& common, const BenchFlags& flags) {
         label_width = std::max(label_width, labels.back().size());
     }
 
+    if (flags.list) {
+        for (size_t i = 0; i < problems.size(); ++i) {
+            const std::string problem = to_string(Shape(parse_problem(problems[i].problem)));
+            if (common.json) {
+                harness::print_json({{"name", problems[i].name}, {"problem", problem}});
+            } else {
+                std::cout << labels[i] << '\n';
+            }
+        }
+        return done;
+    }
+
     const auto testbed = harness::open_testbed(common.device);
     harness::Progress progress;
     int status = done;

@@ -41,6 +41,7 @@ struct BenchFlags {
     bool all_kernels = false;
     bool prepared = false;
     bool profile = false;
+    bool list = false;
 };
 int bench(const CommonFlags& common, const BenchFlags& flags);
 

@@ -151,6 +151,7 @@ private:
             ->excludes(add_kernel(app, common_));
         app.add_flag("--prepared", bench_.prepared,
                      "Also time each with its weights prepared ahead");
+        app.add_flag("--list", bench_.list, "Print each problem in full, and run nothing");
         add_common(app, common_);
         add_choice(app, common_);
         add_epilogue_name(app, common_);

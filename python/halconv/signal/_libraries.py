@@ -157,7 +157,8 @@ _KINDS = (("torch", "Tensor", Torch), ("cupy", "ndarray", NumPy), ("jax.numpy", 
 
 def library_of(array: Any) -> NumPy:
     """Anything but a PyTorch, CuPy or JAX array is NumPy's to read."""
-    for module, kind, library in _KINDS:
-        if isinstance(array, getattr(sys.modules.get(module), kind, ())):
-            return library(sys.modules[module])
+    for name, kind, library in _KINDS:
+        module = sys.modules.get(name)
+        if module is not None and isinstance(array, getattr(module, kind, ())):
+            return library(module)
     return NumPy(np)

@@ -237,6 +237,7 @@ def swap_convolutions(
     memory_format: torch.memory_format | None = None,
     example: Any = None,
     benchmark: bool = False,
+    cuda_graphs: bool = False,
 ) -> "SwapReport":
     """Makes each 1-D or 2-D convolution module in `model` halconv's, in place.
 
@@ -246,15 +247,17 @@ def swap_convolutions(
     `example` is an input for the model: a tensor, a tuple of arguments or a dict of keywords. With
     one, each layer is timed both ways, and only those that halconv makes faster are swapped. Under
     "ordered" all are, for the sake of their bits. Call this as you will call the model: TF32,
-    autocast and `torch.no_grad` all count.
+    autocast and `torch.no_grad` all count. Set `cuda_graphs` if you will replay the model from a
+    CUDA graph. A layer's time on the host then does not count against it.
     """
     from . import _swap
 
     if isinstance(numerics, Tensor):
         raise TypeError("the second argument is the numerics: pass an input as example=")
-    return _swap.swap(
-        model, _OURS, _checked(numerics, rtol, gradients, memory_format, benchmark), example
-    )
+    if not isinstance(cuda_graphs, bool):
+        raise TypeError(f"cuda_graphs must be True or False, not {type(cuda_graphs).__name__}")
+    settings = _checked(numerics, rtol, gradients, memory_format, benchmark)
+    return _swap.swap(model, _OURS, settings, example, cuda_graphs)
 
 
 def restore_convolutions(model: nn.Module) -> "SwapReport":

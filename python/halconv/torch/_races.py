@@ -132,8 +132,8 @@ def autocast_type(device: torch.device) -> torch.dtype | None:
     return torch.get_autocast_dtype(device.type) if enabled else None
 
 
-def why_not_faster(times: LayerTimes) -> str | None:
+def why_not_faster(times: LayerTimes, cuda_graphs: bool = False) -> str | None:
     if times.halconv_ms >= _MARGIN * times.torch_ms:
         return "PyTorch is as fast or faster"
     # An eager step often waits for the host, and then gains nothing from a quicker kernel.
-    return COSTS_THE_HOST if times.saving_ms <= times.added_host_ms else None
+    return COSTS_THE_HOST if times.saving_ms <= times.added_host_ms and not cuda_graphs else None

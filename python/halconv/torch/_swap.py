@@ -117,7 +117,9 @@ def _obstacle(module: Any, classes: Classes) -> str | None:
     return None
 
 
-def swap(model: nn.Module, classes: Classes, settings: Settings, example: Any) -> SwapReport:
+def swap(
+    model: nn.Module, classes: Classes, settings: Settings, example: Any, cuda_graphs: bool
+) -> SwapReport:
     layers = dict(_convolutions(model))
     obstacles = {name: _obstacle(module, classes) for name, module in layers.items()}
     report = SwapReport()
@@ -134,7 +136,7 @@ def swap(model: nn.Module, classes: Classes, settings: Settings, example: Any) -
         why = obstacles[name]
         if why is None and chooses and not _beyond_pytorch(module, classes):
             times = report.times.get(name)
-            why = why_not_faster(times) if times else "the example does not reach it"
+            why = why_not_faster(times, cuda_graphs) if times else "the example does not reach it"
             if why and _is_ours(module, classes):
                 _to_theirs(module)
         if why:

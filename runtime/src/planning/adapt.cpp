@@ -61,8 +61,10 @@ private:
     bool draws_the_border_of(const Shape& shape) const {
         const halconv_traits& traits = kernel_.traits;
         if (fix_up_ && (fix_up_->lists || fix_up_->tiles.traits.draws_borders == 0)) return false;
-        return traits.draws_borders != 0 && shape.repeats_pixels() && has_narrow_border(shape) &&
-               !(takes_phases(traits) && phases_for(traits, shape).copies());
+        if (traits.draws_borders == 0 || !shape.repeats_pixels()) return false;
+        if (!takes_phases(traits)) return has_narrow_border(shape);
+        const PlainPhases phases = phases_for(traits, shape);
+        return !phases.new_input && has_narrow_border(phases.shape);
     }
 
     StepPtr with_copies(const Job& job) const {

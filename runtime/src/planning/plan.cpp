@@ -90,8 +90,9 @@ Plan::Plan(const halconv_problem& problem, std::shared_ptr<const Device> device,
     const Device::Scope scope(*device_);
     LoadedKernels loaded;
     decision.tree->load(loaded);
+    const halconv_traits& chosen = decision.verdicts.front().kernel.traits;
     const bool reads_weight =
-        decision.verdicts.front().kernel.traits.channels_last != 0 || s.separable != 0 ||
+        chosen.channels_last != 0 || chosen.type == HALCONV_FLOAT16 || s.separable != 0 ||
         (s.operation == HALCONV_FORWARD && job_.weight.is_like(job_.dense(s).weight));
     if (reads_weight && s.has_arithmetic() && !s.is_weight_gradient()) {
         StepPtr copier = convert(*device_, {job_.weight, job_.weight});

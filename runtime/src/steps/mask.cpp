@@ -1,6 +1,7 @@
 #include "steps/mask.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "error.hpp"
 #include "kernels/registry.hpp"
@@ -25,12 +26,23 @@ public:
             };
             return rank(a) < rank(b);
         });
+        // On a GPU, axes that count on from the first in all three tensors make one long row.
+        size_t joined = 1;
+        const auto counts_on = [&](const Tensor* tensor) {
+            const auto& [extents, strides] = tensor->layout;
+            const size_t last = order.at(joined - 1);
+            return strides.at(order.at(joined)) == strides.at(last) * extents.at(last);
+        };
+        while (device.info.gpu && joined < 3 &&
+               std::ranges::all_of(std::array{&mask, &source, &target}, counts_on))
+            ++joined;
         const auto buffer = [&](const Tensor& tensor) {
             Extents extents{}, strides{};
             for (size_t i = 0; i < order.size(); ++i) {
                 extents.at(i) = tensor.extents().at(order.at(i));
                 strides.at(i) = tensor.layout.strides.at(order.at(i));
             }
+            for (size_t i = 1; i < joined; ++i) extents[0] *= std::exchange(extents.at(i), 1);
             return Buffer(tensor.type, extents, strides);
         };
         calls_.push_back({device,
