@@ -41,7 +41,7 @@ Lists::Lists(const Listing& listing, Border border)
     row_pitch_ = divide_up(filter_width, listing.tap_multiple) * listing.tap_multiple;
     if (listing.staged) {
         bands_ = evenly(filter_height, min(listing.band_taps / row_pitch_, listing.rows / 2));
-        regions_across_ = evenly(output_width, listing.columns + 1 - filter_width);
+        regions_across_ = evenly(output_width, listing.columns + 1 - row_pitch_);
         regions_down_ =
             evenly(output_height, min(listing.rows + 1 - bands_.size, listing.region_rows));
     } else {
@@ -186,12 +186,15 @@ void Lists::define_listed_sums() {
     r.where(for_whole_block(busiest > 0));
     const Expr column = promise_below(own[0], regions_across_.size);
     const Expr row = promise_below(own[1], regions_down_.size);
-    const Expr across = column * stride_x + r.x * dilation_x,
-               down = row * stride_y + r.y * dilation_y;
-    shifted(x, y, band, c, o, g, n) = window(x - shift(skew_of(o), y), y, band, c, g, n);
-    const Expr pixel = listing.skews ? shifted(across + shift(settings(o, g, n)[1], down), down,
-                                               r.z, r.w, team, g, n)
-                                     : window(across, down, r.z, r.w, g, n);
+    const Expr across = column * stride_x + kx * dilation_x,
+               down = row * stride_y + ky * dilation_y;
+    shifted(x, y, band, c, o, g, n) =
+        window(x - shift(for_whole_block(skew_of(o)), y), y, band, c, g, n);
+    under(kx, x, y, ky, band, c, o, g, n) =
+        listing.skews
+            ? shifted(across + shift(settings(o, g, n)[1], down), down, band, c, team, g, n)
+            : window(across, down, band, c, g, n);
+    const Expr pixel = under(r.x, x, y, r.y, r.z, r.w, o, g, n);
     const Expr tap =
         listing.staged ? taps(r.x + row_pitch_ * r.y, o, r.z, r.w, g) : filter(r.x, r.y, r.w, o, g);
     multiply_and_sum(sum(site), cast(types.sum, zero), {{FactorPair{pixel, tap}}});

@@ -3,6 +3,9 @@
 // becomes
 //
 //     if (busy) for step: { stage(step); barrier; sum += ... }
+//
+// A marked number moves out of the loop too, as a let. Halide never moves a load out by itself.
+#include <span>
 #include <stdexcept>
 
 #include "halconv/for_whole_block.hpp"
@@ -15,18 +18,19 @@ using namespace Halide::Internal;
 
 namespace {
 
-/// Takes the marked test out of a loop, with the lets that it needs.
-class TakeTest : public IRMutator {
+/// Takes the marked values out of a loop, with the lets that they need.
+class TakeMarked : public IRMutator {
 public:
-    Expr test;
+    std::vector<std::pair<std::string, Expr>> values;
 
 protected:
     using IRMutator::visit;
 
     Expr visit(const Call* call) override {
         if (call->name != whole_block_test) return IRMutator::visit(call);
-        test = call->args.front();
-        return const_true();
+        values.emplace_back(unique_name("for_block"), call->args.front());
+        return call->type.is_bool() ? const_true()
+                                    : Variable::make(call->type, values.back().first);
     }
 
     Stmt visit(const IfThenElse* branch) override {
@@ -42,8 +46,10 @@ protected:
     Stmt visit(const LetStmt* let) override { return visit_let(let); }
 
     Stmt visit(const For* loop) override {
+        const size_t earlier = values.size();
         Stmt result = IRMutator::visit(loop);
-        if (test.defined() && expr_uses_var(test, loop->name)) {
+        for (const auto& [name, value] : std::span(values).subspan(earlier)) {
+            if (!expr_uses_var(value, loop->name)) continue;
             throw std::runtime_error("a test for a whole block must not change in the loop over " +
                                      loop->name);
         }
@@ -53,9 +59,11 @@ protected:
 private:
     template <typename Node>
     decltype(Node::body) visit_let(const Node* let) {
+        const size_t earlier = values.size();
         auto result = IRMutator::visit(let);
-        if (test.defined() && expr_uses_var(test, let->name))
-            test = Let::make(let->name, let->value, test);
+        for (auto& [name, value] : std::span(values).subspan(earlier)) {
+            if (expr_uses_var(value, let->name)) value = Let::make(let->name, let->value, value);
+        }
         return result;
     }
 };
@@ -80,9 +88,17 @@ protected:
     // It goes around the outermost loop that one thread runs.
     Stmt visit(const For* loop) override {
         if (has_parallel_loop(loop)) return IRMutator::visit(loop);
-        TakeTest take;
-        const Stmt plain = take.mutate(Stmt(loop));
-        return take.test.defined() ? IfThenElse::make(take.test, plain) : Stmt(loop);
+        TakeMarked take;
+        Stmt result = take.mutate(Stmt(loop));
+        Expr test;
+        for (const auto& [name, value] : take.values) {
+            if (value.type().is_bool()) {
+                test = value;
+            } else {
+                result = LetStmt::make(name, value, result);
+            }
+        }
+        return test.defined() ? IfThenElse::make(test, result) : result;
     }
 };
 

@@ -17,6 +17,13 @@ TEST(SkipIdleLoops, MovesAMarkedTestAroundTheStagingToo) {
                      "tile[0] =", "if (slot < 3)"}));
 }
 
+TEST(SkipIdleLoops, LoadsAMarkedNumberBeforeTheLoop) {
+    const Expr skew = for_whole_block(load("skew", var("block_id_x"), Int(32)));
+    const Stmt copy = blocks(threads(32, loop("step", 9, store("tile", 0, load("window", skew)))));
+    EXPECT_TRUE(has(text(skip_idle_loops(copy)),
+                    {"let for_block", "skew[block_id_x]", "for (step", "window[for_block"}));
+}
+
 TEST(SkipIdleLoops, LeavesOtherTestsAndRefusesOneThatChanges) {
     const Stmt plain = steps(load("used", 0) > 0);
     EXPECT_EQ(text(skip_idle_loops(plain)), text(plain));

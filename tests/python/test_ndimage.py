@@ -68,6 +68,14 @@ def test_float32_is_within_a_few_roundings_even_beside_a_large_offset(sigma, ord
     np.testing.assert_allclose(got, exact, rtol=6 * 2.0**-23, atol=1e-11)
 
 
+@pytest.mark.parametrize("sigma", [8, 16, 32])
+def test_a_wide_gaussian_is_as_accurate_as_a_narrow_one(device, sigma):
+    image = (1000 + np.random.default_rng(sigma).random((700, 900))).astype(np.float32)
+    got = ndimage.gaussian_filter(torch.from_numpy(image).to(device), sigma).cpu().numpy()
+    exact = scipy.ndimage.gaussian_filter(image.astype(np.float64), sigma)
+    assert got.dtype == np.float32 and np.abs(got / exact - 1).max() < 6 * 2.0**-23
+
+
 def test_a_flat_integer_image_keeps_its_value():
     for value in range(1, 256, 7):
         image = np.full((6, 7), value, np.uint8)

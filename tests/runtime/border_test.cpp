@@ -1,4 +1,5 @@
 // Padding that repeats the image's pixels, for each operation.
+#include <cmath>
 #include <numeric>
 
 #include "view.hpp"
@@ -65,6 +66,44 @@ TEST_P(Borders, GoThroughAnFft) {
     expect_right("n=2,c=3,h=16,w=15,o=3,k=9,padding=4", options);
 }
 
+TEST_P(Borders, NeedNoCopyInAnFftOrADepthwiseLayer) {
+    if (std::ranges::none_of(runtime::registered_kernels(), [](const runtime::Kernel& each) {
+            return each.traits.splits_transforms != 0;
+        }))
+        GTEST_SKIP() << "this build lacks the full catalog";
+    for (const std::string problem :
+         {"n=1,c=1,h=4096,w=4096,o=1,k=63", "n=1,c=1,h=4096,w=4096,o=1,k=11x63",
+          "n=1,c=1,h=4096,w=4096,o=1,k=255", "n=1,c=1,h=4096,w=4096,o=1,k=1x1024",
+          "n=32,c=144,h=56,w=56,o=144,k=3,groups=144"}) {
+        const Shape shape = shape_of(problem + ",padding=same,padding_mode=reflect");
+        const std::string steps =
+            format_steps(harness::make_plan(testbed(), shape, {HALCONV_FAST}).steps());
+        EXPECT_EQ(steps.find("Convert"), std::string::npos) << problem << '\n' << steps;
+    }
+}
+
+// The FFT and the kernel that fixes its outputs up must both find the NaN's copies in the padding.
+TEST_P(Borders, CarryANanToTheWindowsOfItsCopiesAlone) {
+    runtime::PlanOptions options{HALCONV_FAST};
+    std::erase_if(options.kernels, [](const runtime::Kernel& each) {
+        return each.traits.transform_size != (each.on_gpu() ? 64 : 128) ||
+               each.traits.draws_borders == 0;
+    });
+    for (const char* mode : modes) {
+        const Shape shape =
+            shape_of(runtime::text("n=1,c=1,h=70,w=150,o=1,k=17,padding=8,padding_mode=", mode));
+        Operands operands = Operands::random(shape);
+        operands.input.at(3 * 150 + 149) = NAN;
+        const Values got =
+            Workload(testbed(), shape, operands).run(harness::make_plan(testbed(), shape, options));
+        for (int64_t i = 0; i < std::ssize(got); ++i) {
+            const double due = harness::reference_output(shape, operands, i).ordered;
+            ASSERT_TRUE(std::isnan(due) ? std::isnan(got[i]) : std::abs(got[i] - due) < 1e-3)
+                << mode << ", output " << i;
+        }
+    }
+}
+
 TEST_P(Borders, SurviveSlicing) {
     expect_right("n=4,c=2,h=40,w=24,o=2,k=3,padding=5", {.workspace_limit = 48 << 10});
     for (const char* mode : modes) {
@@ -80,15 +119,17 @@ TEST_P(Borders, ASliceOfOneRowReadsItsOwnRow) {
     const Shape shape = shape_of("n=1,c=1,h=3,w=64,o=1,k=1x3,padding=0x1,padding_mode=reflect");
     Operands operands{Values(192), {1, 1, 1}, {}};
     std::iota(operands.input.begin(), operands.input.end(), 0.0F);
-    const runtime::Plan plan = harness::make_plan(testbed(), shape, {.workspace_limit = 1000});
+    runtime::PlanOptions copying{.workspace_limit = 1000};
+    std::erase_if(copying.kernels,
+                  [](const runtime::Kernel& each) { return each.traits.draws_borders != 0; });
+    const runtime::Plan plan = harness::make_plan(testbed(), shape, copying);
     const Values sums = Workload(testbed(), shape, operands).run(plan);
     EXPECT_EQ(plan.slices(), 3);
     EXPECT_EQ((std::array{sums[1], sums[65], sums[129]}), (std::array{3.0, 195.0, 387.0}));
 
     const Shape tall = shape_of("n=1,c=1,h=500,w=8,o=1,k=1x501,padding=same,padding_mode=reflect");
-    EXPECT_EQ(Workload(testbed(), tall)
-                  .check(harness::make_plan(testbed(), tall, {.workspace_limit = 3000})),
-              "");
+    copying.workspace_limit = 3000;
+    EXPECT_EQ(Workload(testbed(), tall).check(harness::make_plan(testbed(), tall, copying)), "");
 }
 
 TEST_P(Borders, TakeAnyLayout) {

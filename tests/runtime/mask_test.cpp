@@ -57,6 +57,13 @@ TEST_P(Masks, ScatteredAndDenseOutputsHaveTheBitsOfOrdered) {
     EXPECT_EQ(fault(shape, HALCONV_MASK_ZEROES, 2), "");
 }
 
+// At some of these densities, only part of the regions are too crowded for lists.
+TEST_P(Masks, AnyDensityHasThoseBits) {
+    const Shape shape = shape_of("n=1,c=1,h=130,w=270,o=19,k=9,bias=1");
+    for (const unsigned odds : {12, 16, 60, 110})
+        EXPECT_EQ(fault(shape, HALCONV_MASK_KEEPS, odds), "") << odds;
+}
+
 TEST_P(Masks, OnlyALargeFilterIsWorthLists) {
     for (const int size : {3, 63}) {
         Shape shape = shape_of(runtime::text("n=1,c=1,h=2048,w=2048,o=1,k=", size));

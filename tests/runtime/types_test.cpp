@@ -26,6 +26,20 @@ TEST_P(Types, Float64KeepsItsRangeAndItsDigits) {
     }
 }
 
+TEST_P(Types, AGpuDoesNotWidenLongSignalsThroughMemory) {
+    if (!testbed().info().gpu) GTEST_SKIP() << "a CPU has no kernels for 16-bit tensors";
+    for (const std::string layer :
+         {"n=8,c=4096,w=2051,o=4096,k=4,groups=4096", "n=8,c=768,w=5119,o=768,k=1024,groups=768"}) {
+        for (const halconv_numerics numerics : {HALCONV_ORDERED, HALCONV_FAST}) {
+            for (const char* rest : {",dtype=bfloat16", ",dtype=float16,op=input_gradient"}) {
+                const std::string steps = format_steps(
+                    harness::make_plan(testbed(), shape_of(layer + rest), {numerics}).steps());
+                EXPECT_EQ(steps.find("to float32"), std::string::npos) << layer << '\n' << steps;
+            }
+        }
+    }
+}
+
 TEST_P(Types, HalfTypesAreSummedInFloat32AndRoundedOnce) {
     // Each small term, and the bias, would be lost if the sum were rounded after it.
     EXPECT_EQ(run("n=1,c=1,h=1,w=2,o=1,k=1x2,bias=1,dtype=bfloat16", {{256, 1}, {1, 1}, {1}}),

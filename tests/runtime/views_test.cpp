@@ -67,6 +67,13 @@ TEST(Views, ACpuTakesAColumnAsARow) {
     EXPECT_EQ(plan.steps().front().text, "Restate as rows of 4000 pixels");
 }
 
+TEST(Views, ACpuTransposesAnImageUnderALongColumn) {
+    const Shape shape = shape_of("n=1,c=1,h=4096,w=4096,o=1,k=1024x1");
+    const runtime::Plan plan = harness::make_plan(*cpu().testbed, shape, {HALCONV_FAST});
+    if (plan.kernel().traits.transform_size < 1024) GTEST_SKIP() << "this catalog has no such FFT";
+    EXPECT_EQ(plan.kernel().traits.transforms_rows_only, 1);
+}
+
 TEST(Views, AWeightThatMustBeCopiedKeepsItsOwnExtents) {
     const Testbed& testbed = *cpu().testbed;
     for (const char* problem : {"n=1,c=16,h=4000,w=1,o=32,k=9x1,padding=4x0,dtype=bfloat16",
@@ -81,7 +88,7 @@ TEST(Views, AWeightThatMustBeCopiedKeepsItsOwnExtents) {
 
 TEST_P(ViewedPlans, TransposeImagesForTheFftOfRows) {
     const Testbed& testbed = ViewedPlans::testbed();
-    const Shape large = shape_of("n=1,c=1,h=4096,w=4096,o=1,k=1024x1");
+    const Shape large = shape_of("n=1,c=1,h=4096,w=4096,o=1,k=1x1024");
     const runtime::Kernel kernel = harness::make_plan(testbed, large, {HALCONV_FAST}).kernel();
     if (kernel.traits.method != HALCONV_METHOD_FFT) GTEST_SKIP() << "this catalog has no such FFT";
     EXPECT_EQ(kernel.traits.transforms_rows_only, 1);

@@ -142,6 +142,10 @@ TEST_F(Model, WideFiltersGetATiledKernelAndLinesATransformOfTheirOwn) {
         EXPECT_EQ(schedule(filter, HALCONV_ORDERED), "cuda/wide_filter") << filter;
     for (const char* filter : {"1x256", "1x1024", "3x4000"})
         EXPECT_EQ(schedule(filter, HALCONV_FAST), "cuda/fft_rows") << filter;
+    for (const char* filter : {"256x1", "1024x1"}) {
+        EXPECT_EQ(schedule(filter, HALCONV_ORDERED), "cuda/tall_filter") << filter;
+        EXPECT_EQ(schedule(filter, HALCONV_FAST), "cuda/fft_columns") << filter;
+    }
 }
 
 TEST_F(Model, TheTableHasARowForEachKernelThatCanBeTimed) {
@@ -151,7 +155,8 @@ TEST_F(Model, TheTableHasARowForEachKernelThatCanBeTimed) {
         // The fallback for long sums is so far behind that `model record` passes it over.
         // The model for separable kernels has no fitted costs.
         if (kernel.value("isa", "") != "neon" && kernel["name"] != "naive_long_sums" &&
-            !kernel["schedule"].get<std::string>().ends_with("/separable"))
+            !kernel["schedule"].get<std::string>().starts_with("cuda/separable") &&
+            kernel["schedule"] != "cpu/separable")
             listed.push_back(kernel["name"]);
     }
     std::istringstream table(support::read_file(source_path("schedules/costs.inc")));

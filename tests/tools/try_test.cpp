@@ -25,6 +25,16 @@ TEST_P(Tutorial, StepIsVerified) {
 INSTANTIATE_TEST_SUITE_P(, Tutorial,
                          testing::Values("1_copy.cpp", "2_tiled.cpp", "3_staged.cpp", "4_raw.cpp"));
 
+TEST(Try, VerifiesTheRungsOfTheLadderThatShipNoKernel) {
+    for (const char* file :
+         {"schedules/cuda/filter_shared.cpp", "schedules/cuda/patch_shared.cpp"}) {
+        const Outcome outcome = try_file(file);
+        if (outcome.errors.find("is not installed") != std::string::npos)
+            GTEST_SKIP() << outcome.errors;
+        EXPECT_TRUE(ends(outcome, 0, "verified")) << file;
+    }
+}
+
 TEST(Try, TakesEitherGradient) {
     const std::string problem = "n=2,c=3,h=20,w=20,o=5,k=3,stride=2,op=";
     EXPECT_TRUE(ends(halconv({"try", "cpu/pixel_vectors", problem + "input_gradient"}), 0,

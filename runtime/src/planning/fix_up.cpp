@@ -31,8 +31,9 @@ double lists_milliseconds(const halconv_traits& lists, const Shape& s, const Dev
     const int64_t rows = std::min(
         lists.tile_height + 1 - static_cast<int>(static_cast<double>(s.filter_height) / bands),
         lists.tile_height / 32 * 32);
-    const double regions = tiles(s.output_width, lists.tile_width + 1 - s.filter_width) *
-                           tiles(s.output_height, std::max<int64_t>(rows, 32));
+    const double regions =
+        tiles(s.output_width, lists.tile_width + 1 - static_cast<int64_t>(pitch)) *
+        tiles(s.output_height, std::max<int64_t>(rows, 32));
     const double mean =
         share * static_cast<double>(s.output_width * s.output_height) / regions / 32;
     const auto channels =
