@@ -15,6 +15,9 @@ import torch.nn.functional as F
 
 ROOT = Path(__file__).resolve().parent.parent
 
+# Measurements by row and by column. One that could not be made is None.
+Times = dict[str, dict[str, Any]]
+
 # The GPU MODE task conv2d_v2, as (n, c = o, h = w, k).
 TESTS = [(1, 16, 32, 4), (2, 16, 32, 4), (1, 32, 64, 4), (2, 32, 64, 8), (1, 64, 128, 8)]
 BENCHMARKS = [(4, 64, 128, 8), (4, 64, 128, 16), (2, 128, 256, 16), (1, 128, 256, 32)]
@@ -43,7 +46,7 @@ class Convolution:
     @classmethod
     def random(cls, problem: str, device: str) -> "Convolution":
         fields = {"stride": "1", "padding": "0", "dilation": "1", "groups": "1", "bias": "0"}
-        fields |= {"dtype": "float32", "layout": "nchw"}
+        fields |= {"dtype": "float32", "layout": "nchw", "op": "forward", "padding_mode": "zeros"}
         fields.update(dict(field.split("=") for field in problem.split(",")))
         n, c, h, w, o, groups = (int(fields[key]) for key in ("n", "c", "h", "w", "o", "groups"))
         dtype = getattr(torch, fields["dtype"])
@@ -58,8 +61,9 @@ class Convolution:
             normal(o, c // groups, *numbers(fields["k"], 2)),
             torch.randn(o, dtype=dtype, device=device) if fields["bias"] == "1" else None,
         )
-        if fields.get("op", "forward") != "forward":
-            made.grad_output = normal(*made.forward().shape)
+        if fields["op"] != "forward":
+            shapes_only = cls(fields, made.input.to("meta"), made.weight.to("meta"), None)
+            made.grad_output = normal(*shapes_only.forward().shape)
         return made
 
     def with_pytorch(self) -> torch.Tensor:
@@ -78,9 +82,10 @@ class Convolution:
 
     def forward(self) -> torch.Tensor:
         top, bottom, left, right = numbers(self.fields["padding"], 4)
-        even = top == bottom and left == right
+        mode = self.fields["padding_mode"].replace("zeros", "constant")
+        even = top == bottom and left == right and mode == "constant"
         return F.conv2d(
-            self.input if even else F.pad(self.input, (left, right, top, bottom)),
+            self.input if even else F.pad(self.input, (left, right, top, bottom), mode),
             self.weight,
             self.bias,
             numbers(self.fields["stride"], 2),
@@ -101,11 +106,24 @@ class Convolution:
 
 
 def configure_cudnn(mode: str) -> None:
-    """The default mode is deterministic; `best` and `tf32` let cuDNN try its algorithms."""
+    """The default mode is deterministic. `best` and `tf32` let cuDNN time its algorithms.
+
+    `untimed` is PyTorch as it comes, in which cuDNN chooses by its own rules. PyTorch remembers
+    a choice by the settings for determinism and TF32, so `best` and `untimed` differ in those.
+    """
     torch.backends.cudnn.deterministic = mode == "default"
-    torch.backends.cudnn.benchmark = mode != "default"
-    torch.backends.cudnn.allow_tf32 = mode == "tf32"
+    torch.backends.cudnn.benchmark = mode in ("best", "tf32")
+    torch.backends.cudnn.allow_tf32 = mode in ("tf32", "untimed")
     torch.backends.cuda.matmul.allow_tf32 = mode == "tf32"
+
+
+def print_times(times: Times) -> None:
+    columns = list(dict.fromkeys(column for row in times.values() for column in row))
+    print("".join(f"{column:>{max(len(column) + 2, 11)}}" for column in columns))
+    for label, row in times.items():
+        cells = ("-" if row.get(each) is None else f"{row[each]:.4g}" for each in columns)
+        widths = (max(len(column) + 2, 11) for column in columns)
+        print("".join(map(str.rjust, cells, widths)), "", label, flush=True)
 
 
 def add_halconv_option(parser: argparse.ArgumentParser) -> None:

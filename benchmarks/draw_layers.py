@@ -135,6 +135,34 @@ def draw_grouped(bits: random.Random) -> tuple[str, float, int]:
     )
 
 
+def draw_layers(
+    count: int,
+    seed: int = 0,
+    gflop: float = 20,
+    large_filters: bool = False,
+    mixed: bool = False,
+    grouped: bool = False,
+) -> list[str]:
+    bits = random.Random(seed)
+    problems: dict[str, None] = {}
+    while len(problems) < count:
+        if large_filters:
+            problems[draw_large_filter(bits)] = None
+            continue
+        if grouped:
+            problem, operations, elements = draw_grouped(bits)
+        else:
+            unusual = mixed and bits.random() < 0.6
+            problem, operations, elements = draw_unusual(bits) if unusual else draw(bits)
+        if mixed:
+            problem += bits.choice(
+                ("",) * 5 + (",op=input_gradient",) + (",op=weight_gradient",) * 2
+            )
+        if 1e5 < operations < gflop * 1e9 and elements < gflop * 2e6:
+            problems[problem] = None
+    return list(problems)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -150,24 +178,7 @@ def main() -> None:
         "--grouped", action="store_true", help="depthwise and grouped, in channels-last bfloat16"
     )
     arguments = parser.parse_args()
-    bits = random.Random(arguments.seed)
-    problems: dict[str, None] = {}
-    while len(problems) < arguments.count:
-        if arguments.large_filters:
-            problems[draw_large_filter(bits)] = None
-            continue
-        if arguments.grouped:
-            problem, operations, elements = draw_grouped(bits)
-        else:
-            unusual = arguments.mixed and bits.random() < 0.6
-            problem, operations, elements = draw_unusual(bits) if unusual else draw(bits)
-        if arguments.mixed:
-            problem += bits.choice(
-                ("",) * 5 + (",op=input_gradient",) + (",op=weight_gradient",) * 2
-            )
-        if 1e5 < operations < arguments.gflop * 1e9 and elements < arguments.gflop * 2e6:
-            problems[problem] = None
-    print(*problems, sep="\n")
+    print(*draw_layers(**vars(arguments)), sep="\n")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 
 import torch
+from common import Times, print_times
 
 import halconv.torch
 
@@ -23,7 +24,7 @@ def training_step(layer: torch.nn.Module, x: torch.Tensor) -> None:
     layer(x).sum().backward()
 
 
-def main() -> None:
+def measure() -> Times:
     x, w, b = (torch.randn(shape, device="cuda") for shape in ((2, 4, 11, 13), (6, 4, 4, 2), (6,)))
     out = halconv.conv2d(x, w, b, padding=1)
     calls: dict[str, Callable[[], object]] = {
@@ -39,10 +40,9 @@ def main() -> None:
     ):
         calls[f"training step, {name}"] = functools.partial(training_step, layer.cuda(), leaf)
     # They take turns, because a host's speed drifts.
-    rounds = [{name: microseconds(call) for name, call in calls.items()} for _ in range(150)]
-    for name in calls:
-        print(f"{name:32}{statistics.median(times[name] for times in rounds):6.1f}")
+    rounds = [{name: microseconds(call) for name, call in calls.items()} for _ in range(40)]
+    return {name: {"µs": statistics.median(times[name] for times in rounds)} for name in calls}
 
 
 if __name__ == "__main__":
-    main()
+    print_times(measure())

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from common import configure_cudnn
+from common import Times, configure_cudnn, print_times
 from models import median_ms
 from networks import NETWORKS, TIMM_NETWORKS
 from torch import Tensor, nn
@@ -62,34 +62,35 @@ def swapped(model: nn.Module, x: Tensor | None) -> nn.Module:
     """With no example, every layer is swapped."""
     model = copy.deepcopy(model)
     with autocast():
-        halconv.torch.swap_convolutions(model, "fast", example=x)
+        halconv.torch.swap_convolutions(model, "fast", example=x, cuda_graphs=True)
     return model
 
 
-def print_times(name: str) -> None:
+def measure_graphs(name: str) -> Times:
     """PyTorch has the better of its two memory formats."""
     (model, x), (in_nchw, x_in_nchw) = build(name), build(name, torch.contiguous_format)
-    for training in (False, True):
-        with torch.set_grad_enabled(training):
-            ways = model.train(training), swapped(model, x), swapped(model, None)
-            times = [median_ms(captured(each, x), True) for each in ways]
-            times[0] = min(times[0], median_ms(captured(in_nchw.train(training), x_in_nchw), True))
-        print_row(times, f"{name} {'training' if training else 'inference'}")
+    times: Times = {}
+    for job in ("inference", "training"):
+        with torch.set_grad_enabled(job == "training"):
+            model.train(job == "training"), in_nchw.train(job == "training")
+            ways = {"stock": model, "by example": swapped(model, x), "all": swapped(model, None)}
+            row = {way: median_ms(captured(each, x), True) for way, each in ways.items()}
+            row["stock"] = min(row["stock"], median_ms(captured(in_nchw, x_in_nchw), True))
+        times[f"{name} {job}"] = row
+    return times
 
 
-def print_eager_times(name: str) -> None:
-    """The two ways take turns, because a host's speed drifts."""
+def measure_eager(name: str) -> Times:
+    """The ways take turns, because a host's speed drifts."""
     model, x = build(name)
     stock = functools.partial(step, model, x)
-    ways = stock, halconv.torch.enabled("fast")(stock)
-    rounds = [[median_ms(each, True) for each in ways] for _ in range(3)]
-    print_row([statistics.median(each) for each in zip(*rounds, strict=True)], f"{name} training")
-
-
-def print_row(times: list[float], label: str) -> None:
-    stock, *ours = times
-    cells = "".join(f"{each:12.4g}{stock / each:10.2f}" for each in ours)
-    print(f"{stock:10.4g}{cells}  {label}", flush=True)
+    ways: dict[str, Callable[[], object]] = {
+        "stock": stock,
+        "enabled": halconv.torch.enabled("fast")(stock),
+        "swapped": functools.partial(step, swapped(model, None), x),
+    }
+    rounds = [{way: median_ms(call, True) for way, call in ways.items()} for _ in range(3)]
+    return {name: {way: statistics.median(each[way] for each in rounds) for way in ways}}
 
 
 def print_losses(name: str, steps: int) -> None:
@@ -119,15 +120,11 @@ def main() -> None:
     configure_cudnn("best")
     if not arguments.losses:
         print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}; milliseconds")
-        ways = ["enabled"] if arguments.eager else ["by example", "all swapped"]
-        print(f"{'stock':>10}" + "".join(f"{way:>12}{'speed-up':>10}" for way in ways))
     for name in arguments.models or USUAL:
         if arguments.losses:
             print_losses(name, arguments.losses)
-        elif arguments.eager:
-            print_eager_times(name)
         else:
-            print_times(name)
+            print_times((measure_eager if arguments.eager else measure_graphs)(name))
 
 
 if __name__ == "__main__":

@@ -10,11 +10,11 @@ import copy
 import functools
 import itertools
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
-from common import configure_cudnn
+from common import Times, configure_cudnn, print_times
 from networks import NETWORKS
 from peers import once_on_cpu, once_on_gpu
 from torch import Tensor, nn
@@ -77,7 +77,7 @@ def check(model: nn.Module, x: Tensor, expected: Tensor, way: str) -> None:
     with torch.no_grad():
         error = torch.dist(model(x), expected) / expected.norm()
     if not error < (2e-2 if WAYS[way][0] == "tf32" else 1e-4):
-        raise SystemExit(f"{way} is off by {error}")
+        raise RuntimeError(f"{way} is off by {error}")
 
 
 def median_ms(call: Callable[[], object], on_gpu: bool) -> float:
@@ -101,17 +101,22 @@ def print_profile(call: Callable[[], None], on_gpu: bool) -> None:
 
 
 def steps(
-    name: str, training: bool, arguments: argparse.Namespace
+    name: str,
+    training: bool,
+    ways: Sequence[str],
+    device: str = "cuda",
+    batch: int | None = None,
+    compiled: bool = False,
 ) -> Iterator[tuple[str, Callable[[], None]]]:
     """Each way, and its step. cuDNN's settings are that way's until the next one is drawn."""
-    make, (batch, *image) = NETWORKS[name]
+    make, (own_batch, *image) = NETWORKS[name]
     torch.manual_seed(0)  # Some weights leave the autoencoder's last ReLU nothing to check.
-    original = make().to(arguments.device).train(training)
-    x = torch.randn(arguments.batch or batch, *image, device=arguments.device)
+    original = make().to(device).train(training)
+    x = torch.randn(batch or own_batch, *image, device=device)
     expected = None if training else prepare(original, x, "deterministic")(x)
-    for way in arguments.ways:
+    for way in ways:
         model = prepare(original, x, way)
-        if arguments.compile:
+        if compiled:
             torch.compiler.reset()
             model.compile()
         if expected is not None:
@@ -119,24 +124,30 @@ def steps(
         yield way, functools.partial(step, model, x)
 
 
+def measure(name: str, job: str, ways: Sequence[str], device: str = "cuda", **more: Any) -> Times:
+    """`job` is "inference" or "training"."""
+    with torch.set_grad_enabled(job == "training"):
+        calls = steps(name, job == "training", ways, device, **more)
+        return {f"{name} {job}": {way: median_ms(call, device == "cuda") for way, call in calls}}
+
+
 def main() -> None:
     arguments = parse_arguments()
     on_gpu = arguments.device == "cuda"
     device = torch.cuda.get_device_name() if on_gpu else "CPU"
     print(f"{device}, PyTorch {torch.__version__}; milliseconds")
-    print("".join(f"{way:>14}" for way in arguments.ways))
+    more = {"batch": arguments.batch, "compiled": arguments.compile}
     kinds = ("inference",) if arguments.compile else ("inference", "training")
     jobs = list(itertools.product(arguments.models or NETWORKS, kinds))
     for name, job in jobs:
-        with torch.set_grad_enabled(job == "training"):
-            calls = steps(name, job == "training", arguments)
-            cells = "".join(f"{median_ms(call, on_gpu):14.4g}" for _, call in calls)
-        print(cells, "", name, job, flush=True)
+        print_times(measure(name, job, arguments.ways, arguments.device, **more))
 
     # Last, because launches stay slower once the profiler has run.
     for name, job in jobs if arguments.profile else ():
         with torch.set_grad_enabled(job == "training"):
-            for way, call in steps(name, job == "training", arguments):
+            for way, call in steps(
+                name, job == "training", arguments.ways, arguments.device, **more
+            ):
                 print(f"{name} {job}, {way}")
                 call()
                 print_profile(call, on_gpu)

@@ -24,7 +24,8 @@ NAMES = {
 
 def once_on_gpu(call: Callable[[], object]) -> float:
     start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-    torch.zeros(256 << 20, dtype=torch.uint8, device="cuda")  # Flushes the L2 cache.
+    # This flushes the L2 cache. It also keeps the GPU busy while Python queues the call.
+    torch.zeros(512 << 20, dtype=torch.uint8, device="cuda")
     start.record()
     call()
     stop.record()
@@ -39,11 +40,11 @@ def once_on_cpu(call: Callable[[], object]) -> float:
 
 
 def median_ms(call: Callable[[], object], device: str) -> float:
-    """A warm-up, then 3 to 101 calls, for up to half a second."""
-    once = once_on_gpu if device == "cuda" else once_on_cpu
+    """A warm-up, then up to 51 calls. A CPU's times vary more than a GPU's, so it gets longer."""
+    once, enough_ms = (once_on_gpu, 30) if device == "cuda" else (once_on_cpu, 500)
     call()
     times: list[float] = []
-    while len(times) < 3 or (sum(times) < 500 and len(times) < 101):
+    while len(times) < 51 and sum(times) < (1000 if len(times) < 3 else enough_ms):
         times.append(once(call))
     return statistics.median(times)
 
@@ -88,7 +89,7 @@ def cupy_ms(tensors: tuple[torch.Tensor, ...]) -> float:
 def peer_ms(peer: str, convolution: Convolution) -> float | None:
     """None if the peer cannot run the problem."""
     device = convolution.input.device.type
-    configure_cudnn(peer if peer in ("best", "tf32") else "default")
+    configure_cudnn(peer if peer in ("best", "tf32", "untimed") else "default")
     if peer in ("scipy", "cupy"):
         tensors = bare_image(convolution)
         return None if tensors is None else (scipy_ms if peer == "scipy" else cupy_ms)(tensors)

@@ -173,7 +173,8 @@ void Lists::define_listed_sums() {
         filter(unsafe_promise_clamped(tap_column, 0, row_pitch_),
                promise_below(min(first_row + tap_row, filter_height - 1), filter_height), c, o, g);
 
-    r = RDom(0, filter_width, 0, bands_.size, 0, bands_.count, 0, group_inputs, "r");
+    r = RDom(0, listing.staged ? row_pitch_ : filter_width, 0, bands_.size, 0, bands_.count, 0,
+             group_inputs, "r");
     const Tuple own = entry(x, y, o, g, n);
     r.where(r.z * bands_.size + r.y < filter_height);
     const Expr team = o / listing.channels;
@@ -186,18 +187,24 @@ void Lists::define_listed_sums() {
     r.where(for_whole_block(busiest > 0));
     const Expr column = promise_below(own[0], regions_across_.size);
     const Expr row = promise_below(own[1], regions_down_.size);
-    const Expr across = column * stride_x + kx * dilation_x,
-               down = row * stride_y + ky * dilation_y;
+    const Expr across = column * stride_x + r.x * dilation_x,
+               down = row * stride_y + r.y * dilation_y;
     shifted(x, y, band, c, o, g, n) =
         window(x - shift(for_whole_block(skew_of(o)), y), y, band, c, g, n);
-    under(kx, x, y, ky, band, c, o, g, n) =
-        listing.skews
-            ? shifted(across + shift(settings(o, g, n)[1], down), down, band, c, team, g, n)
-            : window(across, down, band, c, g, n);
-    const Expr pixel = under(r.x, x, y, r.y, r.z, r.w, o, g, n);
-    const Expr tap =
-        listing.staged ? taps(r.x + row_pitch_ * r.y, o, r.z, r.w, g) : filter(r.x, r.y, r.w, o, g);
-    multiply_and_sum(sum(site), cast(types.sum, zero), {{FactorPair{pixel, tap}}});
+    FactorPair factors{window(across, down, r.z, r.w, g, n), filter(r.x, r.y, r.w, o, g)};
+    if (listing.skews)
+        factors.left =
+            shifted(across + shift(settings(o, g, n)[1], down), down, r.z, r.w, team, g, n);
+    if (listing.staged) {
+        // A test at each tap would keep the loads from overlapping, so a row goes on to its pitch.
+        // The extra products are -0, which changes no sum, not even one that is itself -0.
+        const Expr minus_zero =
+            reinterpret(zero.type(), bits_of(zero) | bits_of(zero).type().min());
+        const Expr tap = taps(r.x + row_pitch_ * r.y, o, r.z, r.w, g);
+        factors = {select(r.x < filter_width, likely(factors.left), minus_zero),
+                   select(r.x < filter_width, likely(tap), zero)};
+    }
+    multiply_and_sum(sum(site), cast(types.sum, zero), {{factors}});
     // The runtime clamps afterwards.
     result(site) = cast(types.element, plus_bias(sum(site)));
 }

@@ -74,8 +74,6 @@ struct Lists : Conv2d {
     Halide::Func window{"window"};  ///< (x, y, band, c, g, n): the input, from the region's corner.
     /// (x, y, band, c, o / channels, g, n): the window, with each row shifted by its skew.
     Halide::Func shifted{"shifted"};
-    /// (kx, x, y, ky, band, c, o, g, n): the pixel under one tap, for one slot.
-    Halide::Func under{"under"};
     Halide::Func taps{"taps"};  ///< (k, o, band, c, g): the band's rows, one after another.
 
     /// The domains of the output's two updates: the axes of `result`, and those of `used`.

@@ -168,8 +168,6 @@ class CudaLists : public Recipe, Axes {
         }
         load_to_registers(prefetch ? lists.taps.in() : lists.taps, {lists.sum, chunk},
                           {k, taps_per_chunk}, 4);
-        // A row's last chunk may test each tap. With its loads ahead of the tests, they overlap.
-        load_to_registers(lists.under, {lists.sum, slot}, {kx, taps_per_chunk}, 1);
     }
 
     // Many blocks stage the same window. Copying it to the workspace first, padded and aligned,

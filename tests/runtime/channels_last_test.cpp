@@ -71,6 +71,9 @@ TEST_F(ChannelsLast, TensorCoresAreNotGivenAChainLongEnoughToShowInTheResult) {
 
 TEST_F(ChannelsLast, SignalsFillATileAsTheRowsOfOneImageAndAreNotWidened) {
     options.numerics = HALCONV_ORDERED;
+    // This kernel reads long signals where they lie, so the rows would not be needed.
+    std::erase_if(options.kernels,
+                  [](const runtime::Kernel& each) { return each.answers_to("wide_filter_half"); });
     for (const std::string more : {"", ",op=input_gradient", ",layout=nhwc,stride=2"}) {
         const Shape shape =
             shape_of("n=8,c=64,w=5000,o=64,k=4,padding=3,groups=64,bias=1,dtype=bfloat16" + more);

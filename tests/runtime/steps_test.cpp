@@ -24,6 +24,14 @@ protected:
         return harness::make_plan(testbed(), shape_of(problem), options);
     }
 
+    /// Without the kernels that draw borders themselves, so that a border needs a padded copy.
+    static runtime::PlanOptions with_copied_borders(size_t workspace_limit = 0) {
+        runtime::PlanOptions options{.workspace_limit = workspace_limit};
+        std::erase_if(options.kernels,
+                      [](const runtime::Kernel& each) { return each.traits.draws_borders != 0; });
+        return options;
+    }
+
     static runtime::PlanOptions by_fft(double rtol = 0) {
         runtime::PlanOptions options{.numerics = HALCONV_FAST, .rtol = rtol};
         std::erase_if(options.kernels, [](const runtime::Kernel& each) {
@@ -53,7 +61,8 @@ TEST_P(Steps, APlainProblemIsOneLaunch) {
 TEST_P(Steps, OtherLayoutsAndBordersAreConverted) {
     EXPECT_EQ(outline(harness::make_plan(testbed(), channels_last(shape_of(layer)), {})),
               "Buffered[Convert Launch Convert]");
-    EXPECT_EQ(outline(plan(layer + ",padding_mode=reflect")), "Buffered[Convert Launch]");
+    EXPECT_EQ(outline(plan(layer + ",padding_mode=reflect", with_copied_borders())),
+              "Buffered[Convert Launch]");
 }
 
 TEST_P(Steps, GradientsWrapForwardConvolutions) {
@@ -93,7 +102,7 @@ TEST_P(Steps, AnFftIsPhasedAndFixedUp) {
 
 TEST_P(Steps, ALimitMakesSlicesThatFitIt) {
     const std::string problem = "n=1,c=1,h=400,w=40,o=1,k=3,padding=1,padding_mode=circular";
-    const runtime::Plan sliced = plan(problem, {.workspace_limit = 20000});
+    const runtime::Plan sliced = plan(problem, with_copied_borders(20000));
     EXPECT_EQ(outline(sliced), "Slices[Buffered[Convert Launch]]");
     EXPECT_TRUE(sliced.steps().front().text.ends_with(" rows")) << sliced.steps().front().text;
     EXPECT_LE(sliced.workspace_size(), 20000U);

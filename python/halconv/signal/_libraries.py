@@ -102,7 +102,8 @@ class Jax(NumPy):
 
 class Torch(NumPy):
     def adopt(self, array: Any, like: Any) -> Any:
-        return self.xp.asarray(array.copy(), device=like.device)
+        # A blocking copy would make the host wait for all of the GPU's earlier work.
+        return self.xp.asarray(array.copy(), device="cpu").to(like.device, non_blocking=True)
 
     def on_host(self, array: Any) -> Any:
         return (array.double() if array.is_floating_point() else array).numpy(force=True)

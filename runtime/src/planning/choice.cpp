@@ -177,8 +177,11 @@ std::vector<Verdict> rank_kernels(const std::vector<Kernel>& kernels, const Shap
     for (const Kernel& kernel : kernels) {
         if (device.gpu ? !runs_on(kernel, device) : kernel.on_gpu()) continue;
         Verdict& verdict = verdicts.emplace_back(Verdict{kernel, {}, {}, {}});
-        // A channels-last kernel has phases of its own for an input gradient.
-        const Shape& given = kernel.traits.channels_last != 0 ? problem : shape;
+        // A channels-last kernel has phases of its own for an input gradient, and one that rounds
+        // to 16 bits takes only some gradients.
+        const bool sees_gradient =
+            kernel.traits.channels_last != 0 || kernel.traits.type == HALCONV_FLOAT16;
+        const Shape& given = sees_gradient ? problem : shape;
         verdict.refusal = runs_on(kernel, device)
                               ? refusal(kernel.traits, given, device, numerics, rtol)
                               : "this CPU lacks its instruction set";

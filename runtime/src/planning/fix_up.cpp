@@ -45,11 +45,9 @@ double lists_milliseconds(const halconv_traits& lists, const Shape& s, const Dev
                  busy = std::min(slots, warps * channels / lists.tile_channels);
     const double per_tap =
         soft_max(slots + warps, (slots / busy + 1) * (6 + 80.0 / lists.step_columns));
-    // A partial chunk tests each tap.
-    const double row = pitch + (s.filter_width % lists.step_columns != 0 ? lists.step_columns : 0);
     const double block =
         static_cast<double>(s.group_inputs()) *
-        (per_tap * row * static_cast<double>(s.filter_height) + bands * lists.cycles_per_step);
+        (per_tap * pitch * static_cast<double>(s.filter_height) + bands * lists.cycles_per_step);
     const double blocks = regions * tiles(s.group_outputs(), lists.tile_channels) *
                           static_cast<double>(s.batch * s.groups);
     return 1e3 * (launches + reading +

@@ -69,7 +69,9 @@ Decision decide_separable(const Job& job, const Planning& planning) {
     }
     try {
         Decision apart = decide_batches(job, planning);
-        if (apart.tree->milliseconds() < fused->tree->milliseconds()) return apart;
+        // A CPU's estimates leave out that the image between the passes falls out of its caches.
+        const double handicap = planning.device.info.gpu ? 1 : 2;
+        if (handicap * apart.tree->milliseconds() < fused->tree->milliseconds()) return apart;
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): its image may not fit the workspace.
     }
     return std::move(*fused);
