@@ -31,9 +31,9 @@ def draw_kinds(tables: Tables, file: Path) -> None:
         bars = axes.barh(places, lengths, 0.27, left=1, color=colour, label=operation)
         axes.bar_label(bars, [shown(each) for _, each in known], padding=2, fontsize=7)
     axes.axvline(1, color="black", linewidth=1)
-    machine = tables.sections["GPU"]["half"]["machine"]
+    cards = {each["machine"].split()[1] for each in tables.sections["GPU"].values()}
     axes.set(
-        title=f"Speed-up over the strongest peer, on an {machine}",
+        title=f"Speed-up over the strongest peer, on NVIDIA's {' and '.join(sorted(cards))}",
         xlabel="times as quick as cuDNN, PyTorch or CuPy; left of 1, halconv loses",
         xscale="log",
         xlim=(0.4, 64),
@@ -45,7 +45,7 @@ def draw_kinds(tables: Tables, file: Path) -> None:
     axes.xaxis.set_major_formatter("{x:g}")
     axes.minorticks_off()
     axes.grid(axis="x", alpha=0.2)
-    axes.legend(loc="lower right")
+    axes.legend(loc="center right", bbox_to_anchor=(1, 0.28))
     figure.savefig(file, dpi=110)
 
 

@@ -120,7 +120,7 @@ def borders(times: Times) -> Table:
         [
             label.removesuffix(" forward"),
             row["zeros"],
-            *(f"{row[each] / row['zeros'] - 1:+.0%}" for each in modes),
+            *(f"{round(100 * (row[each] / row['zeros'] - 1)):+}%" for each in modes),
         ]
         for label, row in times.items()
     ]
@@ -187,7 +187,7 @@ class Tables:
         ]
 
     def _filter_sizes(self) -> Table:
-        spans = [*((k, k) for k in range(1, 7)), (7, 16), (17, 33)]
+        spans = [*((k, k) for k in range(1, 7)), (7, 16), (17, len(self.gpu["filters"]))]
         table: Table = [["k", *(str(a) if a == b else f"{a} to {b}" for a, b in spans)]]
         for ours, peer in (("ordered", "default"), ("ordered", "best"), ("fast", "best")):
             ratios = speedups(self.gpu["filters"], ours, peer)

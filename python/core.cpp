@@ -7,6 +7,8 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 #include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "cpu_hooks.hpp"
 #include "devices/cuda_driver.hpp"
@@ -69,6 +71,18 @@ T* pointer(uintptr_t address) {
 struct Plan {
     std::unique_ptr<halconv::python::OpenMp> openmp;
     halconv::Plan plan;
+    bool on_cpu;
+
+    /// malloc takes a large workspace afresh from the system for each call. Touching its small
+    /// pages for the first time can take longer than the convolution, so this asks for huge ones.
+    void* workspace(uintptr_t address, size_t size) const {
+        constexpr size_t large = 32 << 20;
+        if (on_cpu && size >= large) {
+            const size_t ahead = -address % getpagesize();
+            madvise(pointer(address + ahead), size - ahead, MADV_HUGEPAGE);
+        }
+        return pointer(address);
+    }
 };
 
 /// `start_region` is the address of an OpenMP runtime's GOMP_parallel, or 0 for halconv's own
@@ -98,14 +112,15 @@ Plan make_plan(halconv::Problem problem, const std::array<std::optional<Four>, 4
         static_cast<unsigned>(threads)});
     options.parallel_for = start_region != 0 ? halconv::python::run_on_openmp : nullptr;
     options.context = openmp.get();
-    return {std::move(openmp), halconv::Plan(problem, options)};
+    return {std::move(openmp), halconv::Plan(problem, options), device < 0};
 }
 
 void run(const Plan& owner, uintptr_t input, uintptr_t weight, uintptr_t bias, uintptr_t output,
          uintptr_t workspace, uintptr_t stream, uintptr_t extra) {
     const halconv::Plan& plan = owner.plan;
-    plan.run(pointer(input), pointer(weight), pointer(bias), pointer(output), pointer(workspace),
-             plan.workspace_size(), pointer(stream), pointer(extra));
+    plan.run(pointer(input), pointer(weight), pointer(bias), pointer(output),
+             owner.workspace(workspace, plan.workspace_size()), plan.workspace_size(),
+             pointer(stream), pointer(extra));
 }
 
 void prepare_weight(const Plan& owner, uintptr_t weight, uintptr_t prepared, uintptr_t stream) {
@@ -117,8 +132,8 @@ void run_prepared(const Plan& owner, uintptr_t input, uintptr_t prepared, uintpt
                   uintptr_t output, uintptr_t workspace, uintptr_t stream, uintptr_t extra) {
     const halconv::Plan& plan = owner.plan;
     plan.run_prepared(pointer(input), pointer(prepared), plan.prepared_size(), pointer(bias),
-                      pointer(output), pointer(workspace), plan.prepared_workspace_size(),
-                      pointer(stream), pointer(extra));
+                      pointer(output), owner.workspace(workspace, plan.prepared_workspace_size()),
+                      plan.prepared_workspace_size(), pointer(stream), pointer(extra));
 }
 
 /// The address, the strides in elements, and the CUDA device or -1.

@@ -76,6 +76,15 @@ struct Work {
         // Terms of zero may fill the last step of channels.
         if (traits.channel_multiple > 0)
             terms = steps * traits.step_columns * traits.step_rows * traits.step_channels;
+        // A tile that overhangs the last channel fetches that channel's weights in place of each
+        // missing one. All blocks then queue for a few cache lines, of which a long row has more.
+        if (im2col && traits.operation == HALCONV_FORWARD) {
+            // With very few channels, a warp's fetches of that one row merge.
+            const int64_t own = shape.group_outputs(), size = traits.tile_channels;
+            const auto missing = static_cast<double>(std::min((size - own % size) % size, own));
+            queued_fetches = grid / channel_tiles(traits, shape) * missing *
+                             std::sqrt(static_cast<double>(depth) / traits.step_columns);
+        }
         // Unpacked pixels are copied four at a time only where each four are neighbours in memory.
         if (traits.index_space == HALCONV_SPACE_FOLDED && traits.filter_width.max == 1 &&
             (pixels % 4 != 0 || shape.stride_x * shape.stride_y > 1 || shape.padded()))
@@ -117,6 +126,7 @@ struct Work {
     double terms = 0, rows = 0, steps = 0;  ///< Of one block.
     double stores_per_output = 1;           ///< In the time of a coalesced one.
     double lone_outputs = 0;                ///< Of one CPU task: those that share no store.
+    double queued_fetches = 0;              ///< Those that the whole GPU serves one at a time.
     double launches = 0, second_pass_bytes = 0;
 };
 
@@ -177,6 +187,8 @@ Estimate estimate_gpu(const halconv_traits& traits, const Work& work, const Devi
     const double weights = traits.channels_last != 0 ? 0 : work.terms * traits.tile_channels;
     const double refetching =
         4 * work.blocks * weights / (costs.cache_bandwidth * device.bytes_per_second);
+    constexpr double cycles_per_queued_fetch = 0.85;
+    cycles = std::max(cycles, cycles_per_queued_fetch * work.queued_fetches);
     const double computing = std::max(cycles / device.cycles_per_second, refetching);
     const double seconds = soft_max(computing, work.bytes / bandwidth) +
                            work.second_pass_bytes / bandwidth +
