@@ -20,7 +20,7 @@ BARS = ("#1f66b4", "#5fa8d3", "#e8a33d")
 def draw_kinds(tables: Tables, file: Path) -> None:
     """A bar starts at the peer's speed, so a loss points to the left."""
     (_, *operations), *rows = tables.kinds()
-    figure = Figure(figsize=(8.5, 6.2), layout="constrained")
+    figure = Figure(figsize=(9.5, 6.4), layout="constrained")
     axes = figure.subplots()
     for i, (operation, colour) in enumerate(zip(operations, BARS, strict=True)):
         known = [(place, row[i + 1]) for place, row in enumerate(rows) if row[i + 1]]
@@ -33,8 +33,8 @@ def draw_kinds(tables: Tables, file: Path) -> None:
     axes.axvline(1, color="black", linewidth=1)
     cards = {each["machine"].split()[1] for each in tables.sections["GPU"].values()}
     axes.set(
-        title=f"Speed-up over the strongest peer, on NVIDIA's {' and '.join(sorted(cards))}",
-        xlabel="times as quick as cuDNN, PyTorch or CuPy; left of 1, halconv loses",
+        title=f"halconv's speed-ups on NVIDIA's {' and '.join(sorted(cards))}",
+        xlabel="times as quick as the other library; left of 1, halconv loses",
         xscale="log",
         xlim=(0.4, 64),
         ylim=(len(rows) - 0.5, -0.5),

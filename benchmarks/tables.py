@@ -134,33 +134,43 @@ def rows_and_columns(times: Times) -> Table:
     ]
 
 
+class Stored(dict[str, Times]):
+    """Each section's times. It notes the machines of those that are read."""
+
+    def __init__(self, sections: dict[str, Any]) -> None:
+        super().__init__({name: each["times"] for name, each in sections.items()})
+        self.sections = sections
+        self.machines_read: list[str] = []
+
+    def __getitem__(self, name: str) -> Times:
+        self.machines_read.append(self.sections[name]["machine"])
+        return super().__getitem__(name)
+
+
 class Tables:
     def __init__(self, on_gpu: dict[str, Any], on_cpu: dict[str, Any]) -> None:
         self.sections = {"GPU": on_gpu, "CPU": on_cpu}
-        self.gpu, self.cpu = (
-            {name: section["times"] for name, section in each.items()} for each in (on_gpu, on_cpu)
-        )
+        self.gpu, self.cpu = Stored(on_gpu), Stored(on_cpu)
 
     def markdown(self, name: str) -> str:
+        self.gpu.machines_read.clear()
         headings, *rows = self._makers()[name]()
         lines = [f"| {' | '.join(map(shown, row))} |\n" for row in (headings, *rows)]
+        if cards := [each.split()[1] for each in dict.fromkeys(self.gpu.machines_read)]:
+            lines.append(f"\n*Measured on an {' and an '.join(cards)}.*\n")
         return "".join([lines[0], "|---" * len(headings) + "|\n", *lines[1:]])
 
     def machines(self) -> Table:
         """A row for each run that some section comes from."""
-        runs: dict[tuple[str, ...], list[str]] = {}
-        for device, sections in self.sections.items():
-            for name, each in sections.items():
-                runs.setdefault((device, each["machine"], each["pytorch"], each["day"]), []).append(
-                    name
-                )
-        return [["Device", "Machine", "PyTorch", "Day", "Sections"]] + [
-            [*run, "all" if len(names) == len(self.sections[run[0]]) else ", ".join(names)]
-            for run, names in runs.items()
-        ]
+        runs = dict.fromkeys(
+            (device, each["machine"], each["pytorch"], each["day"])
+            for device, sections in self.sections.items()
+            for each in sections.values()
+        )
+        return [["Device", "Machine", "PyTorch", "Day"], *map(list, runs)]
 
     def kinds(self) -> Table:
-        """The speed-up of each kind of layer over its strongest peer, in each operation."""
+        """The speed-up of each kind of layer, in each operation."""
         gpu = self.gpu
 
         def row(label: str, times: Times, *sides: str, names: Iterable[str] | None = None) -> Any:
@@ -177,13 +187,20 @@ class Tables:
                 for kind, names in HALF.items()
             ),
             row("bfloat16, 1-D", gpu["lines"], "fast", "best"),
-            row("float32, 8 x 8 to 32 x 32", large, "fast", "best", "fft", names=four),
-            row("float32, the same, ordered", large, "ordered", "default", names=four),
+            row("float32, 8 x 8 to 32 x 32", large, "fast", "best", names=four),
+            row("The same, over an FFT in PyTorch", gpu["gpumode"], "fast", "fft"),
+            row(
+                "The same, ordered over deterministic cuDNN",
+                large,
+                "ordered",
+                "default",
+                names=four,
+            ),
             row("float32, ResNet-50's layers", gpu["resnet50"], "fast", "best"),
             row("TF32, ResNet-50's layers", gpu["resnet50"], "halconv tf32", "tf32"),
             row("TF32, dense and channels-last", gpu["dense_tf32"], "halconv tf32", "tf32"),
-            row("Images, large filters", gpu["imaging"], "fast", "fft"),
-            row("Images, Gaussians", gaussians, "halconv", "peer"),
+            row("Large image filters, over torch.fft", gpu["imaging"], "fast", "fft"),
+            row("Gaussians, over CuPy", gaussians, "halconv", "peer"),
         ]
 
     def _filter_sizes(self) -> Table:
@@ -246,7 +263,7 @@ class Tables:
         ]
 
     def _models(self, job: str) -> Table:
-        peers = "PyTorch as it comes", "PyTorch, float32", "PyTorch, deterministic"
+        peers = (HEADINGS[each] for each in ("tf32", "best", "default"))
         table = plain("", of(self.gpu["models"], job))
         return renamed(table, "Model", *peers, "`ordered`", "`fast`", "`tf32`")
 

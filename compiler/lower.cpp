@@ -53,6 +53,12 @@ Target halide_target(halconv_target target) {
     throw std::logic_error("unknown target");
 }
 
+struct Row {
+    const char* name;
+    bool wanted;
+    std::function<Stmt(const Stmt&)> pass;
+};
+
 Stmt apply_passes(const Stmt& body, const Target& target, const Traits& traits,
                   const Watcher& watcher) {
     const bool gpu = target.has_gpu_feature();
@@ -70,11 +76,6 @@ Stmt apply_passes(const Stmt& body, const Target& target, const Traits& traits,
     };
     const auto on_tensor_cores = [&](const Stmt& statement) {
         return multiply_on_tensor_cores(statement, target, to_descriptor(traits), overlap);
-    };
-    struct Row {
-        const char* name;
-        bool wanted;
-        std::function<Stmt(const Stmt&)> pass;
     };
     // Above each row is the reason for its place.
     const std::vector<Row> order{

@@ -1,9 +1,9 @@
 /* halconv: 2-D convolution. Describe a problem, make a plan once, run it often.
  *
- * No function aborts, exits or prints. One that fails returns a status and leaves a message for
- * halconv_last_error(). Later releases add fields to the structs, so start from
- * halconv_default_problem() and halconv_default_options(), and compile with the header of the
- * library that you link. */
+ * No function aborts or exits, and none prints unless HALCONV_VERBOSE is set. One that fails
+ * returns a status and leaves a message for halconv_last_error(). Later releases add fields to the
+ * structs, so start from halconv_default_problem() and halconv_default_options(), and compile with
+ * the header of the library that you link. */
 #ifndef HALCONV_H
 #define HALCONV_H
 
@@ -114,7 +114,8 @@ typedef struct halconv_problem {
      * innermost: NHWC and OHWI. */
     int32_t channels_last;
     /* Nonzero to keep direct sums in float64 and round them once. A filter of more than 16,384 taps
-     * a channel gets that without asking. Not for a weight gradient. */
+     * a channel gets that without asking. Not for a weight gradient. Under HALCONV_FAST, a GPU may
+     * instead add the terms of a separable filter in short float32 runs. */
     int32_t long_sums;
     /* Nonzero if each filter is the product of a row of taps and a column of taps, as a Gaussian
      * is. The weight's shape is then (out_channels, 1, 1, filter_width + filter_height), with the
@@ -157,8 +158,9 @@ typedef struct halconv_options {
 
     /* Nonzero to time the most promising kernels and take the fastest, unless `kernel` is set. That
      * takes memory for a copy of the tensors, and waits for the device. The winner is remembered in
-     * a file that all processes share: $HALCONV_CACHE, or else ~/.cache/halconv/choices.tsv. Unless
-     * the numerics are HALCONV_ORDERED, the bits may then depend on who won. */
+     * a file that all processes share: $HALCONV_CACHE, or else halconv/choices.tsv in
+     * $XDG_CACHE_HOME or ~/.cache. Unless the numerics are HALCONV_ORDERED, the bits may then
+     * depend on who won. */
     int32_t benchmark;
 
     /* The name of an epilogue to apply to each sum, between the bias and the clamp; or NULL. The

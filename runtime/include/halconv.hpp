@@ -36,7 +36,7 @@ struct Problem : halconv_problem {
         detail::check(halconv_problem_parse(text.c_str(), this));
     }
 
-    /// NCHW.
+    /// NCHW, or OIHW for a weight gradient.
     std::array<int64_t, 4> output_shape() const {
         std::array<int64_t, 4> shape{};
         detail::check(halconv_output_shape(this, shape.data()));

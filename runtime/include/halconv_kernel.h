@@ -66,8 +66,8 @@ typedef enum halconv_effect {
 } halconv_effect;
 
 /* With the argument `fix_up_blocks` above 0, a kernel whose trait `fixes_up` is set computes only
- * the tiles that hold a NaN or an Inf. A GPU launches at most that many blocks, and they look only
- * if one of this many floats of the survey is Inf. */
+ * the tiles that hold a NaN or an Inf. A GPU launches at most `fix_up_blocks` blocks. They search
+ * for such tiles only if the survey, which is an array of this size, holds an Inf. */
 #define HALCONV_SURVEY_SIZE 32
 
 /* A weight gradient adds this many partial sums into each subtotal, and has at most as many
@@ -103,7 +103,8 @@ typedef struct halconv_range {
     TRAIT(int32_t, least_segments) /* For a kernel that adds a weight gradient's partial sums. */ \
     TRAIT(int32_t, type) /* A halconv_type. HALCONV_FLOAT16 stands for both types of 16 bits. */ \
     /* Whether its images are channels-last. If so, their other strides and all of the weight's */ \
-    /* are free, but for being whole vectors of `channel_lanes`. If not, all are dense NCHW. */    \
+    /* may have any values that keep vectors of `channel_lanes` elements whole. If not, all */     \
+    /* tensors are contiguous NCHW. */                                                             \
     TRAIT(int32_t, channels_last) TRAIT(int32_t, channel_lanes)                                    \
     TRAIT(int32_t, most_group_outputs) /* 0 for any number. */ \
     /* Whether the weight must be dense, channels-last and aligned. */                             \
@@ -134,8 +135,8 @@ typedef struct halconv_range {
     TRAIT(int32_t, registers) TRAIT(int32_t, spill_bytes) /* These are 0 until ptxas has run. */   \
     TRAIT(int32_t, window_registers)                                                               \
     TRAIT(int32_t, uses_tensor_cores) TRAIT(int32_t, uses_warpgroups)                              \
-    /* A bit for each entry that, in a cubin for sm_90 or later, may start before the launch */    \
-    /* ahead of it has ended, because it waits for that itself. */                                 \
+    /* Bit i is set if device function i waits for the previous launch itself. From sm_90, the */  \
+    /* driver may then start it before that launch has ended. */                                   \
     TRAIT(int32_t, early_entries)
 
 /* How long its parts take, for the cost model. A negative cost is one that is not stated. */
