@@ -120,8 +120,7 @@ TEST_P(Borders, ASliceOfOneRowReadsItsOwnRow) {
     Operands operands{Values(192), {1, 1, 1}, {}};
     std::iota(operands.input.begin(), operands.input.end(), 0.0F);
     runtime::PlanOptions copying{.workspace_limit = 1000};
-    std::erase_if(copying.kernels,
-                  [](const runtime::Kernel& each) { return each.traits.draws_borders != 0; });
+    for (runtime::Kernel& each : copying.kernels) each.traits.draws_borders = 0;
     const runtime::Plan plan = harness::make_plan(testbed(), shape, copying);
     const Values sums = Workload(testbed(), shape, operands).run(plan);
     EXPECT_EQ(plan.slices(), 3);

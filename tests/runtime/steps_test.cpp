@@ -24,11 +24,10 @@ protected:
         return harness::make_plan(testbed(), shape_of(problem), options);
     }
 
-    /// Without the kernels that draw borders themselves, so that a border needs a padded copy.
+    /// As if no kernel could draw a border itself, so that a border needs a padded copy.
     static runtime::PlanOptions with_copied_borders(size_t workspace_limit = 0) {
         runtime::PlanOptions options{.workspace_limit = workspace_limit};
-        std::erase_if(options.kernels,
-                      [](const runtime::Kernel& each) { return each.traits.draws_borders != 0; });
+        for (runtime::Kernel& each : options.kernels) each.traits.draws_borders = 0;
         return options;
     }
 
