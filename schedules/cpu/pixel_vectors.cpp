@@ -93,7 +93,14 @@ class PixelVectors : public CpuSchedule {
         strided(x, y, kx, ky, c, g, n) = phases(x + reach / conv.stride_x, reach % conv.stride_x,
                                                 y * conv.stride_y + ky * conv.dilation_y, c, g, n);
         read_through(conv.sum, conv.patch, strided);
-        phases.compute_at(conv.sum, conv.r.z).vectorize(x, lanes, TailStrategy::RoundUp);
+        phases.compute_at(conv.sum, conv.r.z);
+        // A vector that reaches into a border is gathered lane by lane, so there shorter ones pay.
+        const bool narrows = conv.accepts.borders && lanes > 8;
+        if (narrows) {
+            phases.specialize(conv.padding_mode == int{HALCONV_PAD_ZEROS})
+                .vectorize(x, lanes, TailStrategy::RoundUp);
+        }
+        phases.vectorize(x, narrows ? 8 : lanes, TailStrategy::RoundUp);
         if (stride_x == 1) return;
         conv.padded.compute_at(conv.sum, conv.r.z).vectorize(x, lanes, TailStrategy::RoundUp);
     }
