@@ -18,7 +18,6 @@ from pathlib import Path
 import torch
 from common import add_halconv_option
 from layers import (
-    OPERATIONS,
     OURS,
     in_operations,
     listed,
@@ -26,7 +25,8 @@ from layers import (
     read_problems,
     time_problem,
 )
-from peers import NAMES, PEERS
+from names import OPERATIONS, PEER_NAMES
+from peers import PEERS
 
 SUITES = ("gpumode", "layers", "filters", "gradients", "imaging", "half", "lines")
 NUMERICS = ("ordered", "fast", "tf32")
@@ -58,7 +58,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--op", nargs="+", choices=OPERATIONS, help="for problems without op=")
     parser.add_argument("--device", choices=PEERS, default="cuda")
     parser.add_argument("--numerics", nargs="+", choices=NUMERICS, default=NUMERICS[:2])
-    parser.add_argument("--peers", nargs="+", choices=NAMES, help="default: all of PyTorch's")
+    parser.add_argument("--peers", nargs="+", choices=PEER_NAMES, help="default: all of PyTorch's")
     add_halconv_option(parser)
     arguments = parser.parse_args()
 
@@ -97,7 +97,7 @@ def print_means(rows: list[Row]) -> None:
                 ratios += [peer / own] * count
         if len(ratios) > 1:
             print(
-                f"{operation}, {ours} over {NAMES[theirs]}: "
+                f"{operation}, {ours} over {PEER_NAMES[theirs]}: "
                 f"geometric mean {statistics.geometric_mean(ratios):.2f}, least {min(ratios):.2f}"
             )
 
@@ -108,7 +108,7 @@ def main() -> None:
     columns += arguments.peers
     name = torch.cuda.get_device_name() if arguments.device == "cuda" else "CPU"
     print(f"{name}, PyTorch {torch.__version__}; milliseconds")
-    print("".join(f"{NAMES.get(column, column):>15}" for column in columns))
+    print("".join(f"{PEER_NAMES.get(column, column):>15}" for column in columns))
     rows: list[Row] = []
     for label, problem, count in chosen_problems(arguments):
         times = time_problem(problem, arguments.device, columns)

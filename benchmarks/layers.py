@@ -7,11 +7,11 @@ from typing import Any
 
 import torch
 from common import Convolution, halconv_json, numbers
+from names import OPERATIONS
 from peers import median_ms, peer_ms
 
 import halconv
 
-OPERATIONS = ("forward", "input_gradient", "weight_gradient")
 # The columns that are halconv's, with their numerics. `prepared` runs a `halconv.Plan`.
 OURS = {"ordered": "ordered", "fast": "fast", "halconv tf32": "tf32", "prepared": "fast"}
 # How far halconv's result may be from PyTorch's, in the L2 norm. Both round, in their own orders.

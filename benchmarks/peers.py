@@ -11,15 +11,6 @@ import torch
 from common import Convolution, configure_cudnn, numbers
 
 PEERS = {"cuda": ("default", "best", "tf32", "fft", "cupy"), "cpu": ("onednn", "scipy")}
-NAMES = {
-    "default": "cuDNN default",
-    "best": "cuDNN best",
-    "tf32": "cuDNN TF32",
-    "fft": "PyTorch FFT",
-    "onednn": "oneDNN",
-    "scipy": "SciPy",
-    "cupy": "CuPy",
-}
 
 
 def once_on_gpu(call: Callable[[], object]) -> float:

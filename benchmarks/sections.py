@@ -12,8 +12,9 @@ import mixed_precision
 import models
 from common import Convolution, Times, configure_cudnn
 from draw_layers import draw_layers
-from layers import OPERATIONS, halconv_call, in_operations, listed, read_problems, time_problem
+from layers import halconv_call, in_operations, listed, read_problems, time_problem
 from many_layers import time_many
+from names import OPERATIONS
 from networks import NETWORKS
 from peers import median_ms
 

@@ -4,26 +4,18 @@ import statistics
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from names import OPERATIONS, PEER_NAMES
+
 Times = Mapping[str, Mapping[str, Any]]
 Table = list[list[Any]]  # The first row has the headings. A float is shown to three digits.
 
-OPERATIONS = {
-    "forward": "Forward",
-    "input_gradient": "Input gradient",
-    "weight_gradient": "Weight gradient",
-}
+TITLES = {each: each.replace("_", " ").capitalize() for each in OPERATIONS}
 HEADINGS = {
     "ordered": "`ordered`",
     "fast": "`fast`",
     "halconv tf32": "`tf32`",
     "prepared": "`fast`, prepared",
-    "default": "cuDNN default",
-    "best": "cuDNN best",
-    "tf32": "cuDNN TF32",
-    "fft": "PyTorch FFT",
-    "onednn": "oneDNN",
-    "scipy": "SciPy",
-    "cupy": "CuPy",
+    **PEER_NAMES,
 }
 # The layers of the suite `half`, by kind.
 HALF = {
@@ -91,7 +83,7 @@ def renamed(table: Table, *headings: str) -> Table:
 def beside_pytorch(times: Times) -> Table:
     """All three operations, in microseconds."""
     by_operation = [of(times, each) for each in OPERATIONS]
-    headings = [word for each in OPERATIONS.values() for word in (each, "PyTorch")]
+    headings = [word for each in TITLES.values() for word in (each, "PyTorch")]
     return [["Layer", *headings]] + [
         [name, *(1e3 * rows[name][side] for rows in by_operation for side in ("fast", "best"))]
         for name in by_operation[0]
@@ -109,7 +101,7 @@ def spreads(rows: Iterable[tuple[str, Times, str, str]]) -> Table:
 def in_each_operation(label: str, times: Times, *sides: str) -> list[Any]:
     return [
         (f"{label}: {heading.lower()}", rows, *sides)
-        for operation, heading in OPERATIONS.items()
+        for operation, heading in TITLES.items()
         if (rows := of(times, operation))
     ]
 
@@ -181,7 +173,7 @@ class Tables:
         four = ("B1", "B2", "B3", "B4")
         gaussians = {f"{sigma} forward": each for sigma, each in gpu["gaussians"].items()}
         return [
-            ["Kind of layer", *OPERATIONS.values()],
+            ["Kind of layer", *TITLES.values()],
             *(
                 row(f"bfloat16, {kind}", gpu["half"], "fast", "best", names=names)
                 for kind, names in HALF.items()
@@ -217,7 +209,7 @@ class Tables:
         half, small = self.gpu["half"], HALF["depthwise, 3 x 3 to 7 x 7"]
         grouped = {label: row for label, row in half.items() if "float16" in row}
         return [
-            ["Geometric mean", *OPERATIONS.values()],
+            ["Geometric mean", *TITLES.values()],
             ["`ordered`'s speed-up over PyTorch, on dw3 to dw7deep"]
             + [mean(of(half, each, small), "ordered", "best") for each in OPERATIONS],
             ["float16's time over bfloat16's, on the depthwise and grouped layers"]

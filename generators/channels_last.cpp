@@ -72,8 +72,7 @@ void Conv2d::define_banded(int row_multiple) {
 }
 
 Expr Conv2d::is_in_filter(const Expr& column, const Expr& row) const {
-    return cast<uint32_t>(column) < cast<uint32_t>(filter_width) &&
-           cast<uint32_t>(row) < cast<uint32_t>(filter_height);
+    return is_below(column, filter_width) && is_below(row, filter_height);
 }
 
 void Conv2d::define_surrounded_weights() {
@@ -144,8 +143,8 @@ void Conv2d::define_bundled() {
     };
     const auto is_tap = [&, member = member](const Expr& column, const Expr& row,
                                              const Expr& channel) {
-        return cast<uint32_t>(own_c(channel)) < cast<uint32_t>(inputs) && member < members &&
-               column < filter_width && row < filter_height;
+        return is_below(own_c(channel), inputs) && member < members && column < filter_width &&
+               row < filter_height;
     };
     weights(kx, ky, c, o, g) = or_zero(
         is_tap(kx, ky, c),

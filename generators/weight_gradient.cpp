@@ -111,8 +111,7 @@ void WeightGradient::define_boxed(bool banded, int columns, int rows) {
         const auto [image, down] = divide(rest, (output_height - 1) / rows + 1);
         const Expr left = across * columns + column, top = down * rows + row;
         return {left, top, promise_below(min(image, batch - 1), batch),
-                image < batch && top < output_height,
-                cast<uint32_t>(left) < cast<uint32_t>(output_width)};
+                image < batch && top < output_height, is_below(left, output_width)};
     };
     const Place corner = place(k, 0, 0), pixel = place(k, x, y);
     window(x, y, c, g, k, n) =

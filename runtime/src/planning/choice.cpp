@@ -74,7 +74,7 @@ std::vector<halconv_contest> apply_measurements(std::vector<Verdict>& verdicts, 
 std::string type_refusal(const halconv_traits& traits, const Shape& shape, double rtol) {
     const auto working = static_cast<int32_t>(shape.working_type());
     // Tensors are widened only for a kernel that takes NCHW.
-    const int32_t own = shape.type == HALCONV_BFLOAT16 ? HALCONV_FLOAT16 : shape.type;
+    const auto own = static_cast<int32_t>(listed_as(shape.element_type()));
     if (traits.type != own && (traits.channels_last != 0 || traits.type != working))
         return text("it takes ",
                     traits.type == HALCONV_FLOAT16 ? "16-bit" : type_names.at(traits.type),

@@ -16,13 +16,13 @@ Estimate estimate_separable(const halconv_traits& traits, const Shape& s,
               unit = device.gpu ? traits.tile_width : 8 * lanes;
     const double vectors =
         tiles(s.output_width, unit) * unit / lanes * static_cast<double>(s.batch * s.out_channels);
-    // Each tile filters the rows that it shares with the next one too.
     const auto height = static_cast<double>(s.output_height),
                taps_down = static_cast<double>(s.filter_height);
-    // A kernel with subtotals does not. It sends them through memory instead.
-    // A GPU's thread keeps a window in registers, which saves over half of the loads.
+    // Each tile also filters the rows that it shares with the next one. A kernel with subtotals
+    // sends them through memory instead.
     const bool apart = traits.split_terms > 0;
     const double rows = height + (apart ? 1 : down) * (taps_down - 1);
+    // A GPU's thread keeps a window in registers, which saves over half of the loads.
     const double cycles = (device.gpu ? 0.45 : 1) * vectors *
                           (rows * (static_cast<double>(s.filter_width) + cycles_to_copy) +
                            height * (taps_down * loads_per_column_tap + cycles_to_copy));
