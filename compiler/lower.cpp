@@ -66,17 +66,13 @@ Stmt apply_passes(const Stmt& body, const Target& target, const Traits& traits,
     const bool halves =
         traits.role == HALCONV_ROLE_CONVOLUTION && !traits.accepts.types.element.is_float();
     const bool fused = linked_epilogue() != nullptr;
-    const auto for_target = [&](auto pass) {
-        return [&target, pass](const Stmt& statement) { return pass(statement, target); };
+    const auto with = [](auto pass, const auto&... more) {
+        return [pass, more...](const Stmt& statement) { return pass(statement, more...); };
     };
     const Overlap overlap{traits.depth, traits.depth - (traits.waits_late ? 2 : 1),
                           traits.overlaps_products};
-    const auto prefetching = [&](const Stmt& statement) {
-        return prefetch_tiles(statement, target, overlap);
-    };
-    const auto on_tensor_cores = [&](const Stmt& statement) {
-        return multiply_on_tensor_cores(statement, target, to_descriptor(traits), overlap);
-    };
+    const auto on_tensor_cores =
+        with(multiply_on_tensor_cores, target, to_descriptor(traits), overlap);
     // Above each row is the reason for its place.
     const std::vector<Row> order{
         // First, so that hoist_predicates does not leave a block's test half way out.
@@ -84,11 +80,15 @@ Stmt apply_passes(const Stmt& body, const Target& target, const Traits& traits,
         // The passes that follow then find bare multiply-adds in the innermost loops.
         {"hoist_predicates", true, hoist_predicates},
         // Tensor cores take fused multiply-adds as the sign of a sum.
-        {"fuse_multiply_adds", true, for_target(fuse_multiply_adds)},
+        {"fuse_multiply_adds", true, with(fuse_multiply_adds, target)},
         // It needs the loops over threads as Halide made them, before prefetching copies them.
         {"privatize_registers", gpu, privatize_registers},
-        // The next three passes work on the loop, the copies and the shared memory that it leaves.
-        {"prefetch_tiles", gpu, prefetching},
+        // While a tile's indices are still plain.
+        {"find_bulk_copies", traits.copies_in_bulk, with(find_bulk_copies, target)},
+        // The next four passes work on the loop, the copies and the shared memory that it leaves.
+        {"prefetch_tiles", gpu, with(prefetch_tiles, target, overlap)},
+        // It needs each tile's final place in shared memory.
+        {"copy_in_bulk", traits.copies_in_bulk && cuda, with(copy_in_bulk, overlap)},
         // It rewrites the addresses of the copies that prefetch_tiles has just made.
         {"separate_offsets", traits.holds_offsets, separate_offsets},
         // Before the fix-up's launch is added, whose test reads what these stores write.
@@ -98,7 +98,7 @@ Stmt apply_passes(const Stmt& body, const Target& target, const Traits& traits,
         // After the tensor cores have read the tiles' layout off their plain indices.
         {"swizzle_tiles", traits.swizzles, swizzle_tiles},
         // It copies a whole launch, so all that restructures a tile comes before it.
-        {"skip_finite_tiles", traits.fixes_up, for_target(skip_finite_tiles)},
+        {"skip_finite_tiles", traits.fixes_up, with(skip_finite_tiles, target)},
         // It takes the guards that hoist_predicates could not move.
         {"shorten_loops", !gpu, shorten_loops},
         // After the last pass that adds a division. keep_order is for long sums, where a division
@@ -107,7 +107,7 @@ Stmt apply_passes(const Stmt& body, const Target& target, const Traits& traits,
         // While those loads are still plain. Tensor cores leave no registers for their addresses.
         {"prefetch_extra", cuda && fused && !traits.uses_tensor_cores, prefetch_extra},
         // After the tensor cores have found their operands. It doubles the code, so it comes late.
-        {"convert_halves", halves, for_target(convert_halves)},
+        {"convert_halves", halves, with(convert_halves, target)},
         // Before predicate_loads, which defines the addresses that it names.
         {"move_whole_vectors", halves && cuda, move_whole_vectors},
         // After the last pass that adds a launch.

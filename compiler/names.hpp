@@ -51,6 +51,16 @@ constexpr const char* wait_for_copies = "halconv_wait_for_copies";
 constexpr const char* group_copies = "halconv_group_copies";
 /// Waits for all groups of copies but the latest few. Takes their number.
 constexpr const char* wait_for_groups = "halconv_wait_for_groups";
+/// Takes an offset in shared memory, a global address, a byte count, and the offset of a counter.
+constexpr const char* start_bulk_copy = "halconv_start_bulk_copy";
+/// These take the offset of the first counter in shared memory, and the number of counters.
+constexpr const char* make_counters = "halconv_make_counters";
+constexpr const char* drop_counters = "halconv_drop_counters";
+constexpr int counter_bytes = 8;
+/// These take the offset of one counter. Its round ends once it has been closed, and all its bytes
+/// have come. Waiting for that also takes 0 for an even round, or 1 for an odd one.
+constexpr const char* close_round = "halconv_close_round";
+constexpr const char* wait_for_counter = "halconv_wait_for_counter";
 /// Asks for the bytes at a global address to be brought to the L2 cache.
 constexpr const char* prefetch = "halconv_prefetch";
 /// A barrier. Gives whether any thread of the block passed it something other than 0.

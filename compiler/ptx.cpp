@@ -94,6 +94,52 @@ std::string wait_for_groups(const Registers& arguments, const Registers& /*resul
     return "cp.async.wait_group " + arguments[0] + ";";
 }
 
+/// The instructions, with the register `counter` set to the address of the one at that offset.
+std::string with_counter(const std::string& offset, const std::string& instructions) {
+    return "{ .reg .b32 counter; add.s32 counter, %shared_start, " + offset + "; " + instructions +
+           " }";
+}
+
+/// Repeats an instruction for each of a run of counters, with `rest` after the counter's address.
+std::string for_counters(const Registers& arguments, const std::string& instruction,
+                         const std::string& rest) {
+    std::string code;
+    for (int i = 0; i < std::stoi(arguments[1]); ++i)
+        code += instruction + " [counter+" + std::to_string(i * names::counter_bytes) + "]" + rest +
+                "; ";
+    return code;
+}
+
+// The copy engine must see the new counters, and it takes another path to memory than threads do.
+std::string make_counters(const Registers& arguments, const Registers& /*results*/) {
+    return with_counter(arguments[0], for_counters(arguments, "mbarrier.init.shared.b64", ", 1") +
+                                          "fence.proxy.async.shared::cta;");
+}
+
+std::string drop_counters(const Registers& arguments, const Registers& /*results*/) {
+    return with_counter(arguments[0], for_counters(arguments, "mbarrier.inval.shared.b64", ""));
+}
+
+std::string close_round(const Registers& arguments, const Registers& /*results*/) {
+    return with_counter(arguments[0], "mbarrier.arrive.shared.b64 _, [counter];");
+}
+
+std::string wait_for_counter(const Registers& arguments, const Registers& /*results*/) {
+    return with_counter(
+        arguments[0],
+        ".reg .pred full; again: mbarrier.try_wait.parity.shared.b64 full, [counter], " +
+            arguments[1] + "; @!full bra again;");
+}
+
+std::string start_bulk_copy(const Registers& arguments, const Registers& /*results*/) {
+    return with_counter(
+        arguments[3],
+        ".reg .b32 tile; add.s32 tile, %shared_start, " + arguments[0] +
+            "; mbarrier.expect_tx.shared.b64 [counter], " + arguments[2] +
+            "; cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [tile], [" +
+            arguments[1] + "], " + arguments[2] + ", [counter];");
+}
+
 std::string prefetch(const Registers& arguments, const Registers& /*results*/) {
     return "prefetch.global.L2 [" + arguments[0] + "];";
 }
@@ -222,6 +268,11 @@ std::string expand_call(const std::string& call) {
         {names::load_8_bytes_if, {4, 1, predicated_load<8>}},
         {names::load_16_bytes_if, {4, 2, predicated_load<16>}},
         {names::copy_async, {4, 0, asynchronous_copy}},
+        {names::start_bulk_copy, {4, 0, start_bulk_copy}},
+        {names::make_counters, {2, 0, make_counters}},
+        {names::close_round, {1, 0, close_round}},
+        {names::wait_for_counter, {2, 0, wait_for_counter}},
+        {names::drop_counters, {2, 0, drop_counters}},
         {names::any_thread, {1, 1, any_thread}},
         {names::to_tf32, {1, 1, to_tf32}},
         {names::to_bfloat_pair, {2, 1, to_pair<true>}},
@@ -334,6 +385,8 @@ void retarget_to_sm_90a(std::string& ptx) {
     ptx.replace(find_once(ptx, header), header.size(), ".version 8.0\n.target sm_90a");
     // A barrier orders what threads do to shared memory, but not what the tensor cores read there.
     const std::string copied = "cp.async.wait_", fence = " fence.proxy.async.shared::cta;";
+    // Columns that came in bulk need no fence, and rows only do if they have a descriptor too.
+    if (count(ptx, "cp.async.bulk") > 0 && count(ptx, "descriptor0") == 0) return;
     if (count(ptx, copied) == 0) surprise("a warpgroup's columns must be a prefetched tile");
     for (size_t at = 0; (at = ptx.find(copied, at)) != std::string::npos;)
         ptx.insert(at = ptx.find(';', at) + 1, fence);
@@ -373,7 +426,8 @@ std::string rebase_shared_memory(const std::string& ptx) {
     bool in_entry = false;
     for (std::string line; std::getline(lines, line);) {
         const bool accesses = line.substr(0, line.find("//")).find(".shared") != std::string::npos;
-        result += (accesses ? rebased(line) : line) + '\n';
+        const bool is_rebased = line.find("%shared_start") != std::string::npos;
+        result += (accesses && !is_rebased ? rebased(line) : line) + '\n';
         if (line.find(".entry ") != std::string::npos) in_entry = true;
         if (in_entry && line == "{") {
             result += std::string("\t.reg .b32 %shared_start;\n\tmov.u32 %shared_start, ") +

@@ -139,8 +139,9 @@ void check_layout(const Traits& traits) {
     const Accepts& accepts = traits.accepts;
     const bool has_zeros = traits.index_space >= IndexSpace::banded;
     if (accepts.dense_weight &&
-        (traits.index_space != IndexSpace::im2col || traits.operation != HALCONV_FORWARD))
-        throw IllegalParameters("dense_weight is for a forward sum in the im2col space");
+        (traits.index_space != IndexSpace::im2col || traits.operation == HALCONV_WEIGHT_GRADIENT))
+        throw IllegalParameters(
+            "dense_weight is for the im2col space, and not for a weight gradient");
     if (!accepts.channels_last) {
         if (has_zeros || accepts.channel_lanes != 1)
             throw IllegalParameters(
@@ -210,6 +211,9 @@ Traits checked_traits(const Recipe& recipe) {
         throw IllegalParameters(
             "a tile's depth must be from 1 to 8, from 2 with overlaps_products, or from 3 with "
             "waits_late");
+    if (traits.copies_in_bulk && (!traits.uses_warpgroups || traits.swizzles))
+        throw IllegalParameters(
+            "a bulk copy needs uses_warpgroups, and a kernel with no swizzled tile");
     if (traits.threads > 1024) {
         throw IllegalParameters("a block has at most 1024 threads, and this one has " +
                                 std::to_string(traits.threads));

@@ -59,7 +59,11 @@ Expr Conv2d::plus_bias(const Expr& total) const {
     const Expr own =
         bias(min(o, group_outputs - 1), accepts.channels_last ? min(g, groups - 1) : Expr(g));
     // strict_float keeps the compiler from moving the bias into the sum.
-    return select(has_bias, strict_float(total + cast(total.type(), widened(own))), total);
+    const Expr term = cast(total.type(), widened(own));
+    if (!accepts.channels_last) return select(has_bias, strict_float(total + term), total);
+    // Adding a negative zero changes no number. The choice is then made once for each channel.
+    const Expr negative_zero = reinterpret<float>(reinterpret<uint32_t>(zero) | Expr(1U << 31));
+    return strict_float(total + select(has_bias, term, negative_zero));
 }
 
 Expr Conv2d::finished(const Expr& total, const std::vector<Expr>& place) {

@@ -48,10 +48,13 @@ void Conv2d::define_im2col(int term_multiple) {
 
     // The input's channels have been brought to whole vectors, and a dense weight's likewise. The
     // axis of those channels then reaches all of a filter.
-    const Expr channels = weight.dim(2).extent(), own_o = min(o, group_outputs - 1);
+    // A tile may overhang the last output channel. If it fetched that channel again, all blocks
+    // would queue for the same few cache lines.
+    const Expr channels = weight.dim(2).extent(), own_o = promise_below(o, group_outputs);
+    const Expr exists = term.exists && o < group_outputs;
     filter(k, o, g) = accepts.dense_weight
-                          ? or_zero(term.exists, weight(0, 0, promise_below(k, channels), own_o, g))
-                          : or_zero(term.exists && term.channel < channels,
+                          ? or_zero(exists, weight(0, 0, promise_below(k, channels), own_o, g))
+                          : or_zero(exists && term.channel < channels,
                                     weight(term.column, term.row,
                                            promise_below(term.channel, channels), own_o, g));
     multiply_and_sum(sum(site), zero,

@@ -8,7 +8,7 @@ namespace halconv {
 using namespace Halide;
 
 WeightGradient::WeightGradient(const Accepts& accepts, IndexSpace space, Border border,
-                               int term_multiple, int step_rows)
+                               int term_multiple, int step_rows, bool rounds)
     : Conv2d(accepts) {
     if (accepts.channels_last) {
         declare_images(weight, accepts.most_group_outputs == 1);
@@ -28,13 +28,13 @@ WeightGradient::WeightGradient(const Accepts& accepts, IndexSpace space, Border 
     }
     // Adding zero makes a negative zero positive, as adding up the segments would. So a lone
     // segment needs no second pass.
-    result(site) = strict_float(sum(site) + zero);
+    result(site) = rounded_to(rounds ? types.element : types.sum, strict_float(sum(site) + zero));
     if (space != IndexSpace::im2col) {
         define_output(result(site));
         return;
     }
     output(site) = result(site);
-    declare_dense(output.output_buffer(), 16 / types.sum.bytes());
+    declare_dense(output.output_buffer(), 16 / output.type().bytes());
 }
 
 WeightGradient::Place WeightGradient::place_of(const Expr& column, const Expr& row) const {

@@ -30,7 +30,8 @@ struct Contents : IRVisitor {
         synchronises = synchronises || call->is_intrinsic(Call::gpu_thread_barrier);
         copies = copies || call->name == names::copy_async;
         groups_copies = groups_copies || call->name == names::group_copies ||
-                        call->name == names::wait_for_products;
+                        call->name == names::wait_for_products ||
+                        call->name == names::wait_for_counter;
     }
     void visit(const Allocate* allocation) override {
         allocation->body.accept(this);
@@ -159,7 +160,7 @@ private:
         }
         const ScopedValue<bool> inside(in_kernel_, true);
         ++interval_, iterations_left_ = most_iterations;
-        copies_.clear(), products_.clear();
+        copies_.clear(), products_.clear(), bulk_copies_.clear();
         tracer_.launch(func_, threads_);
         run(body);
     }
@@ -190,7 +191,7 @@ private:
         for (int64_t iteration = 0; iteration < lead; ++iteration) iterate(iteration, 1);
         iterate(lead, extent - lead - 1);
         if (contents.synchronises) ++interval_;
-        copies_.clear(), products_.clear();
+        copies_.clear(), products_.clear(), bulk_copies_.clear();
         iterate(extent - 1, 1);
     }
 
@@ -268,6 +269,11 @@ private:
         if (op.is_intrinsic(Call::gpu_thread_barrier) || op.name == names::any_thread) {
             ++interval_;
             copies_.report(interval_, tracer_), products_.report(interval_, tracer_);
+            for (auto& [counter, copies] : bulk_copies_) copies.report(interval_, tracer_);
+        } else if (op.name == names::start_bulk_copy) {
+            start_bulk_copy(arguments);
+        } else if (op.name == names::wait_for_counter) {
+            bulk_copies_.erase(arguments[0].at(0));
         } else if (op.name == names::copy_async) {
             start_copy(arguments);
         } else if (op.name == names::group_copies) {
@@ -294,6 +300,15 @@ private:
             products_.start(read);
         }
         products_.end_group();
+    }
+
+    /// It has no banks or sectors to count.
+    void start_bulk_copy(const std::vector<Numbers>& arguments) {
+        const Places target{shared_, offsets(arguments[0], Numbers::same(1), 0, 1)};
+        const auto size = static_cast<int>(arguments[2].at(0));
+        const Access write{target, size, true, true, func_, {}, 0, interval_};
+        tracer_.access(write);
+        bulk_copies_[arguments[3].at(0)].start(write);
     }
 
     void start_copy(const std::vector<Numbers>& arguments) {
@@ -323,6 +338,7 @@ private:
     int threads_ = 1, interval_ = 0, iterations_left_ = 0;
     double times_ = 1;
     UnderWay copies_, products_;
+    std::map<int64_t, UnderWay> bulk_copies_;  ///< By their counter.
     std::map<const For*, Contents> contents_;
     std::map<std::string, std::map<std::pair<int, int64_t>, int64_t>> integers_;
     std::vector<std::pair<std::string, Numbers>> loaded_;  ///< From global memory, for this store.

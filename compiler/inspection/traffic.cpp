@@ -50,6 +50,7 @@ std::pair<int, int> sectors_of(const Access& access, int warp) {
 }  // namespace
 
 void Traffic::add(const Access& access) {
+    if (access.times == 0) return;  // Such as a bulk copy, which is no access of a warp.
     for (int warp = 0; warp < access.places.bytes.threads; warp += warp_size) {
         const auto [its_taken, its_least] = (access.shared ? passes_of : sectors_of)(access, warp);
         if (its_taken == 0) continue;

@@ -120,17 +120,18 @@ private:
 
     Stmt start_products(const WarpTile& tile) {
         const bool of_halves = tile.rows.front().type().bits() == 16;
+        const bool waits_late = overlap_.ahead < overlap_.depth - 1;
         if (!in_steps_ || !overlap_.computes_first || !in_flight_.empty() ||
             !(of_halves ||
-              (traits_.numerics == HALCONV_TF32 && overlap_.ahead == overlap_.depth - 1))) {
+              (traits_.numerics == HALCONV_TF32 && (!waits_late || tile.terms % 16 == 0)))) {
             throw std::runtime_error(
                 "use_tensor_cores expects traits.overlaps_products for a warpgroup's 16-bit "
                 "operands. That needs prefetched tiles and one such loop in a step, and for "
-                "float32 also tf32 and no waits_late");
+                "float32 also tf32, with a multiple of 16 terms if it waits late");
         }
         in_flight_ = tile.all_sums();
         return of_halves ? start_shared_products(tile)
-                         : start_warpgroup_products(tile, tile.column_layout());
+                         : start_warpgroup_products(tile, tile.column_layout(), waits_late);
     }
 
     bool rewrites_;

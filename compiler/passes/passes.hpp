@@ -64,6 +64,14 @@ struct Overlap {
 /// serial loop or in none.
 Stmt prefetch_tiles(const Stmt& body, const Halide::Target& target, const Overlap& overlap = {});
 
+/// Makes one store of each nest of loops that `marker::bulk_copy` names. Throws unless the nest
+/// copies one aligned run of the workspace. For OpenCL, it only checks.
+Stmt find_bulk_copies(const Stmt& body, const Halide::Target& target);
+
+/// Turns those stores into placeholders for cp.async.bulk, and has each step wait for its own.
+/// Throws unless `prefetch_tiles` has put them in a loop that stages ahead.
+Stmt copy_in_bulk(const Stmt& body, const Overlap& overlap);
+
 /// Shuffles the 16-byte pieces in each 128 bytes of the prefetched tiles, as wgmma expects them.
 /// Halide can only pad a row. Throws on a vector that might lie in two pieces.
 Stmt swizzle_tiles(const Stmt& body);

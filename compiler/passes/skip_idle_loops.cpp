@@ -5,6 +5,8 @@
 //     if (busy) for step: { stage(step); barrier; sum += ... }
 //
 // A marked number moves out of the loop too, as a let. Halide never moves a load out by itself.
+// And the test `below_for_whole_block(step, limit)` becomes the end of the loop over `step`.
+#include <map>
 #include <span>
 #include <stdexcept>
 
@@ -28,7 +30,13 @@ protected:
 
     Expr visit(const Call* call) override {
         if (call->name != whole_block_test) return IRMutator::visit(call);
-        values.emplace_back(unique_name("for_block"), call->args.front());
+        values.emplace_back(unique_name("for_block"), call->args.back());
+        if (call->args.size() == 2) {
+            const auto* index = call->args.front().as<Variable>();
+            if (index == nullptr || !limits_.contains(index->name))
+                throw std::runtime_error("below_for_whole_block needs the index of a serial loop");
+            limits_[index->name] = Variable::make(Int(32), values.back().first);
+        }
         return call->type.is_bool() ? const_true()
                                     : Variable::make(call->type, values.back().first);
     }
@@ -47,16 +55,21 @@ protected:
 
     Stmt visit(const For* loop) override {
         const size_t earlier = values.size();
-        Stmt result = IRMutator::visit(loop);
+        Expr& limit = limits_[loop->name] = Expr();
+        const Stmt body = mutate(loop->body);
         for (const auto& [name, value] : std::span(values).subspan(earlier)) {
             if (!expr_uses_var(value, loop->name)) continue;
             throw std::runtime_error("a test for a whole block must not change in the loop over " +
                                      loop->name);
         }
-        return result;
+        return For::make(loop->name, loop->min,
+                         limit.defined() ? min(loop->extent, limit - loop->min) : loop->extent,
+                         loop->for_type, loop->partition_policy, loop->device_api, body);
     }
 
 private:
+    std::map<std::string, Expr> limits_;  ///< By loop. Undefined for a loop that has none.
+
     template <typename Node>
     decltype(Node::body) visit_let(const Node* let) {
         const size_t earlier = values.size();

@@ -45,7 +45,7 @@ public:
     }
 
     /// For wgmma. Splitting waits for each pair of rows, so that only their totals are live.
-    Stmt write_for_warpgroup(const WarpTile::ColumnLayout& layout, bool waits = true) {
+    Stmt write_for_warpgroup(const WarpTile::ColumnLayout& layout) {
         for (const Expr& load : splits_ ? tile_.share_of_columns(layout) : std::vector<Expr>()) {
             const Expr four = lines_.let(load);
             for (int i = 0; i < 4; ++i)
@@ -53,7 +53,18 @@ public:
         }
         const size_t span = splits_ ? 2 : tile_.rows.size();
         for (size_t row = 0; row < tile_.rows.size(); row += span)
-            multiply_in_group(layout, row, span, waits);
+            multiply_and_wait(layout, row, span);
+        return lines_.statement();
+    }
+
+    /// A wgmma reads its rows from registers for as long as it runs. So with two `parts`, a thread
+    /// loads the rows of one while the tensor cores work on the other.
+    Stmt start_for_warpgroup(const WarpTile::ColumnLayout& layout, int parts) {
+        const int terms = tile_.terms / parts;
+        for (int first = 0; first < tile_.terms; first += terms) {
+            if (first > 0) lines_.add(call_statement(names::wait_for_products, {1}));
+            lines_.add(products_in_group(layout, 0, tile_.rows.size(), first, terms));
+        }
         return lines_.statement();
     }
 
@@ -103,21 +114,18 @@ private:
         }
     }
 
-    void multiply_in_group(const WarpTile::ColumnLayout& layout, size_t first, size_t count,
-                           bool waits) {
+    /// Adds the loads of `count` rows, and gives the statement that starts their products.
+    Stmt products_in_group(const WarpTile::ColumnLayout& layout, size_t first, size_t count,
+                           int first_term, int terms) {
         const int width = 4 * static_cast<int>(tile_.columns.size());
         std::vector<Fragments> rows;
-        std::vector<Expr> sums, arguments{width, layout.start * 4};
-        for (size_t row = first; row < first + count; row += 2) {
-            rows.push_back(load_rows(row, 0, tile_.terms));
-            for (size_t column = 0; column < tile_.columns.size(); column += 2)
-                std::ranges::copy(tile_.sums_at(row, column), std::back_inserter(sums));
-        }
-        for (int i = 0; waits && !splits_ && i < static_cast<int>(sums.size()); ++i)
-            lines_.add(call_statement(names::set_tile_word, {i, sums[i]}));
+        std::vector<Expr> arguments{width, layout.start * 4};
+        for (size_t row = first; row < first + count; row += 2)
+            rows.push_back(load_rows(row, first_term, terms));
         for (int corrects = splits_ ? 1 : 0; corrects >= 0; --corrects) {
-            for (int quad = 0; quad < tile_.terms / 4; quad += 2) {
-                const int place = layout.quads[quad], next = layout.quads[quad + 1];
+            for (int quad = 0; quad < terms / 4; quad += 2) {
+                const int place = layout.quads[first_term / 4 + quad];
+                const int next = layout.quads[first_term / 4 + quad + 1];
                 for (int pair = 0; pair < static_cast<int>(rows.size()); ++pair) {
                     const auto& words = corrects != 0 ? rows[pair].corrections : rows[pair].high;
                     const int accumulates = corrects != 0 && quad == 0 ? 0 : 1;
@@ -128,8 +136,19 @@ private:
                 }
             }
         }
-        lines_.add(call_statement(names::multiply_in_group, arguments));
-        if (!waits) return;
+        return call_statement(names::multiply_in_group, arguments);
+    }
+
+    void multiply_and_wait(const WarpTile::ColumnLayout& layout, size_t first, size_t count) {
+        const Stmt products = products_in_group(layout, first, count, 0, tile_.terms);
+        std::vector<Expr> sums;
+        for (size_t row = first; row < first + count; row += 2) {
+            for (size_t column = 0; column < tile_.columns.size(); column += 2)
+                std::ranges::copy(tile_.sums_at(row, column), std::back_inserter(sums));
+        }
+        for (int i = 0; !splits_ && i < static_cast<int>(sums.size()); ++i)
+            lines_.add(call_statement(names::set_tile_word, {i, sums[i]}));
+        lines_.add(products);
         lines_.add(call_statement(names::wait_for_products, {0}));
         take_results(sums);
     }
@@ -164,8 +183,9 @@ Stmt warpgroup_products(const WarpTile& tile, const WarpTile::ColumnLayout& layo
     return Writer(tile, splits).write_for_warpgroup(layout);
 }
 
-Stmt start_warpgroup_products(const WarpTile& tile, const WarpTile::ColumnLayout& layout) {
-    return Writer(tile, /*splits=*/false).write_for_warpgroup(layout, /*waits=*/false);
+Stmt start_warpgroup_products(const WarpTile& tile, const WarpTile::ColumnLayout& layout,
+                              bool waits_late) {
+    return Writer(tile, /*splits=*/false).start_for_warpgroup(layout, waits_late ? 2 : 1);
 }
 
 Stmt with_fallback(const Stmt& sum, const Stmt& again, const std::vector<Expr>& sums,

@@ -26,8 +26,9 @@ Stmt warp_products(const WarpTile& tile, bool splits);
 Stmt warpgroup_products(const WarpTile& tile, const WarpTile::ColumnLayout& layout, bool splits);
 
 /// The same for `tf32`, but it only starts the products, on sums that are in the tensor cores'
-/// registers already.
-Stmt start_warpgroup_products(const WarpTile& tile, const WarpTile::ColumnLayout& layout);
+/// registers already. If the step `waits_late`, the second half of its terms runs on into the next.
+Stmt start_warpgroup_products(const WarpTile& tile, const WarpTile::ColumnLayout& layout,
+                              bool waits_late);
 
 /// `sum` by tensor cores, and `again` if splitting cannot be trusted with what the block has met.
 /// A kernel that `is_fixed_up` may leave its NaNs, since another will redo those outputs anyway.

@@ -1,6 +1,8 @@
 // The second pass of a weight gradient: it adds up the partial sums of the segments.
 #pragma once
 
+#include "halconv/divide.hpp"
+#include "halconv/half.hpp"
 #include "halconv/operands.hpp"
 #include "halconv_kernel.h"
 
@@ -9,8 +11,9 @@ namespace halconv {
 /// One chain over a thousand segments would keep a GPU waiting. So neighbouring segments are
 /// added up from zero into a subtotal, and then the subtotals are. `ordered` promises this order.
 struct AddSegments {
-    /// A subtotal's members are taken a `batch` at a time. That must divide its size.
-    AddSegments(Halide::Type type, int batch) : partial(type, 2, "partial") {
+    /// A subtotal's members are taken a `batch` at a time. That must divide its size. If the adder
+    /// `rounds`, its output is a 16-bit weight with any strides.
+    AddSegments(Halide::Type type, int batch, bool rounds) : partial(type, 2, "partial") {
         using namespace Halide;
         const Expr zero = cast(type, given_zero);
         const Expr segments = partial.dim(1).extent();
@@ -26,18 +29,42 @@ struct AddSegments {
         subtotal(w, b) = strict_float(subtotal(w, b) + select(segment < segments, value, zero));
         total(w) = zero;
         total(w) = strict_float(total(w) + subtotal(w, subtotals));
-        output(w) = total(w);
         declare_dense(partial);
+        if (rounds) {
+            define_rounded_output();
+            return;
+        }
+        output(w) = total(w);
         declare_dense(output.output_buffer());
     }
 
     Halide::ImageParam partial;                            ///< (weight, segment)
     Halide::Param<float> given_zero{std::string("zero")};  ///< As in Operands.
     Halide::Var w{"w"}, b{"b"};                            ///< Weight and subtotal.
+    Halide::Param<int> is_bfloat{std::string("is_bfloat")};
     Halide::RDom members, subtotals;
+    Halide::RDom places;  ///< The weights, for an output that is rounded.
     Halide::Func subtotal{"subtotal"}, total{"total"}, output{"output"};
 
-    std::vector<Halide::Argument> arguments() const { return {partial, given_zero}; }
+    std::vector<Halide::Argument> arguments() const { return {partial, given_zero, is_bfloat}; }
+
+private:
+    /// The output has four axes, in the order in which the partial sums run through them.
+    void define_rounded_output() {
+        using namespace Halide;
+        output(std::vector<Var>(4)) = undef<uint16_t>();
+        places = RDom(0, partial.dim(0).extent(), "places");
+        std::vector<Expr> place;
+        Expr rest = places.x;
+        for (int axis = 0; axis < 4; ++axis) {
+            const Expr extent =
+                output.output_buffer().dim(axis).set_min(0).set_stride(Expr()).extent();
+            const auto [quotient, remainder] = divide(rest, extent);
+            place.push_back(promise_below(axis < 3 ? remainder : rest, extent));
+            rest = quotient;
+        }
+        output(place) = round_to_half(total(places.x), is_bfloat != 0);
+    }
 };
 
 }  // namespace halconv

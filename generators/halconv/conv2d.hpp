@@ -72,7 +72,7 @@ struct Conv2d : Operands, Axes {
     Halide::RDom r;
 
     /// If the output is scattered by an update, its domain. In the folded space that is (x, o, g).
-    /// In the im2col space it is (lane, vector of channels, x, g).
+    /// In the im2col space it is (lane, vector of channels, x, g), and an input gradient adds n.
     Halide::RDom places;
 
     // Below, `term` stands for (kx, ky, c), k or (k, c).
@@ -109,6 +109,7 @@ protected:
     /// Defines `padded` for channels-last images. Beyond the last group it has zeros.
     void define_padded_channels_last();
     Halide::Expr plus_bias(const Halide::Expr& total) const;
+    void define_result(const Halide::Expr& whole_sum);
     void define_output(const Halide::Expr& value);
 
     // For the im2col space. A number past the last pixel or weight gives one that does not exist.
@@ -150,7 +151,6 @@ private:
     void define_masked_sum(const Halide::Expr& real, const Halide::Expr& column,
                            const Halide::Expr& tap_column);
     Halide::Expr weight_at(const Halide::Expr& term) const;
-    void define_result(const Halide::Expr& whole_sum);
     /// What the output holds at `place`, given the `result` there.
     Halide::Expr stored(const Halide::Expr& value, const std::vector<Halide::Expr>& place);
     /// Applies any epilogue and the clamp, and rounds.

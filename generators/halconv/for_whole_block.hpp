@@ -15,4 +15,11 @@ inline Halide::Expr for_whole_block(const Halide::Expr& test) {
                                         Halide::Internal::Call::PureExtern);
 }
 
+/// Gives `index < limit`, for the index of a loop and a limit that is the same for all threads of a
+/// block. The same pass ends that loop at the limit.
+inline Halide::Expr below_for_whole_block(const Halide::Expr& index, const Halide::Expr& limit) {
+    return Halide::Internal::Call::make(Halide::Bool(), whole_block_test, {index, limit},
+                                        Halide::Internal::Call::PureExtern);
+}
+
 }  // namespace halconv

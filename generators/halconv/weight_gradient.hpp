@@ -25,9 +25,10 @@ namespace halconv {
 /// channels-last, it has the axes of the input. The partial sums are never 16-bit floats.
 struct WeightGradient : Conv2d {
     /// The extent of r.x is a multiple of `term_multiple`, so a schedule's split needs no guard.
-    /// `step_rows` is for the banded and the bundled space.
+    /// `step_rows` is for the banded and the bundled space. In the im2col space, a kernel that
+    /// `rounds` takes each sum as one segment, and writes the gradient in the tensors' own type.
     WeightGradient(const Accepts& accepts, IndexSpace space, Border border, int term_multiple,
-                   int step_rows = 1);
+                   int step_rows = 1, bool rounds = false);
 
     /// (x, y, ky, g, n): the row of the input that row y of the weights slides along, for row ky of
     /// a segment. It starts under the segment's first column. Only the windowed space has it.

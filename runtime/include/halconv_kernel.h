@@ -91,7 +91,7 @@ typedef struct halconv_range {
     TRAIT(int32_t, needs_fix_up) /* Whether a NaN or Inf may spread, until that is fixed up. */    \
     TRAIT(int32_t, fixes_up)     /* Whether it can do that for another kernel. */ \
     TRAIT(int32_t, sum_type)     /* A halconv_type. */ \
-    TRAIT(int32_t, converts_to)  /* The halconv_type of the output, for a kernel that converts. */
+    TRAIT(int32_t, converts_to)  /* The halconv_type of the output of a helper, or of a weight gradient. */
 
 /* The problems that it takes. */
 #define HALCONV_ACCEPTANCE(TRAIT)                                                                  \

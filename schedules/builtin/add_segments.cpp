@@ -14,36 +14,44 @@ class AddSegmentsSchedule : public Recipe {
     const bool gpu = parameter("gpu", false);
     // How many GPU threads share the subtotals of one weight.
     const int sharers = parameter("sharers", 1);
+    // Saves a GPU the launch that would convert a 16-bit gradient afterwards.
+    const bool rounds = parameter("rounds", false);
 
-    const Var block{"block"}, thread{"thread"}, task{"task"};
+    const Var task{"task"};
 
     bool runs_on_gpu() const override { return gpu; }
     void describe(Traits& traits) const override {
         traits.accepts.types = types;
         traits.role = HALCONV_ROLE_ADD_SEGMENTS;
+        if (rounds) traits.converts_to = HALCONV_FLOAT16;
         if (sharers > 1) traits.least_segments = 2 * HALCONV_SUBTOTAL_SIZE + 1;
     }
 
     Program program(const Traits& /*traits*/) const override {
-        AddSegments a(types.element, gpu ? 16 : 4);
+        AddSegments a(types.element, gpu ? 16 : 4, rounds);
         constexpr TailStrategy guarded = TailStrategy::GuardWithIf;
         if (gpu) {
-            const Var turn("turn"), sharer("sharer");
+            const Var turn("turn"), lane("lane"), sharer("sharer");
             const int weights = 256 / sharers;
-            a.output.never_partition_all().gpu_tile(a.w, block, thread, weights, guarded);
-            a.total.compute_at(a.output, thread);
+            const VarOrRVar weight = rounds ? VarOrRVar(a.places.x) : VarOrRVar(a.w);
+            const VarOrRVar block("block", rounds), thread("thread", rounds);
+            // No two weights have the same place, which Halide cannot prove.
+            (rounds ? a.output.update().allow_race_conditions() : Stage(a.output))
+                .never_partition_all()
+                .gpu_tile(weight, block, thread, weights, guarded);
+            a.total.compute_at({a.output, thread});
             a.subtotal.compute_at(a.total, a.subtotals)
                 .update()
                 .unroll(a.members.x)
                 .never_partition_all();
             if (sharers == 1) return {a.output, a.arguments()};
-            Func shared = a.subtotal.in().compute_at(a.output, block).never_partition_all();
+            Func shared = a.subtotal.in().compute_at({a.output, block}).never_partition_all();
             shared.bound_storage(a.w, weights)
                 .bound_storage(a.b, HALCONV_SUBTOTAL_SIZE)
-                .split(a.w, a.w, thread, weights, guarded)
+                .split(a.w, a.w, lane, weights, guarded)
                 .split(a.b, turn, sharer, sharers, guarded)
-                .reorder(a.w, turn, thread, sharer)
-                .gpu_threads(thread, sharer);
+                .reorder(a.w, turn, lane, sharer)
+                .gpu_threads(lane, sharer);
             a.subtotal.compute_at(shared, a.w);
         } else {
             const int lanes = CpuVectors::vector_lanes();

@@ -1,6 +1,6 @@
 // The pass that puts the phases of a strided input gradient together. Finding a pixel's phase takes
 // several divisions, so eight channels share the answer.
-#include "halconv/input_gradient.hpp"
+#include "halconv/interleave.hpp"
 #include "halconv/schedule.hpp"
 
 namespace {

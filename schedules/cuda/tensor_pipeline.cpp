@@ -15,8 +15,6 @@
 //
 // With warpgroups, 16-bit operands never pass through a register: the tensor cores read both from
 // shared memory. A float32 input has to be rounded or split, so the threads load that one.
-#include <numeric>
-
 #include "halconv/pipelined_product.hpp"
 #include "halconv/warpgroups.hpp"
 
@@ -39,6 +37,9 @@ class TensorPipeline : public CudaSchedule {
     const bool waits_late = parameter("waits_late", false, {false, true});
     const bool bypasses_l1 = parameter("bypasses_l1", false, {false, true});
     const int blocks_per_sm = parameter("blocks_per_sm", 2, {1, 2, 3, 4});
+    // For float32 weights, which are packed. One thread then has more to do between two steps'
+    // products, so it pays only where several blocks share a multiprocessor.
+    const bool in_bulk = parameter("in_bulk", false, {false, true});
 
     const int lanes = 16 / types.element.bytes();
     const int terms_per_step = bytes_per_step / types.element.bytes();
@@ -62,7 +63,7 @@ class TensorPipeline : public CudaSchedule {
     }
     const SharedTile input_tile = terms_of(pixels), filter_tile = terms_of(channels);
     const WarpgroupWeights ready_weights{
-        numerics, channels.extent().size, terms_per_step, {}, depth};
+        numerics, channels.extent().size, terms_per_step, {}, depth, in_bulk};
 
     void describe(Traits& traits) const override {
         require(pixels.per_warp % 16 == 0 && channels.per_warp % 8 == 0 && channels.per_warp <= 256,
@@ -73,7 +74,10 @@ class TensorPipeline : public CudaSchedule {
                 "bytes_per_step must be a multiple of 32, or of 128 for warpgroups on 16 bits");
         require(halves ? !tf32 : tf32 || terms_per_step <= 32,
                 "tf32 needs half=0, and without either a step may have 128 bytes at most");
-        require(!waits_late || input_tile.swizzled, "only warpgroups on 16 bits can wait late");
+        require(
+            !waits_late || (warpgroups && (halves || (tf32 && bytes_per_step % 64 == 0))),
+            "waits_late needs warpgroups, and either half=1, or tf32 with a multiple of 64 bytes");
+        require(!in_bulk || packs_weights, "in_bulk needs warpgroups, and half=0");
         Accepts& accepts = traits.accepts;
         accepts.types = types;
         accepts.channels_last = true;
@@ -101,9 +105,7 @@ class TensorPipeline : public CudaSchedule {
 
     void schedule(Conv2d& conv) const override {
         const RVar step("step"), term("term");
-        store_in_vectors(conv);
-        hand_over(conv.result, conv.output, pixels, channels);
-        conv.result.specialize(conv.has_bias);
+        store_in_vectors(conv, pixels, channels, threads);
 
         conv.sum.update().split(conv.r.x, step, term, terms_per_step, TailStrategy::GuardWithIf);
         sums.accumulate(conv.sum, conv.output, {term}, {step});
@@ -113,28 +115,6 @@ class TensorPipeline : public CudaSchedule {
         stage_operand(conv.sum, conv.patch, input_tile, level, threads);
         if (packs_weights) return ready_weights.stage(conv, level, threads);
         stage_operand(conv.sum, conv.filter, filter_tile, level, threads);
-    }
-
-    // Up to eight neighbouring threads store one pixel's channels. Neighbouring blocks take the
-    // same pixels, which are then still in the L2 cache.
-    void store_in_vectors(Conv2d& conv) const {
-        const RVar lane = conv.places.x, vector = conv.places.y, pixel = conv.places.z;
-        const RVar own_vector("own_vector"), own_pixel("own_pixel"), across("across"), down("down");
-        const RVar thread("thread"), block("block");
-        constexpr TailStrategy guarded = TailStrategy::GuardWithIf;
-        const int vectors = channels.extent().size / lanes, neighbours = std::gcd(vectors, 8);
-        conv.output.update()
-            .tile(vector, pixel, own_vector, own_pixel, vectors, pixels.extent().size, guarded)
-            .tile(own_vector, own_pixel, across, down, neighbours, threads / neighbours, guarded)
-            .reorder(lane, own_vector, own_pixel, across, down)
-            .vectorize(lane)
-            .unroll(own_vector)
-            .unroll(own_pixel)
-            .fuse(across, down, thread)
-            .fuse(vector, pixel, block)
-            .gpu_threads(thread)
-            .gpu_blocks(block, conv.places.w)
-            .never_partition_all();
     }
 };
 

@@ -23,6 +23,9 @@ class WeightPipeline : public CudaWeightSchedule {
     const Types types = half_parameter();
     const bool tf32 = parameter("tf32", false, {false, true});
     const bool warpgroups = parameter("warpgroups", true, {false, true});
+    // Takes each sum whole, and writes it in 16 bits. With many weights and few pixels, that saves
+    // a second pass which would take longer than the first.
+    const bool rounds = parameter("rounds", false, {false, true});
 
     const ProductSide channels{o, parameter("channels_per_warp", 16, {16, 32, 64}),
                                parameter("warp_channels", 8, {2, 4, 8})};
@@ -38,9 +41,10 @@ class WeightPipeline : public CudaWeightSchedule {
     const bool halves = !types.element.is_float();
     const ThreadLayout sums = in_fragments(channels, weights);
     const int threads = sums.thread_count();
-    const ThreadLayout stores{{x, 4, vector},
+    const int stored_lanes = rounds ? 8 : 4;
+    const ThreadLayout stores{{x, stored_lanes, vector},
                               {x, 8, thread},
-                              {x, weights.extent().size / 32, own},
+                              {x, weights.extent().size / (8 * stored_lanes), own},
                               {o, threads / 8, thread},
                               {o, channels.extent().size * 8 / threads, own}};
 
@@ -67,11 +71,14 @@ class WeightPipeline : public CudaWeightSchedule {
         require(halves ? !tf32 : !warpgroups && (tf32 || pixels_per_step <= 32),
                 "warpgroups need half=1 and tf32 half=0, and otherwise a step may have 32 pixels");
         require(!waits_late || warpgroups, "only warpgroups can wait late");
+        require(!rounds || (halves && weights.extent().size % 64 == 0),
+                "rounds needs half=1, and a multiple of 64 weights in a block");
         Accepts& accepts = traits.accepts;
         accepts.types = types;
         accepts.channels_last = true;
         accepts.channel_lanes = lanes;
         traits.numerics = tf32 ? Numerics::tf32 : Numerics::fast;
+        if (rounds) traits.converts_to = HALCONV_FLOAT16;
         traits.index_space = IndexSpace::im2col;
 
         traits.tile = {weights.extent().size, 1, channels.extent().size};

@@ -34,6 +34,11 @@ struct SharedTile {
     /// is for a prefetched tile with rows of 128 bytes, and takes the place of a `pitch`.
     bool swizzled = false;
 
+    /// Has an H100's bulk copy engine fetch this prefetched tile, so that the threads need not. The
+    /// tile must be one run of a Func that is computed at root, in the same order and with no
+    /// pitch.
+    bool in_bulk = false;
+
     /// Adds this tile to the traits, whose `threads` must be set.
     void describe(Traits& traits) const;
     int bytes() const;

@@ -10,6 +10,10 @@ namespace halconv::marker {
 /// shared memory several times over, and fetch it ahead. See the pass `prefetch_tiles`.
 constexpr Halide::MemoryType prefetched = Halide::MemoryType::Stack;
 
+/// As the name of the outermost loop of a prefetched tile that one thread copies: leave that to the
+/// bulk copy engine. `SharedTile::in_bulk` gives it. See the pass `copy_in_bulk`.
+constexpr const char* bulk_copy = "bulk_copy";
+
 /// The length of a row, for the pass `swizzle_tiles`.
 constexpr int swizzled_row_bytes = 128;
 

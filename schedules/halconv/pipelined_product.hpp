@@ -1,4 +1,4 @@
-// What the two schedules of the im2col space share: a matrix product on tensor cores, whose
+// What the schedules of the im2col space share: a matrix product on tensor cores, whose
 // operands pass through a pipeline of staged tiles.
 #pragma once
 
@@ -29,5 +29,10 @@ void stage_operand(const Halide::Func& sum, const Halide::Func& source, SharedTi
 /// whole vectors along `columns`.
 void hand_over(Halide::Func result, const Halide::Func& output, const ProductSide& rows,
                const ProductSide& columns);
+
+/// Launches a block for each tile of `conv.places`. It hands its results over, and its `threads`
+/// store them 16 bytes at a time.
+void store_in_vectors(Conv2d& conv, const ProductSide& pixels, const ProductSide& channels,
+                      int threads);
 
 }  // namespace halconv

@@ -15,6 +15,7 @@
 #include <string_view>
 
 #include "halconv/conv2d_fft.hpp"
+#include "halconv/input_gradient.hpp"
 #include "halconv/markers.hpp"
 #include "halconv/separable.hpp"
 #include "halconv/weight_gradient.hpp"
@@ -113,16 +114,21 @@ struct Traits {
     bool unguards_stores = false;
     bool uses_warpgroups = false;  ///< Asks for wgmma, which only sm_90 has: see warpgroups.hpp.
 
-    // These are for prefetched tiles. `SharedTile::describe` sets the first two.
-    int depth = 2;          ///< How many steps of each tile are in shared memory at once.
-    bool swizzles = false;  ///< Whether their rows are shuffled against bank conflicts.
+    // These are for prefetched tiles. `SharedTile::describe` sets the first three.
+    int depth = 2;                ///< How many steps of each tile are in shared memory at once.
+    bool swizzles = false;        ///< Whether their rows are shuffled against bank conflicts.
+    bool copies_in_bulk = false;  ///< Whether the bulk copy engine fetches one of them.
     /// Has the threads stage a later step while this step's wgmma runs. A step may then have only
     /// one loop on tensor cores. Operands of 16 bits need this, and split ones cannot have it.
     bool overlaps_products = false;
-    /// Lets a 16-bit wgmma run on during the next step too. That takes one of the `depth` places.
+    /// Lets a wgmma run on during the next step too. That takes one of the `depth` places.
     bool waits_late = false;
     /// Keeps the copied data out of the L1 cache. That pays if no other copy wants the same data.
     bool bypasses_l1 = false;
+
+    /// The type of a helper's output. A 16-bit weight gradient in the im2col space may set it to
+    /// HALCONV_FLOAT16, to take its sums whole and round them.
+    halconv_type converts_to = HALCONV_FLOAT32;
 
     // The base classes, the catalog and the built-in helper kernels set the rest.
     halconv_role role = HALCONV_ROLE_CONVOLUTION;
@@ -131,8 +137,7 @@ struct Traits {
     bool needs_fix_up = false, clamps = false, fixes_up = false;
     int vector_lanes = 0;         ///< The floats in a CPU's vector.
     bool stages_regions = false;  ///< Whether a guard keeps a region's input in shared memory.
-    halconv_type converts_to = HALCONV_FLOAT32;
-    int least_segments = 0;  ///< The fewest partial sums that this adder is the one for.
+    int least_segments = 0;       ///< The fewest partial sums that this adder is the one for.
 };
 
 /// A parameter that `halconv tune` and `./dev try` set from the problem, instead of searching it.
@@ -239,6 +244,8 @@ public:
 // clang-format off
 template <> Traits ScheduleOf<Conv2d>::defaults() const;
 template <> Traits ScheduleOf<Conv2dFft>::defaults() const;
+template <> Traits ScheduleOf<InputGradient>::defaults() const;
+template <> Recipe::Program ScheduleOf<InputGradient>::program(const Traits& traits) const;
 template <> Traits ScheduleOf<WeightGradient>::defaults() const;
 template <> Recipe::Program ScheduleOf<WeightGradient>::program(const Traits& traits) const;
 template <> Recipe::Program ScheduleOf<Conv2d>::program(const Traits& traits) const;
@@ -302,7 +309,10 @@ using FftSchedule = ScheduleOf<Conv2dFft>;
 using CudaFftSchedule = ScheduleFor<Conv2dFft, OnCuda>;
 using CpuFftSchedule = ScheduleFor<Conv2dFft, OnCpu>;
 
-/// Schedules of the weight gradient. The input gradient needs none: forward kernels compute it.
+/// Schedules of the input gradient on channels-last tensors. Forward kernels compute it otherwise.
+using CudaInputSchedule = ScheduleFor<InputGradient, OnCuda>;
+
+/// Schedules of the weight gradient.
 using WeightSchedule = ScheduleOf<WeightGradient>;
 using CudaWeightSchedule = ScheduleFor<WeightGradient, OnCuda>;
 using CpuWeightSchedule = ScheduleFor<WeightGradient, OnCpu>;

@@ -10,6 +10,9 @@
 //     all columns comes one of their corrections.
 //   - A thread's columns come in neighbouring pairs, as WarpTiling deals them for warpgroups.
 //
+// A first launch packs the weights that way, one block's tile after another. So each step's weights
+// are one run of memory, which the bulk copy engine can fetch.
+//
 // That is for float32. Operands of 16 bits need no preparing, so the tensor cores fetch both. Each
 // must be a swizzled tile, as halconv/pipelined_product.hpp stages them.
 #pragma once
@@ -22,9 +25,9 @@ class WarpgroupWeights : Axes {
 public:
     /// For a block's output `channels`, and a `step` of input channels. A windowed sum stages all
     /// of its `taps` at once, and a flat one has none to give. All four must be the schedule's
-    /// own, and a warp may have 256 channels at most. `depth` is as in a SharedTile.
+    /// own, and a warp may have 256 channels at most. The last two are as in a SharedTile.
     WarpgroupWeights(Numerics numerics, int channels, int step, std::vector<Extent> taps = {},
-                     int depth = 2);
+                     int depth = 2, bool in_bulk = true);
 
     const SharedTile& tile() const { return tile_; }
 
@@ -34,8 +37,9 @@ public:
 private:
     Halide::Func pack(const Conv2d& conv, const std::vector<Halide::Var>& taps) const;
 
-    /// A weight's `c` counts within its `quad` of input channels. Part 1 is its correction.
-    Halide::Var part_{"part"}, quad_{"quad"};
+    /// A weight's `c` counts within its `quad` of input channels, and its `o` within a `block` of
+    /// output channels. Part 1 is its correction.
+    Halide::Var part_{"part"}, quad_{"quad"}, block_{"channel_block"};
     bool splits_;
     SharedTile tile_;
 };

@@ -185,17 +185,23 @@ void SharedTile::describe(Traits& traits) const {
     if (!prefetch) return;
     traits.prefetches = true;
     traits.depth = depth;
-    traits.swizzles = swizzled;
+    traits.swizzles = traits.swizzles || swizzled;
+    traits.copies_in_bulk = traits.copies_in_bulk || in_bulk;
 }
 
-int SharedTile::passes(int threads) const { return walk_of(*this, threads).passes; }
+int SharedTile::passes(int threads) const { return in_bulk ? 0 : walk_of(*this, threads).passes; }
 
 void SharedTile::stage(Func source, const LoopLevel& level, int threads, int in_flight) const {
     bound_to(
         source.compute_at(level).store_in(prefetch ? marker::prefetched : MemoryType::GPUShared),
         axes);
     if (pitch > 0) source.bound_storage(axes.front().axis, pitch);
-    fetch(source, threads, in_flight);
+    if (!in_bulk) return fetch(source, threads, in_flight);
+    std::vector<VarOrRVar> loops;
+    for (const Extent& extent : axes) {
+        if (extent.size > 1) loops.emplace_back(extent.axis);
+    }
+    source.reorder(loops).rename(loops.back(), Var(marker::bulk_copy)).never_partition_all();
 }
 
 void SharedTile::fetch(Stage copy, int threads, int in_flight) const {

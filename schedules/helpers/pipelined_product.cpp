@@ -1,5 +1,7 @@
 #include "halconv/pipelined_product.hpp"
 
+#include <numeric>
+
 namespace halconv {
 
 using namespace Halide;
@@ -52,6 +54,33 @@ void hand_over(Func result, const Func& output, const ProductSide& rows,
         .compute(result.store_in(MemoryType::GPUShared), output);
     result.reorder_storage(columns.axis, rows.axis)
         .bound_storage(columns.axis, columns.extent().size / 16 * 16 + 8);
+}
+
+// Up to eight neighbouring threads store one pixel's channels. Neighbouring blocks take the same
+// pixels, which are then still in the L2 cache.
+void store_in_vectors(Conv2d& conv, const ProductSide& pixels, const ProductSide& channels,
+                      int threads) {
+    const RVar lane = conv.places.x, vector = conv.places.y, pixel = conv.places.z;
+    const RVar own_vector("own_vector"), own_pixel("own_pixel"), across("across"), down("down");
+    const RVar thread("thread"), block("block");
+    constexpr TailStrategy guarded = TailStrategy::GuardWithIf;
+    const int lanes = conv.accepts.channel_lanes;
+    const int vectors = channels.extent().size / lanes, neighbours = std::gcd(vectors, 8);
+    conv.output.update()
+        .tile(vector, pixel, own_vector, own_pixel, vectors, pixels.extent().size, guarded)
+        .tile(own_vector, own_pixel, across, down, neighbours, threads / neighbours, guarded)
+        .reorder(lane, own_vector, own_pixel, across, down)
+        .vectorize(lane)
+        .unroll(own_vector)
+        .unroll(own_pixel)
+        .fuse(across, down, thread)
+        .fuse(vector, pixel, block)
+        .gpu_threads(thread)
+        .gpu_blocks(block, conv.places.w)
+        .never_partition_all();
+    if (conv.places.dimensions() > 4) conv.output.update().gpu_blocks(conv.places[4]);  // Phases.
+    hand_over(conv.result, conv.output, pixels, channels);
+    conv.result.specialize(conv.has_bias);
 }
 
 }  // namespace halconv

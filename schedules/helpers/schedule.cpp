@@ -79,6 +79,34 @@ Recipe::Program DirectSchedule::program(const Traits& traits) const {
 }
 
 template <>
+Traits ScheduleOf<InputGradient>::defaults() const {
+    return {.accepts = {.channels_last = true},
+            .operation = HALCONV_INPUT_GRADIENT,
+            .method = HALCONV_METHOD_DIRECT,
+            .clamps = true};
+}
+
+template <>
+Recipe::Program ScheduleOf<InputGradient>::program(const Traits& traits) const {
+    const Accepts& accepts = traits.accepts;
+    const bool is_depthwise = accepts.group_inputs.max == 1 && accepts.most_group_outputs == 1;
+    const bool is_fixed =
+        accepts.stride_x.min == accepts.stride_x.max &&
+        accepts.stride_y.min == accepts.stride_y.max &&
+        std::max(accepts.dilation_x.max, accepts.dilation_y.max) == 1 &&
+        std::max(accepts.filter_width.max, accepts.filter_height.max) < Sizes::unbounded;
+    require(accepts.channels_last &&
+                (traits.index_space == IndexSpace::im2col
+                     ? accepts.dense_weight
+                     : traits.index_space == IndexSpace::windowed && is_depthwise && is_fixed),
+            "an input gradient is channels-last. It is in the im2col space with dense_weight, or "
+            "windowed and depthwise with one stride, a largest filter and no dilation");
+    InputGradient conv(accepts, traits.index_space, traits.step.columns);
+    never_partition(conv);
+    return scheduled(*this, conv);
+}
+
+template <>
 Traits WeightSchedule::defaults() const {
     return {.operation = HALCONV_WEIGHT_GRADIENT, .method = HALCONV_METHOD_DIRECT};
 }
@@ -89,8 +117,11 @@ Recipe::Program WeightSchedule::program(const Traits& traits) const {
         traits.index_space != IndexSpace::flat_batch && traits.index_space != IndexSpace::folded,
         "a weight gradient has no batch to fold: use IndexSpace::flat");
     require(traits.index_space != IndexSpace::clipped, "the clipped space is for the forward sum");
+    require(traits.converts_to == HALCONV_FLOAT32 || (traits.index_space == IndexSpace::im2col &&
+                                                      !traits.accepts.types.element.is_float()),
+            "only the im2col space on 16-bit tensors can round a weight gradient");
     WeightGradient conv(traits.accepts, traits.index_space, border_for(*this), traits.step.columns,
-                        traits.step.rows);
+                        traits.step.rows, traits.converts_to == HALCONV_FLOAT16);
     if (runs_on_gpu()) never_partition(conv);
     return scheduled(*this, conv);
 }

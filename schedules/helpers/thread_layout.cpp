@@ -1,5 +1,6 @@
 #include "halconv/thread_layout.hpp"
 
+#include <algorithm>
 #include <map>
 
 namespace halconv {
@@ -23,6 +24,11 @@ std::vector<Extent> ThreadLayout::box() const {
     for (const Var& axis : {o, g, x, y, n}) {
         if (extent(axis) > 1) axes.push_back({axis, extent(axis)});
     }
+    // A vector's lanes must be neighbours. CUDA code that gathered them from strided registers,
+    // behind branches, has given wrong sums.
+    std::ranges::stable_partition(axes, [&](const Extent& each) {
+        return digits_.front().use == Use::vector && each.axis.same_as(digits_.front().axis);
+    });
     return axes;
 }
 

@@ -35,44 +35,56 @@ std::vector<Element> around(std::vector<Element> before, const std::vector<Var>&
 }  // namespace
 
 WarpgroupWeights::WarpgroupWeights(Numerics numerics, int channels, int step,
-                                   std::vector<Extent> taps, int depth)
+                                   std::vector<Extent> taps, int depth, bool in_bulk)
     : splits_(numerics == Numerics::fast),
       tile_{.axes = {{c, 4}, {o, channels}, {part_, splits_ ? 2 : 1}},
             .lanes = 4,
             .prefetch = true,
-            .depth = depth} {
+            .depth = depth,
+            .in_bulk = in_bulk} {
     taps.push_back({quad_, step / 4});
     for (const Extent& extent : taps) tile_.axes.push_back(extent);
 }
 
 Func WarpgroupWeights::pack(const Conv2d& conv, const std::vector<Var>& taps) const {
-    const Var inner("inner");
-    const Expr weight = conv.filter(around<Expr>({}, taps, {quad_ * 4 + c, o, g}));
+    const Var inner("inner"), block("block");
+    const int channels = tile_.axes[1].size;
+    const Expr weight =
+        conv.filter(around<Expr>({}, taps, {quad_ * 4 + c, block_ * channels + o, g}));
     Func packed("packed");
-    packed(around<Var>({c, o, part_}, taps, {quad_, g})) =
+    packed(around<Var>({c, o, part_}, taps, {quad_, block_, g})) =
         splits_ ? select(part_ == 0, weight, correction(weight)) : rounded_to_tf32(weight);
 
+    // What a block stages at one step must be one run, so the tile's axes are stored innermost.
+    std::vector<Var> storage;
+    for (const auto& [axis, size] : tile_.axes) {
+        if (!axis.same_as(quad_)) packed.bound(axis, 0, size);
+        storage.push_back(axis);
+    }
+    if (taps.size() == 1) storage.push_back(taps.front());
+    storage.insert(storage.end(), {block_, g});
     // A thread takes all of its taps, which are neighbours in the caller's tensor.
     packed.compute_root()
-        .bound(c, 0, 4)
-        .bound(part_, 0, splits_ ? 2 : 1)
+        .reorder_storage(storage)
         .split(o, o, inner, 32, TailStrategy::GuardWithIf)
-        .reorder(around<VarOrRVar>({part_}, taps, {c, inner, quad_, o, g}))
+        .reorder(around<VarOrRVar>({part_}, taps, {c, inner, quad_, o, block_, g}))
         .unroll(part_)
+        .fuse(o, block_, block)
         .gpu_threads(c, inner)
-        .gpu_blocks(quad_, o, g);
+        .gpu_blocks(quad_, block, g);
     if (taps.size() > 1) packed.unroll(taps[0]).unroll(taps[1]);
     return packed;
 }
 
 void WarpgroupWeights::stage(Conv2d& conv, const LoopLevel& level, int threads) const {
     const std::vector<Var> all = conv.filter.args(), taps(all.begin(), all.end() - 3);
-    Func staged("staged_weights"), unpacked("unpacked");
-    // A block may overhang the last output channel.
-    staged(around<Var>({c, o, part_}, taps, {quad_, g})) = pack(
-        conv, taps)(around<Expr>({c, min(o, conv.group_outputs - 1), part_}, taps, {quad_, g}));
     const Var& channel = all.at(taps.size());  // In the im2col space, that is all of a term.
-    unpacked(all) = staged(around<Expr>({channel % 4, o, 0}, taps, {channel / 4, g}));
+    const int channels = tile_.axes[1].size;
+    const Func packed = pack(conv, taps);
+    Func staged("staged_weights"), unpacked("unpacked");
+    staged(packed.args()) = packed(packed.args());
+    unpacked(all) =
+        staged(around<Expr>({channel % 4, o % channels, 0}, taps, {channel / 4, o / channels, g}));
     read_through(conv.sum, conv.filter, unpacked);
     tile_.stage(staged, level, threads, 64);
 }

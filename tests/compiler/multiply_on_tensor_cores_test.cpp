@@ -159,6 +159,21 @@ TEST(MultiplyOnTensorCores, LeavesAWarpgroupsSumsInFlightUntilTheLastStepEnds) {
     EXPECT_TRUE(refuses("traits.overlaps_products", [] { pipelined(64, {}); }));
 }
 
+TEST(MultiplyOnTensorCores, LoadsHalfOfAStepsRowsWhileTheOtherHalfIsMultiplied) {
+    const Nest nest{.terms = 16, .warp = 128, .warpgroups = true, .quad_pitch = 64};
+    const Stmt steps =
+        loop(std::string("step") + names::step_suffix, 5, threads(128, nest.terms_loop()));
+    halconv_traits traits{};
+    traits.numerics = HALCONV_TF32;
+    traits.uses_warpgroups = 1;
+    const std::string wait = names::wait_for_products;
+    EXPECT_TRUE(
+        has(text(multiply_on_tensor_cores(steps, cuda(), traits,
+                                          {.depth = 4, .ahead = 2, .computes_first = true})),
+            {"for (step", names::to_tf32, ", 0, 1, 0, 0, 256, ", wait + "(1)", names::to_tf32,
+             ", 0, 1, 0, 512, 256, ", wait + "(1)", wait + "(0)", names::get_tile}));
+}
+
 TEST(MultiplyOnTensorCores, OnlyChecksForOpenCl) {
     EXPECT_EQ(count(Nest().after(HALCONV_FAST, opencl()), names::placeholder_prefix), 0);
     EXPECT_TRUE(refuses("multiple of 8", [] { Nest{.terms = 4}.after(HALCONV_FAST, opencl()); }));

@@ -132,6 +132,20 @@ TEST(Placeholders, OfAPipelineDescribeBothOperandsAndWaitSeparately) {
               "], 8;", "cp.async.commit_group;", "wgmma.wait_group.sync.aligned 1;"}));
 }
 
+TEST(Placeholders, OfABulkCopyAddTheBlocksStartOnlyOnce) {
+    std::string ptx = rebase_shared_memory(expand_placeholders(
+        module_with(call(names::make_counters, {"64", "2"}) + "\n" +
+                    call(names::wait_for_counter, {"%r1", "%r2"}) + "\n" +
+                    call(names::start_bulk_copy, {"%r3", "%rd4", "512", "%r1"}) + "\n" +
+                    call(names::close_round, {"%r1"}))));
+    retarget_to_sm_90a(ptx);
+    EXPECT_TRUE(has(ptx, {"counter, %shared_start, 64; mbarrier.init", "[counter+8], 1;",
+                          "fence.proxy.async", "try_wait.parity.shared.b64 full, [counter], %r2;",
+                          "tile, %shared_start, %r3;", "expect_tx.shared.b64 [counter], 512;",
+                          "[tile], [%rd4], 512, [counter];", "mbarrier.arrive"}));
+    EXPECT_EQ(count(ptx, "add.s32 at"), 0);
+}
+
 TEST(Entries, WaitForTheLastLaunchBeforeAnythingElse) {
     std::string ptx = expand_placeholders(module_with(call(names::any_thread, {"%r1"}, true)));
     retarget_to_sm_90(ptx);

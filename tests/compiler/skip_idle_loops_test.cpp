@@ -24,6 +24,17 @@ TEST(SkipIdleLoops, LoadsAMarkedNumberBeforeTheLoop) {
                     {"let for_block", "skew[block_id_x]", "for (step", "window[for_block"}));
 }
 
+TEST(SkipIdleLoops, EndsALoopAtAMarkedLimit) {
+    const auto below = [](const char* index, const Expr& limit) {
+        return text(skip_idle_loops(steps(below_for_whole_block(var(index), limit))));
+    };
+    EXPECT_TRUE(
+        has(below("step", var("at") + 1),
+            {"let for_block", "for (step, 0, min(9, for_block", "tile[0] =", "if (slot < 3)"}));
+    EXPECT_TRUE(refuses("index of a serial loop", [&] { below("at", 4); }));
+    EXPECT_TRUE(refuses("loop over step", [&] { below("step", var("step") * 2); }));
+}
+
 TEST(SkipIdleLoops, LeavesOtherTestsAndRefusesOneThatChanges) {
     const Stmt plain = steps(load("used", 0) > 0);
     EXPECT_EQ(text(skip_idle_loops(plain)), text(plain));

@@ -42,7 +42,8 @@ protected:
 
     static const halconv_traits& traits() { return GetParam().traits; }
 
-    static bool is_forward() { return traits().operation == HALCONV_FORWARD; }
+    /// A weight gradient takes no weight, and no bias.
+    static bool takes_a_weight() { return traits().operation != HALCONV_WEIGHT_GRADIENT; }
 
     bool on_pocl() const { return kernel.target() == HALCONV_TARGET_OPENCL; }
 
@@ -84,9 +85,9 @@ protected:
         problem.batch = problem.groups = 2;
         problem.in_channels *= 2;
         problem.out_channels = traits().splits_transforms != 0 ? 2 : 2 * 19;
-        problem.has_bias = is_forward() ? 1 : 0;
+        problem.has_bias = takes_a_weight() ? 1 : 0;
         // A weight gradient is worth slicing if its partial sums outweigh a copy of one channel.
-        if (!is_forward()) problem.width += 40, problem.in_channels *= 4;
+        if (!takes_a_weight()) problem.width += 40, problem.in_channels *= 4;
         if (traits().channels_last != 0) {  // NCHW tensors give it copies to cut up.
             problem.channels_last = 0;
             problem.groups = 2 * traits().channel_lanes;
@@ -110,7 +111,7 @@ protected:
             limit = sliced->workspace_size();
             slices = sliced->slices();
             for (const bool prepared : {true, false}) {
-                workload.use_prepared_weights(prepared && is_forward());
+                workload.use_prepared_weights(prepared && takes_a_weight());
                 EXPECT_EQ(workload.check(*sliced), "") << slices << " slices";
             }
             if (slices > most_slices) break;
@@ -231,7 +232,7 @@ TEST_P(EveryKernel, KeepsItsPromises) {
     }
     EXPECT_EQ(harness::sweep(*testbed, kernel, shapes_to_sweep()), "");
     EXPECT_EQ(harness::check_special_values(*testbed, kernel), "");
-    if (is_forward()) gives_the_same_bits_with_prepared_weights();
+    if (takes_a_weight()) gives_the_same_bits_with_prepared_weights();
     goes_in_slices_under_a_workspace_limit();
     takes_memory_in_proportion_to_the_job();
     if (traits().numerics != HALCONV_ORDERED) repeats_its_bits();

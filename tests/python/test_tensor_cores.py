@@ -7,8 +7,7 @@ import torch.nn.functional as F
 import halconv.torch
 
 SPLITTING = [
-    "tensor_tile_128x64",
-    "tensor_tile_32x32_packed",
+    "tensor_tile_128x32",
     "warpgroup_tile_128x64",
     "warpgroup_tile_64x64_packed",
     "warpgroup_window_k3_16x16x64",

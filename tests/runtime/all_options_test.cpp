@@ -241,6 +241,7 @@ private:
             const halconv_traits& traits = each.kernel.traits;
             const int32_t kind = traits.method + 8 * traits.channels_last +
                                  (traits.channel_lanes > 1 ? 32 : 0) +
+                                 (traits.operation == HALCONV_INPUT_GRADIENT ? 64 : 0) +
                                  (traits.index_space == HALCONV_SPACE_IM2COL ? -16 : 0);
             if (each.accepted() && each.estimate.milliseconds < 10)
                 by_method[kind].emplace_back(each.kernel.name());

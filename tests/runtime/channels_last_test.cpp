@@ -43,7 +43,9 @@ TEST_F(ChannelsLast, DepthwiseAndGroupedLayersAreNotCopied) {
         };
         EXPECT_EQ(kinds(plan("")), "Launch ") << layer;
         EXPECT_EQ(kinds(plan(",op=input_gradient")), "PixelPhases Launch ") << layer;
-        EXPECT_EQ(kinds(plan(",op=weight_gradient")), "Buffered AddSegments Launch Convert ")
+        EXPECT_EQ(kinds(plan(",op=weight_gradient")), std::string(layer).ends_with("=24")
+                                                          ? "Buffered AddSegments Launch Convert "
+                                                          : "AddSegments Launch ")
             << layer;
     }
 }
@@ -54,7 +56,9 @@ TEST_F(ChannelsLast, ADenseLayersImagesAreNotCopied) {
         return harness::make_plan(testbed(), in_bfloat(problem + operation), options);
     };
     EXPECT_EQ(kinds(plan("")), "Launch ");
-    EXPECT_LT(plan(",op=input_gradient").workspace_size(), 2U * 256 * 256 * 9 + 4096);  // A weight.
+    EXPECT_EQ(kinds(plan(",op=input_gradient,stride=2")), "Launch ");
+    options.kernel = "weight_pipeline_64x64_whole";
+    EXPECT_EQ(kinds(plan(",op=weight_gradient")), "Launch ");
 }
 
 TEST_F(ChannelsLast, TensorCoresAreNotGivenAChainLongEnoughToShowInTheResult) {
@@ -96,16 +100,12 @@ TEST_F(ChannelsLast, ASliceThatStartsInsideAVectorIsNotTakenAsAligned) {
     }
 }
 
-TEST_F(ChannelsLast, AStridedInputGradientIsWrittenWhereItLies) {
-    // These keep packed weights in the workspace, and on PoCL their estimates tie with the others'.
-    std::erase_if(options.kernels, [](const runtime::Kernel& each) {
-        return each.traits.index_space == HALCONV_SPACE_BUNDLED;
-    });
+TEST_F(ChannelsLast, AStridedInputGradientIsWrittenInOnePass) {
     const runtime::Plan plan = harness::make_plan(
         testbed(),
         in_bfloat("n=32,c=96,h=56,w=56,o=96,k=3,stride=2,padding=1,groups=96,op=input_gradient"),
         options);
-    EXPECT_EQ(kinds(plan), "PixelPhases Launch Launch Launch Launch ");
+    EXPECT_EQ(kinds(plan), "Launch ");
     EXPECT_EQ(plan.workspace_size(), 0U);
 }
 

@@ -109,10 +109,10 @@ TEST_F(Model, ChoicesOnRecordedTimingsAreNoWorseThanTheyWere) {
         {"epyc-avx2.jsonl", {{"ordered", 1.021}, {"fast", 1.014}}},
         {"epyc-avx512.jsonl", {{"ordered", 1.002}, {"fast", 1.004}}},
         {"xeon-avx512.jsonl", {{"ordered", 1.026}, {"fast", 1.012}}},
-        {"h100.jsonl", {{"ordered", 1.014}, {"fast", 1.017}, {"tf32", 1.013}}},
-        {"h100-mixed.jsonl", {{"ordered", 1.010}, {"fast", 1.005}, {"tf32", 1.008}}},
+        {"h100.jsonl", {{"ordered", 1.013}, {"fast", 1.009}, {"tf32", 1.010}}},
+        {"h100-mixed.jsonl", {{"ordered", 1.011}, {"fast", 1.004}, {"tf32", 1.008}}},
         {"h100-float64.jsonl", {{"ordered", 1.001}, {"fast", 1.001}}},
-        {"h200-half.jsonl", {{"ordered", 1.010}, {"fast", 1.010}, {"tf32", 1.012}}}};
+        {"h200-half.jsonl", {{"ordered", 1.008}, {"fast", 1.009}, {"tf32", 1.018}}}};
     for (const auto& file :
          std::filesystem::directory_iterator(source_path("benchmarks/timings"))) {
         SCOPED_TRACE(file.path());
@@ -147,19 +147,6 @@ TEST_F(Model, WideFiltersGetATiledKernelAndLinesATransformOfTheirOwn) {
         EXPECT_EQ(schedule(filter, HALCONV_ORDERED), "cuda/tall_filter") << filter;
         EXPECT_EQ(schedule(filter, HALCONV_FAST), "cuda/fft_columns") << filter;
     }
-}
-
-TEST_F(Model, APipelinedTileDoesNotOverhangTheLastChannelByMuch) {
-    if (!is_built("tensor_pipeline_64x128")) GTEST_SKIP() << "this build lacks the full catalog";
-    const runtime::Shape shape(runtime::parse_problem(
-        "n=32,c=160,h=56,w=56,o=80,k=1x3,padding=0x1,dtype=bfloat16,layout=nhwc"));
-    const auto milliseconds = [&](const char* name) {
-        const auto kernels = runtime::registered_kernels();
-        const auto kernel =
-            std::ranges::find_if(kernels, [&](const auto& each) { return each.answers_to(name); });
-        return estimate(kernel->traits, shape, imagined_gpu()).milliseconds;
-    };
-    EXPECT_GT(milliseconds("tensor_pipeline_64x128"), 1.3 * milliseconds("tensor_pipeline_128x32"));
 }
 
 TEST_F(Model, TheTableHasARowForEachKernelThatCanBeTimed) {

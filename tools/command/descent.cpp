@@ -35,7 +35,7 @@ Descent::Descent(const std::vector<Timings>& files, const std::vector<Kernel>& k
                  const Unknowns& guess) {
     for (const Timings& file : files) {
         const size_t first = problems_.size();
-        add(file, kernels, guess);
+        for (const bool input_gradients : {false, true}) add(file, kernels, guess, input_gradients);
         if (file.device.gpu) continue;
         linearise(guess);
         double error = 0, weight = 0;
@@ -69,14 +69,22 @@ std::vector<Descent::Way> Descent::ways_of(const Kernel& kernel, const std::vect
     return ways;
 }
 
-void Descent::add(const Timings& file, const std::vector<Kernel>& kernels, const Unknowns& guess) {
+void Descent::add(const Timings& file, const std::vector<Kernel>& kernels, const Unknowns& guess,
+                  bool input_gradients) {
     const Device device(file.device);
     const PlanOptions options{.fixes_up = false};
     std::string last;
     std::vector<Job> views;
-    for (const Timings::Row& row : file.rows) {
-        // Kernels are ranked on an input gradient's main convolution, and timed with all the rest.
-        const bool is_whole = !row.shape.is_input_gradient();
+    for (Timings::Row row : file.rows) {
+        // Kernels of the input gradient are ranked only against each other.
+        std::erase_if(row.milliseconds, [&](const auto& time) {
+            const auto kernel = std::ranges::find(kernels, time.first, &Kernel::name);
+            return input_gradients !=
+                   (kernel != kernels.end() && kernel->traits.operation == HALCONV_INPUT_GRADIENT);
+        });
+        if (row.milliseconds.empty()) continue;
+        // Forward kernels are ranked on that gradient's main convolution, and timed with the rest.
+        const bool is_whole = input_gradients || !row.shape.is_input_gradient();
         if (std::exchange(last, to_string(row.shape)) != to_string(row.shape)) {
             const Job job(is_whole ? row.shape : as_given_to(HALCONV_FORWARD, row.shape));
             views = other_views(job);
@@ -103,7 +111,7 @@ void Descent::add(const Timings& file, const std::vector<Kernel>& kernels, const
         if (problem.samples.empty()) continue;
         // With no recorded choice to match, a kernel that is far behind the best is the setback.
         const double recorded_ms =
-            row.chosen.empty() ? 1.2 * best_ms : row.milliseconds.at(row.chosen);
+            row.milliseconds.contains(row.chosen) ? row.milliseconds.at(row.chosen) : 1.2 * best_ms;
         problem.contests.push_back(
             {problem.samples.size(), std::log(best_ms), std::log(recorded_ms), row.weight});
     }

@@ -66,7 +66,7 @@ private:
     };
 
     void add(const Timings& file, const std::vector<runtime::Kernel>& kernels,
-             const Unknowns& guess);
+             const Unknowns& guess, bool input_gradients);
     static std::vector<Way> ways_of(const runtime::Kernel& kernel,
                                     const std::vector<runtime::Job>& views,
                                     const runtime::Planning& planning);

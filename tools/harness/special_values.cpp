@@ -67,7 +67,7 @@ std::string check_special_values(const Testbed& testbed, const runtime::Kernel& 
     halconv_problem problem = small_padded(kernel.traits);
     problem.width += kernel.traits.transform_size;  // So that an FFT has a clean square too.
     halconv_problem clamped = problem;
-    clamped.has_clamp = problem.operation == HALCONV_FORWARD ? 1 : 0;
+    clamped.has_clamp = problem.operation != HALCONV_WEIGHT_GRADIENT ? 1 : 0;
     clamped.clamp_low = 0, clamped.clamp_high = 6;
     for (const Shape& shape : {Shape(problem), Shape(clamped)}) {
         const runtime::Plan plan = make_plan(testbed, shape, kernel);

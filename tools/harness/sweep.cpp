@@ -162,6 +162,36 @@ void add_gradients(std::vector<Shape>& shapes, const halconv_traits& traits) {
     }
 }
 
+/// For a kernel of the input gradient: phases of every length, in every order, with pixels at the
+/// far edges that no tap meets.
+void add_strides(std::vector<Shape>& shapes, const halconv_traits& traits) {
+    Sketch sketch(traits);
+    sketch.batch = 2, sketch.bias = 1;
+    for (const int stride : within(traits.stride_x, {2, 3})) {
+        sketch.stride_x = stride, sketch.stride_y = nearest(traits.stride_y, 2);
+        for (const int filter : within(traits.filter_width, {1, 2, 3, 4, 7})) {
+            sketch.filter_width = filter;
+            sketch.filter_height = nearest(traits.filter_height, 8 - filter);
+            for (sketch.pad_left = 0; sketch.pad_left <= stride; ++sketch.pad_left) {
+                sketch.pad_top = stride - sketch.pad_left;
+                shapes.push_back(sketch.shape());
+            }
+        }
+    }
+}
+
+/// An input gradient's kernel takes no dilation beside a stride. Nor does one with a fixed stride
+/// take a single output, because Shape may then lengthen that stride.
+halconv_problem as_accepted_gradient(halconv_problem p, const halconv_traits& traits) {
+    if (p.stride_y > 1) p.dilation_y = 1;
+    if (p.stride_x > 1) p.dilation_x = 1;
+    if (traits.stride_y.max < INT32_MAX || p.dilation_y > 1)
+        p.height = std::max(p.height, (p.filter_height - 1) * p.dilation_y + 1 + p.stride_y);
+    if (traits.stride_x.max < INT32_MAX || p.dilation_x > 1)
+        p.width = std::max(p.width, (p.filter_width - 1) * p.dilation_x + 1 + p.stride_x);
+    return p;
+}
+
 /// Strides, dilations and a single row of taps, which the runtime brings to an FFT by phases.
 void add_phases(std::vector<Shape>& shapes, const halconv_traits& traits) {
     Sketch phased(traits), line(traits);
@@ -200,6 +230,7 @@ bool has_long_sums(const halconv_traits& traits) {
 
 Shape with_whole_vectors(halconv_problem p, const halconv_traits& traits) {
     if (traits.channels_last == 0) return Shape(p);
+    if (traits.operation == HALCONV_INPUT_GRADIENT) p = as_accepted_gradient(p, traits);
     if (traits.index_space == HALCONV_SPACE_IM2COL && p.groups > 1) {
         p.in_channels = runtime::filled_up(traits, p.in_channels / p.groups) * p.groups;
         p.out_channels = runtime::filled_up(traits, p.out_channels / p.groups) * p.groups;
@@ -239,7 +270,7 @@ Shape everything_at_once(const halconv_traits& traits) {
     sketch.bias = 1;
     if (traits.channels_last != 0) {
         sketch.batch = std::max(traits.tiles_per_block % 8, 1) + 1;
-        if (traits.operation == HALCONV_FORWARD && traits.tiles_groups != 0)
+        if (traits.operation != HALCONV_WEIGHT_GRADIENT && traits.tiles_groups != 0)
             sketch.groups = std::exchange(sketch.outputs, sketch.inputs);
     }
     if (traits.operation == HALCONV_WEIGHT_GRADIENT) overhang_weight_tiles(sketch, traits);
@@ -281,6 +312,8 @@ std::vector<Shape> awkward_shapes(const halconv_traits& traits) {
         vary_forward_sizes(vary, traits);
     }
     vary(&Sketch::outputs, around(traits.tile_channels));
+    if (traits.operation == HALCONV_INPUT_GRADIENT)  // Its tiles are of the layer's inputs.
+        vary(&Sketch::inputs, within(traits.group_inputs, around(traits.tile_channels)));
     vary(&Sketch::stride_x, within(traits.stride_x, {2, 3, 7}));
     vary(&Sketch::stride_y, within(traits.stride_y, {2, 3, 7}));
     vary(&Sketch::dilation_x, within(traits.dilation_x, {2, 5}));
@@ -302,6 +335,7 @@ std::vector<Shape> awkward_shapes(const halconv_traits& traits) {
         in_place.batch = 3, in_place.width = 11, in_place.pad_top = in_place.pad_left = 1;
         shapes.push_back(in_place.shape());
     }
+    if (traits.operation == HALCONV_INPUT_GRADIENT) add_strides(shapes, traits);
     const bool widens = traits.type == HALCONV_FLOAT32 && traits.numerics != HALCONV_TF32 &&
                         traits.channels_last == 0;
     if (widens || traits.type == HALCONV_FLOAT16)

@@ -9,7 +9,7 @@ namespace halconv::harness {
 /// Whether the kernel is one for the longest filters, with float64 sums of narrower tensors.
 bool has_long_sums(const halconv_traits& traits);
 
-/// The problem itself, or for a channels-last kernel a similar one whose channels it accepts.
+/// The problem itself, or for a channels-last kernel a similar one that it accepts.
 Shape with_whole_vectors(halconv_problem problem, const halconv_traits& traits);
 
 /// Problems that the kernel accepts, each differing from one base problem in one respect: sizes

@@ -24,6 +24,9 @@ bool has_whole_vectors(const Layout& images, int lanes) {
 
 bool is_im2col(const halconv_traits& traits) { return traits.index_space == HALCONV_SPACE_IM2COL; }
 
+/// Whether a weight gradient's kernel takes each sum as one segment, and writes it in 16 bits.
+bool rounds_its_sums(const halconv_traits& traits) { return traits.converts_to == HALCONV_FLOAT16; }
+
 /// The steps of a weight gradient's whole sum, and the blocks that take each of its segments.
 std::pair<int64_t, int64_t> steps_and_blocks(const halconv_traits& traits, const Shape& s) {
     if (is_im2col(traits)) {
@@ -68,8 +71,11 @@ int64_t groups_per_bundle(const halconv_traits& traits, const Shape& shape) {
 }
 
 bool has_too_long_a_chain(const halconv_traits& traits, const Shape& shape) {
-    return is_im2col(traits) && !shape.is_weight_gradient() &&
-           filled_up(traits, shape.group_inputs()) * shape.taps() > most_terms;
+    if (!is_im2col(traits) || (shape.is_weight_gradient() && !rounds_its_sums(traits)))
+        return false;
+    return (shape.operation == HALCONV_FORWARD
+                ? filled_up(traits, shape.group_inputs()) * shape.taps()
+                : shape.terms()) > most_terms;
 }
 
 Shape in_bundles(const halconv_traits& traits, Shape shape) {
@@ -89,6 +95,7 @@ Segments segments_for(const halconv_traits& traits, const Shape& s, int processo
         return cut_into_segments(s, at_once / tiles, /*least_terms=*/8);
     }
     const auto [steps, blocks] = steps_and_blocks(traits, s);
+    if (rounds_its_sums(traits)) return {steps, traits.step_columns, 1};
     const int64_t wanted =
         std::clamp<int64_t>(std::max(int64_t{processors} * traits.blocks_per_sm / blocks,
                                      divide_up(s.terms(), most_terms)),
@@ -124,7 +131,8 @@ Job as_taken_by(const halconv_traits& traits, const Job& job, const Shape& shape
     take_images(Which::input);
     if (shape.is_weight_gradient()) {
         take_images(Which::weight);
-        // The sums stay float32. All but an im2col kernel's have their output channels innermost.
+        if (rounds_its_sums(traits)) taken.output.type = shape.element_type();
+        // All but an im2col kernel's sums have their output channels innermost.
         const auto [outputs, inputs, rows, columns] = taken.output.extents();
         taken.output.layout =
             is_im2col(traits) ? channels_last(Which::output)

@@ -9,7 +9,8 @@ namespace {
 
 using Axes = std::array<int64_t, 5>;
 
-// halconv/weight_gradient.hpp says how its tensors take the places of the forward ones.
+// halconv/input_gradient.hpp and halconv/weight_gradient.hpp say how their tensors take the places
+// of the forward ones.
 
 PerTensor<Buffer> dense_buffers(const halconv_traits& traits, const Job& job) {
     const Shape& s = job.shape;
@@ -40,7 +41,7 @@ PerTensor<Buffer> channels_last_buffers(const halconv_traits& traits, const Job&
         return Buffer(tensor.type, Axes{columns, rows, channels / bundles, bundles, count},
                       Axes{stride(3), stride(2), 1, channels / bundles, stride(0)});
     };
-    const Buffer bias(job.input.type, {s.out_channels / bundles, bundles});
+    const Buffer bias(job.input.type, {s.bias_extents()[0] / bundles, bundles});
     if (s.is_weight_gradient() && traits.index_space == HALCONV_SPACE_IM2COL) {
         const Buffer sums(job.output.type, {job.output.extents()[1] * s.taps(), 1,
                                             s.group_outputs(), s.groups, s.segments.count});
@@ -52,6 +53,14 @@ PerTensor<Buffer> channels_last_buffers(const halconv_traits& traits, const Job&
         return {images(job.input), images(job.weight), bias, images(job.output.with(sums))};
     }
     const auto [output, input, row, column] = job.weight.layout.strides;
+    if (s.is_input_gradient()) {
+        const Buffer transposed(
+            job.weight.type,
+            Axes{s.filter_width, s.filter_height, s.group_outputs(), s.group_inputs(), s.groups},
+            Axes{s.filter_width > 1 ? column : 0, s.filter_height > 1 ? row : 0, output, input,
+                 job.group_stride()});
+        return {images(job.input), transposed, bias, images(job.output)};
+    }
     const Buffer weight(
         job.weight.type,
         Axes{s.filter_width, s.filter_height, job.weight.extents()[1], s.group_outputs(), s.groups},
@@ -87,8 +96,8 @@ std::vector<Argument> convolution_arguments(const halconv_traits& traits, const 
             {"pad_top", s.pad_top},
             {"pad_left", s.pad_left},
             {"padding_mode", s.padding_mode},
-            {"output_height", s.output_height},
-            {"output_width", s.output_width},
+            {"output_height", s.is_input_gradient() ? s.height : s.output_height},
+            {"output_width", s.is_input_gradient() ? s.width : s.output_width},
             {"has_bias", s.has_bias},
             {"is_bfloat", s.type == HALCONV_BFLOAT16},
             {"clamp_low", s.bounds().low},

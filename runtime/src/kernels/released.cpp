@@ -118,7 +118,7 @@ const halconv_kernel& in_current_version(const halconv_kernel& kernel) {
 }
 
 bool is_known(const halconv_traits& traits) {
-    return (traits.operation == HALCONV_FORWARD || traits.operation == HALCONV_WEIGHT_GRADIENT) &&
+    return traits.operation >= HALCONV_FORWARD && traits.operation <= HALCONV_WEIGHT_GRADIENT &&
            traits.method >= HALCONV_METHOD_DIRECT && traits.method <= HALCONV_METHOD_SEPARABLE;
 }
 

@@ -76,7 +76,13 @@ private:
                                 draws_border ? job.shape : over_padded_image(job.shape));
         if (clamps_later) taken.shape.has_clamp = 0;
         taken.shape.segments = segments_for(kernel_.traits, taken.shape, device_.info.processors);
-        StepPtr sums = on_its_tensors(taken);
+        const bool has_segments = taken.shape.segments.count > 1;
+        const bool adder_rounds =
+            has_segments && AddSegments::rounds_to(job.output, taken.output, device_.info);
+        StepPtr sums = has_segments
+                           ? std::make_unique<AddSegments>(
+                                 device_, taken, (adder_rounds ? job : taken).output, launch(taken))
+                           : on_its_tensors(taken);
 
         const auto stays = [&](Which which) {
             return job[which].is_like(taken[which]) &&
@@ -97,7 +103,8 @@ private:
             copies.push_back(
                 {Which::output, taken.output.bytes(),
                  take_diagonals(device_, taken.output, job.output, job.shape.group_outputs())});
-        } else if (const bool in_place = stays(Which::output); clamps_later || !in_place) {
+        } else if (const bool in_place = adder_rounds || stays(Which::output);
+                   clamps_later || !in_place) {
             const halconv_effect effect = clamps_later ? HALCONV_EFFECT_CLAMP : HALCONV_EFFECT_NONE;
             const Tensor wanted = taken.output.with(taken.output.layout.part(job.output.extents()));
             copies.push_back(
@@ -113,8 +120,6 @@ private:
     }
 
     StepPtr on_its_tensors(const Job& job) const {
-        if (job.shape.segments.count > 1)
-            return std::make_unique<AddSegments>(device_, job, launch(job));
         if (lists_wanted_ && fix_up_)
             return std::make_unique<FixUp>(device_, job, *fix_up_, launch(job)->milliseconds());
         StepPtr step;

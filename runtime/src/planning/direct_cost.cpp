@@ -46,8 +46,8 @@ struct Work {
             im2col || (traits.index_space != HALCONV_SPACE_WINDOWED && traits.channels_last == 0);
         const bool flat_terms = flat && traits.index_space != HALCONV_SPACE_FOLDED;
         const int64_t images = std::max(traits.tiles_per_block, 1);
-        const bool folds =
-            flat && traits.index_space != HALCONV_SPACE_FLAT && traits.operation == HALCONV_FORWARD;
+        const bool folds = flat && traits.index_space != HALCONV_SPACE_FLAT &&
+                           traits.operation != HALCONV_WEIGHT_GRADIENT;
         const int64_t folded = folds ? shape.batch : images;
         tile *= static_cast<double>(images);
         const int64_t pixels = shape.output_width * shape.output_height;
@@ -76,15 +76,6 @@ struct Work {
         // Terms of zero may fill the last step of channels.
         if (traits.channel_multiple > 0)
             terms = steps * traits.step_columns * traits.step_rows * traits.step_channels;
-        // A tile that overhangs the last channel fetches that channel's weights in place of each
-        // missing one. All blocks then queue for a few cache lines, of which a long row has more.
-        if (im2col && traits.operation == HALCONV_FORWARD) {
-            // With very few channels, a warp's fetches of that one row merge.
-            const int64_t own = shape.group_outputs(), size = traits.tile_channels;
-            const auto missing = static_cast<double>(std::min((size - own % size) % size, own));
-            queued_fetches = grid / channel_tiles(traits, shape) * missing *
-                             std::sqrt(static_cast<double>(depth) / traits.step_columns);
-        }
         // Unpacked pixels are copied four at a time only where each four are neighbours in memory.
         if (traits.index_space == HALCONV_SPACE_FOLDED && traits.filter_width.max == 1 &&
             (pixels % 4 != 0 || shape.stride_x * shape.stride_y > 1 || shape.padded()))
@@ -126,7 +117,6 @@ struct Work {
     double terms = 0, rows = 0, steps = 0;  ///< Of one block.
     double stores_per_output = 1;           ///< In the time of a coalesced one.
     double lone_outputs = 0;                ///< Of one CPU task: those that share no store.
-    double queued_fetches = 0;              ///< Those that the whole GPU serves one at a time.
     double launches = 0, second_pass_bytes = 0;
 };
 
@@ -187,8 +177,6 @@ Estimate estimate_gpu(const halconv_traits& traits, const Work& work, const Devi
     const double weights = traits.channels_last != 0 ? 0 : work.terms * traits.tile_channels;
     const double refetching =
         4 * work.blocks * weights / (costs.cache_bandwidth * device.bytes_per_second);
-    constexpr double cycles_per_queued_fetch = 0.85;
-    cycles = std::max(cycles, cycles_per_queued_fetch * work.queued_fetches);
     const double computing = std::max(cycles / device.cycles_per_second, refetching);
     const double seconds = soft_max(computing, work.bytes / bandwidth) +
                            work.second_pass_bytes / bandwidth +
@@ -215,6 +203,36 @@ Estimate estimate_work(const halconv_traits& traits, const Work& work, const Dev
     return device.gpu ? estimate_gpu(traits, work, device) : estimate_cpu(traits, work, device);
 }
 
+/// It is priced as a forward sum with the terms of one phase.
+Estimate estimate_input_gradient(const halconv_traits& traits, const Shape& gradient,
+                                 const DeviceInfo& device) {
+    Shape s = gradient;
+    s.operation = HALCONV_FORWARD;
+    std::swap(s.in_channels, s.out_channels);
+    s.output_width = gradient.width, s.output_height = gradient.height;
+    s.filter_width = divide_up(s.filter_width, s.stride_x);
+    s.filter_height = divide_up(s.filter_height, s.stride_y);
+    const auto priced = [&](const Shape& phase, int64_t phases) {
+        Work work(traits, phase, phase.terms(), /*adds_parts=*/false);
+        work.blocks *= static_cast<double>(phases);
+        work.bytes = bytes_moved(traits, gradient);
+        return estimate_work(traits, work, device);
+    };
+    if (traits.index_space != HALCONV_SPACE_IM2COL) return priced(s, 1);
+
+    // Each phase has blocks of its own, and each tap takes whole steps. On a full device the
+    // average phase counts, and on an empty one the longest.
+    s.output_width = divide_up(s.output_width, s.stride_x);
+    s.output_height = divide_up(s.output_height, s.stride_y);
+    const int64_t tap = divide_up(s.group_inputs(), traits.step_columns) * traits.step_columns;
+    const int64_t phases = s.stride_x * s.stride_y;
+    s.in_channels = tap * s.groups;
+    Shape average = s;
+    average.filter_width = average.filter_height = 1;
+    average.in_channels = divide_up(tap * gradient.taps(), phases) * s.groups;
+    return std::ranges::max(priced(average, phases), priced(s, 1), {}, &Estimate::milliseconds);
+}
+
 }  // namespace
 
 int direct_registers(const halconv_traits& traits) {
@@ -224,6 +242,7 @@ int direct_registers(const halconv_traits& traits) {
 
 Estimate estimate_direct(const halconv_traits& traits, const Shape& problem,
                          const DeviceInfo& device) {
+    if (problem.is_input_gradient()) return estimate_input_gradient(traits, problem, device);
     Shape shape = in_bundles(traits, problem);
     shape.in_channels = filled_up(traits, shape.in_channels);
     shape.segments = segments_for(traits, shape, device.processors);

@@ -7,8 +7,10 @@
 //           Buffered        the flipped weight, for each convolution
 //             ExchangeOperands    if the output gradient is smaller than the filter, on a CPU
 //
-// Channels-last kernels need none of those. Their convolutions are the children of one PixelPhases.
+// Channels-last kernels need none of those. Forward ones are the children of one PixelPhases, and a
+// kernel of the input gradient itself is launched like any other.
 #include <algorithm>
+#include <exception>
 
 #include "error.hpp"
 #include "planning/adapt.hpp"
@@ -228,35 +230,53 @@ Decision decide_pixel_phases(const Job& job, const Planning& planning) {
     return main;
 }
 
+/// One way to compute the gradient, and the kernels that it is for.
+struct Way {
+    Decision (*decide)(const Job&, const Planning&);
+    bool channels_last;
+    int32_t operation;
+
+    bool is_for(const Kernel& kernel) const {
+        return (kernel.traits.channels_last != 0) == channels_last &&
+               (kernel.traits.operation == HALCONV_INPUT_GRADIENT) ==
+                   (operation == HALCONV_INPUT_GRADIENT);
+    }
+};
+
+constexpr std::array ways{Way{decide_with_copies, false, HALCONV_FORWARD},
+                          Way{decide_pixel_phases, true, HALCONV_FORWARD},
+                          Way{decide, true, HALCONV_INPUT_GRADIENT}};
+
 }  // namespace
 
 Decision decide_input_gradient(const Job& job, const Planning& planning) {
-    const PlanOptions in_place = with_layout(planning.options, true),
-                      copying = with_layout(planning.options, false);
     const std::string& forced = planning.options.kernel;
-    if (std::ranges::any_of(in_place.kernels,
-                            [&](const Kernel& each) { return each.answers_to(forced); }))
-        return decide_pixel_phases(job, {planning.device, in_place});
-    std::optional<Decision> other;
-    try {
-        if (forced.empty()) other = decide_pixel_phases(job, {planning.device, in_place});
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): no such kernel can run it.
+    std::vector<Decision> decisions;
+    std::exception_ptr first_failure;
+    for (const Way& way : ways) {
+        PlanOptions options = planning.options;
+        std::erase_if(options.kernels, [&](const Kernel& each) { return !way.is_for(each); });
+        const bool is_forced = std::ranges::any_of(
+            options.kernels, [&](const Kernel& each) { return each.answers_to(forced); });
+        if (is_forced) return way.decide(job, {planning.device, options});
+        try {
+            decisions.push_back(way.decide(job, {planning.device, options}));
+        } catch (const Error&) {  // None of its kernels can run the job, or the copies do not fit.
+            if (!first_failure) first_failure = std::current_exception();
+        }
     }
-    Decision best;
-    try {
-        best = decide_with_copies(job, {planning.device, copying});
-    } catch (const Error&) {  // The copies may not fit the workspace.
-        if (!other) throw;
-        return std::move(*other);
+    if (decisions.empty()) std::rethrow_exception(first_failure);
+    std::ranges::stable_sort(decisions, {},
+                             [](const Decision& each) { return each.tree->milliseconds(); });
+    // Choice by timing takes the first few kernels, so each way's best one comes early.
+    std::vector<Verdict>& all = decisions.front().verdicts;
+    for (size_t i = 1; i < decisions.size(); ++i) {
+        const std::vector<Verdict>& others = decisions[i].verdicts;
+        all.insert(all.begin() + static_cast<std::ptrdiff_t>(i), others.front());
+        all.insert(all.end(), others.begin() + 1, others.end());
     }
-    if (!other) return best;
-    if (other->tree->milliseconds() < best.tree->milliseconds()) std::swap(best, *other);
-    // Choice by timing takes the first few, so the other way's best kernel comes second.
-    std::vector<Verdict>& all = best.verdicts;
-    all.insert(all.begin() + 1, other->verdicts.front());
-    all.insert(all.end(), other->verdicts.begin() + 1, other->verdicts.end());
     std::ranges::stable_partition(all, &Verdict::accepted);
-    return best;
+    return std::move(decisions.front());
 }
 
 }  // namespace halconv::runtime

@@ -17,9 +17,16 @@ const char* operation_refusal(const halconv_traits& traits, const Shape& s, doub
         return "it makes only one of a separable filter's two passes";
     if (traits.operation == HALCONV_WEIGHT_GRADIENT)
         return s.is_weight_gradient() ? nullptr : "it computes weight gradients only";
+    if (traits.operation == HALCONV_INPUT_GRADIENT) {
+        if (!s.is_input_gradient()) return "it computes input gradients only";
+        if (std::min(s.stride_y, s.dilation_y) > 1 || std::min(s.stride_x, s.dilation_x) > 1)
+            return "it takes a stride or a dilation along an axis, but not both";
+    }
     if (s.is_input_gradient() && traits.channels_last != 0) {
         if (s.repeats_pixels()) return "its input gradients must be padded with zeros";
-        if (s.stride_y * s.stride_x > most_pixel_phases)
+        // A phase is a launch of a forward kernel, and otherwise a layer of one grid.
+        const int64_t most_phases = traits.operation == HALCONV_FORWARD ? most_pixel_phases : 4096;
+        if (s.stride_y * s.stride_x > most_phases)
             return "the stride is too large for its input gradients";
     }
     if (s.is_input_gradient() && traits.channels_last == 0 && traits.type == HALCONV_FLOAT16 &&
@@ -50,7 +57,8 @@ Shape as_given_to(int32_t kernel_operation, const Shape& problem) {
 }
 
 Shape as_given_to(const halconv_traits& traits, const Shape& problem) {
-    if (traits.channels_last != 0 && problem.is_input_gradient() && problem.has_arithmetic())
+    if (traits.channels_last != 0 && traits.operation == HALCONV_FORWARD &&
+        problem.is_input_gradient() && problem.has_arithmetic())
         return pixel_phases(Job::of_dense_tensors(problem)).front().job.shape;
     return as_given_to(traits.operation, problem);
 }

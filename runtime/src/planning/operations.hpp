@@ -2,7 +2,7 @@
 //
 //     forward           a forward kernel
 //     input gradient    a forward kernel for each of its convolutions (problem/phases.hpp, or for a
-//                       channels-last kernel problem/pixel_phases.hpp)
+//                       channels-last kernel problem/pixel_phases.hpp), or a kernel of its own
 //     weight gradient   a kernel of its own, or under `fast` an FFT (problem/exchange.hpp)
 #pragma once
 

@@ -44,6 +44,7 @@ public:
             const bool channels = axis == Axis::output_channels || axis == Axis::input_channels;
             if (size.at(i) == 1 || (channels && size[0] > 1)) continue;
             if (axis == Axis::rows && job_.shape.is_weight_gradient()) continue;
+            if (job_.shape.is_input_gradient() && (channels || axis == Axis::rows)) continue;
             int64_t unit = axis == Axis::rows && size.at(i) > tile_rows ? tile_rows : 1;
             if (channels) unit = filled_up(traits_, 1);  // Each slice must start at a whole vector.
             if (size.at(i) <= unit) continue;

@@ -10,6 +10,11 @@ class PixelPhases : public Step {
 public:
     /// `first` is where the child's tensors start, in bytes.
     void add(StepPtr child, const PerTensor<int64_t>& first) {
+        // Each estimate has the whole price of a launch. But after the first, these launches are
+        // set up while the one before runs.
+        constexpr double overlapped_ms = 0.0025;
+        const int launches = child->scratch().prepared > 0 ? 2 : 1;
+        milliseconds_ -= overlapped_ms * (children_.empty() ? launches - 1 : launches);
         adopt(std::move(child));
         offsets_.push_back(first);
     }
