@@ -43,9 +43,11 @@ TEST_F(ChannelsLast, DepthwiseAndGroupedLayersAreNotCopied) {
         };
         EXPECT_EQ(kinds(plan("")), "Launch ") << layer;
         EXPECT_EQ(kinds(plan(",op=input_gradient")), "PixelPhases Launch ") << layer;
-        EXPECT_EQ(kinds(plan(",op=weight_gradient")), std::string(layer).ends_with("=24")
-                                                          ? "Buffered AddSegments Launch Convert "
-                                                          : "AddSegments Launch ")
+        // Only a bundled kernel's sums need another pass, which takes their diagonals.
+        const runtime::Plan weight = plan(",op=weight_gradient");
+        const bool takes_diagonals = weight.kernel().traits.most_group_outputs > 1;
+        EXPECT_EQ(kinds(weight),
+                  takes_diagonals ? "Buffered AddSegments Launch Convert " : "AddSegments Launch ")
             << layer;
     }
 }
@@ -124,6 +126,15 @@ TEST_F(ChannelsLast, InputGradientsAreRightAtEveryStrideAndDilation) {
         workload.use_prepared_weights(i % 2 == 1);
         EXPECT_EQ(workload.check(plan), "") << to_string(shape);
     }
+}
+
+TEST_F(ChannelsLast, AnInputGradientAddsUpThePixelsThatItsPaddingRepeats) {
+    const Shape shape = in_bfloat(
+        "n=1,c=16,h=12,w=20,o=16,k=3,stride=2,padding=2,padding_mode=reflect,groups=16,op=input_"
+        "gradient");
+    EXPECT_EQ(Workload(testbed(), shape).check(harness::make_plan(testbed(), shape, options)), "");
+    options.kernel = "input_window_k1to7_stride2";
+    EXPECT_THROW(harness::make_plan(testbed(), shape, options), Error);
 }
 
 // Its last band has two rows, and with their border those are as tall as the image.

@@ -204,10 +204,21 @@ Decision decide_with_copies(const Job& job, const Planning& planning) {
     return best;
 }
 
+/// Kernels are ranked on the padded image, so the ranking cannot see what kind of padding it has.
+void check_in_place(int32_t operation, const Job& job, const PlanOptions& options) {
+    if (const char* why =
+            operation_refusal({{.operation = operation}, {.channels_last = 1}}, job.shape, 0))
+        unsupported("the kernel ", options.kernel, " refuses it: ", why);
+}
+
+Decision decide_at_once(const Job& job, const Planning& planning) {
+    check_in_place(HALCONV_INPUT_GRADIENT, job, planning.options);
+    return decide(job, planning);
+}
+
 Decision decide_pixel_phases(const Job& job, const Planning& planning) {
     const PlanOptions& options = planning.options;
-    if (const char* why = operation_refusal({{}, {.channels_last = 1}}, job.shape, 0))
-        unsupported("the kernel ", options.kernel, " refuses it: ", why);
+    check_in_place(HALCONV_FORWARD, job, options);
     const std::vector<Pieces> phases = pixel_phases(job);
     Decision main = decide(phases.front().job, planning);
     PlanOptions others = options;
@@ -245,7 +256,7 @@ struct Way {
 
 constexpr std::array ways{Way{decide_with_copies, false, HALCONV_FORWARD},
                           Way{decide_pixel_phases, true, HALCONV_FORWARD},
-                          Way{decide, true, HALCONV_INPUT_GRADIENT}};
+                          Way{decide_at_once, true, HALCONV_INPUT_GRADIENT}};
 
 }  // namespace
 
