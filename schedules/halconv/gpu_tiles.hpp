@@ -25,7 +25,8 @@ struct SharedTile {
     size_t lanes_along = 0;  ///< The axis of the lanes.
     int element_size = 0;    ///< In bytes, if the elements are not the kernel's floats.
 
-    // The compiler learns of these two through `describe`. All tiles of a step must agree on them.
+    // The compiler learns of the rest through `describe`. All tiles of a step must agree on the
+    // first two.
 
     /// How many copies of a prefetched tile are kept. With more than two, several steps are on
     /// their way at once, so a copy has longer to arrive.

@@ -137,6 +137,15 @@ TEST_F(ChannelsLast, AnInputGradientAddsUpThePixelsThatItsPaddingRepeats) {
     EXPECT_THROW(harness::make_plan(testbed(), shape, options), Error);
 }
 
+TEST_F(ChannelsLast, AnInputGradientsPlanSaysWhyItsOwnKernelsWereRefused) {
+    const runtime::Plan plan = harness::make_plan(
+        testbed(), in_bfloat("n=1,c=8,h=9,w=9,o=8,k=3,groups=8,op=input_gradient"), options);
+    EXPECT_TRUE(std::ranges::any_of(plan.verdicts(), [](const runtime::Verdict& each) {
+        return each.kernel.answers_to("input_window_k1to7_stride2") &&
+               each.refusal == "it needs a horizontal stride of 2, not 1";
+    }));
+}
+
 // Its last band has two rows, and with their border those are as tall as the image.
 TEST_F(ChannelsLast, ABorderIsDrawnInADenseCopyWhateverItsSize) {
     const Shape shape =

@@ -143,7 +143,9 @@ std::string refusal(const halconv_traits& traits, const Shape& problem, const De
     }
     if (traits.accepts_padding == 0 && shape.padded()) return "it takes no padding";
     if (groups_per_bundle(traits, shape) == 0)
-        return text("it needs its channels in whole vectors of ", traits.channel_lanes);
+        return text("it needs ",
+                    traits.group_inputs.max > 1 && shape.groups > 1 ? "each group's" : "its",
+                    " channels in whole vectors of ", traits.channel_lanes);
     if (has_too_long_a_chain(traits, shape))
         return "its sums are too long for tensor cores, which round toward zero";
     const Method& method = method_of(traits);

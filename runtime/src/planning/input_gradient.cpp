@@ -263,6 +263,7 @@ constexpr std::array ways{Way{decide_with_copies, false, HALCONV_FORWARD},
 Decision decide_input_gradient(const Job& job, const Planning& planning) {
     const std::string& forced = planning.options.kernel;
     std::vector<Decision> decisions;
+    std::vector<Verdict> refused;
     std::exception_ptr first_failure;
     for (const Way& way : ways) {
         PlanOptions options = planning.options;
@@ -272,8 +273,14 @@ Decision decide_input_gradient(const Job& job, const Planning& planning) {
         if (is_forced) return way.decide(job, {planning.device, options});
         try {
             decisions.push_back(way.decide(job, {planning.device, options}));
-        } catch (const Error&) {  // None of its kernels can run the job, or the copies do not fit.
+        } catch (
+            const Error& error) {  // No kernel of it can run the job, or the copies do not fit.
             if (!first_failure) first_failure = std::current_exception();
+            for (Verdict& each : rank_kernels(options.kernels, job.shape, planning.device.info,
+                                              options.numerics, options.rtol)) {
+                if (each.accepted()) each.refusal = error.what();
+                refused.push_back(std::move(each));
+            }
         }
     }
     if (decisions.empty()) std::rethrow_exception(first_failure);
@@ -286,6 +293,7 @@ Decision decide_input_gradient(const Job& job, const Planning& planning) {
         all.insert(all.begin() + static_cast<std::ptrdiff_t>(i), others.front());
         all.insert(all.end(), others.begin() + 1, others.end());
     }
+    all.insert(all.end(), refused.begin(), refused.end());
     std::ranges::stable_partition(all, &Verdict::accepted);
     return std::move(decisions.front());
 }
