@@ -52,25 +52,22 @@ class InputPipeline : public CudaInputSchedule {
         accepts.channel_lanes = lanes;
         accepts.dense_weight = true;
         traits.numerics = Numerics::fast;
-        traits.index_space = IndexSpace::im2col;
         traits.channel_multiple = terms_per_step;
 
-        traits.tile = {pixels.extent().size, 1, channels.extent().size};
-        traits.threads = threads;
+        describe_product(traits, pixels, channels, terms_per_step);
         traits.blocks_per_sm = blocks_per_sm;
-        traits.step = {terms_per_step, 1, 1};
         gradient_tile.describe(traits);
         filter_tile.describe(traits);
         traits.waits_late = waits_late;
         traits.bypasses_l1 = bypasses_l1;
-        traits.uses_tensor_cores = traits.uses_warpgroups = true;
+        traits.uses_warpgroups = true;
         traits.overlaps_products = traits.holds_offsets = true;
         traits.loads_per_fma = 1.0F / channels.per_warp + 1.0F / 64;
     }
 
     void schedule(InputGradient& conv) const override {
         const RVar term = conv.r.x, step = conv.r.y;
-        store_in_vectors(conv, pixels, channels, threads);
+        store_in_vectors(conv, pixels, channels);
 
         sums.accumulate(conv.sum, conv.output, {term}, {step});
         use_tensor_cores(conv.sum.update(), term);

@@ -34,10 +34,11 @@ class InputWindow : public CudaInputSchedule {
     const int thread_rows = parameter("thread_rows", 8, {4, 5, 8});
     const int blocks_per_sm = parameter("blocks_per_sm", 4, {2, 3, 4, 6});
 
+    const int phases = stride_x * stride_y;
     // The phases come last, so that a tap which the filter may lack needs only one test.
     const ThreadLayout sums{{g, lanes, vector},          {g, thread_channels, thread},
                             {y, thread_rows, thread},    {x, columns_per_thread, own},
-                            {x, thread_columns, thread}, {o, stride_x* stride_y, own}};
+                            {x, thread_columns, thread}, {o, phases, own}};
     const int channels = sums.extent(g), threads = sums.thread_count();
     const int wide_lanes = 16 / types.element.bytes();
     const ThreadLayout stores{{g, wide_lanes, vector},
@@ -53,15 +54,17 @@ class InputWindow : public CudaInputSchedule {
         .lanes = wide_lanes,
         .prefetch = true,
         .element_size = types.element.bytes()};
-    const SharedTile filter_tile{
-        .axes = {{g, channels}, {kx, taps_x* stride_x}, {ky, taps_y* stride_y}}, .prefetch = true};
+    const SharedTile filter_tile{.axes = {{g, channels},
+                                          {kx, round_up(filter.width.max, stride_x)},
+                                          {ky, round_up(filter.height.max, stride_y)}},
+                                 .prefetch = true};
 
     void describe(Traits& traits) const override {
         require(lanes <= wide_lanes && channels % wide_lanes == 0,
                 "a thread's channels must fit in 16 bytes, and a block's be a multiple of that");
         require(sums.extent(x) > 1 && thread_rows > 1,
                 "a block needs two columns and two rows of each phase");
-        require(stride_x * stride_y <= 4 && filter.width.max * filter.height.max <= 121,
+        require(phases <= 4 && filter.width.max * filter.height.max <= 121,
                 "there may be 4 phases and 121 taps at most");
         Accepts& accepts = traits.accepts;
         accepts.types = types;
@@ -77,7 +80,7 @@ class InputWindow : public CudaInputSchedule {
         traits.blocks_per_sm = blocks_per_sm;
         traits.shared_bytes =
             (gradient_tile.bytes() + filter_tile.bytes()) / 2 +
-            channels * (thread_rows | 1) * sums.extent(o) * sums.extent(x) * types.element.bytes();
+            channels * (thread_rows | 1) * phases * sums.extent(x) * types.element.bytes();
         traits.step = {taps_x, taps_y, 1};
         traits.loads_per_fma = 1.0F / columns_per_thread;
         traits.fetches_per_step = gradient_tile.passes(threads) + filter_tile.passes(threads);

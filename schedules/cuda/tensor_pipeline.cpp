@@ -84,20 +84,17 @@ class TensorPipeline : public CudaSchedule {
         accepts.channel_lanes = lanes;
         accepts.dense_weight = !packs_weights;
         traits.numerics = numerics;
-        traits.index_space = IndexSpace::im2col;
         traits.channel_multiple = terms_per_step;
 
-        traits.tile = {pixels.extent().size, 1, channels.extent().size};
-        traits.threads = threads;
+        describe_product(traits, pixels, channels, terms_per_step);
         traits.blocks_per_sm = blocks_per_sm;
-        traits.step = {terms_per_step, 1, 1};
         input_tile.describe(traits);
         (packs_weights ? ready_weights.tile() : filter_tile).describe(traits);
         traits.overlaps_products = warpgroups && (halves || tf32);
         traits.waits_late = waits_late;
         traits.bypasses_l1 = bypasses_l1;
         traits.packs_operands = packs_weights ? 1 : 0;
-        traits.uses_tensor_cores = traits.holds_offsets = true;
+        traits.holds_offsets = true;
         traits.uses_warpgroups = warpgroups;
         traits.loads_per_fma =
             1.0F / channels.per_warp + 1.0F / (warpgroups ? 64 : pixels.per_warp);
@@ -105,7 +102,7 @@ class TensorPipeline : public CudaSchedule {
 
     void schedule(Conv2d& conv) const override {
         const RVar step("step"), term("term");
-        store_in_vectors(conv, pixels, channels, threads);
+        store_in_vectors(conv, pixels, channels);
 
         conv.sum.update().split(conv.r.x, step, term, terms_per_step, TailStrategy::GuardWithIf);
         sums.accumulate(conv.sum, conv.output, {term}, {step});

@@ -79,18 +79,14 @@ class WeightPipeline : public CudaWeightSchedule {
         accepts.channel_lanes = lanes;
         traits.numerics = tf32 ? Numerics::tf32 : Numerics::fast;
         if (rounds) traits.converts_to = HALCONV_FLOAT16;
-        traits.index_space = IndexSpace::im2col;
 
-        traits.tile = {weights.extent().size, 1, channels.extent().size};
-        traits.threads = threads;
+        describe_product(traits, weights, channels, pixels_per_step);
         traits.blocks_per_sm = blocks_per_sm;
-        traits.step = {pixels_per_step, 1, 1};
         input_tile.describe(traits);
         gradient_tile.describe(traits);
         traits.overlaps_products = warpgroups;
         traits.waits_late = waits_late;
         traits.bypasses_l1 = bypasses_l1;
-        traits.uses_tensor_cores = true;
         traits.uses_warpgroups = warpgroups;
         traits.loads_per_fma =
             1.0F / weights.per_warp + 1.0F / (warpgroups ? 64 : channels.per_warp);

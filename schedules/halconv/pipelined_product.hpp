@@ -20,6 +20,11 @@ struct ProductSide {
 ThreadLayout in_fragments(const ProductSide& rows, const ProductSide& columns,
                           ThreadLayout::Use pair = ThreadLayout::Use::own);
 
+/// Fills in the index space, the tile, the step and the threads. `along_x` is the product's side
+/// of pixels, or of weights in a weight gradient.
+void describe_product(Traits& traits, const ProductSide& along_x, const ProductSide& channels,
+                      int terms_per_step);
+
 /// Stages `source` as `tile`, and has `sum` read it there. A swizzled tile's rows must be 128 bytes
 /// long, so a wider one is kept as several panels of that width.
 void stage_operand(const Halide::Func& sum, const Halide::Func& source, SharedTile tile,
@@ -30,9 +35,8 @@ void stage_operand(const Halide::Func& sum, const Halide::Func& source, SharedTi
 void hand_over(Halide::Func result, const Halide::Func& output, const ProductSide& rows,
                const ProductSide& columns);
 
-/// Launches a block for each tile of `conv.places`. It hands its results over, and its `threads`
+/// Launches a block for each tile of `conv.places`. It hands its results over, and its threads
 /// store them 16 bytes at a time.
-void store_in_vectors(Conv2d& conv, const ProductSide& pixels, const ProductSide& channels,
-                      int threads);
+void store_in_vectors(Conv2d& conv, const ProductSide& pixels, const ProductSide& channels);
 
 }  // namespace halconv

@@ -21,6 +21,15 @@ ThreadLayout in_fragments(const ProductSide& rows, const ProductSide& columns,
             {columns.axis, columns.warps, thread}};
 }
 
+void describe_product(Traits& traits, const ProductSide& along_x, const ProductSide& channels,
+                      int terms_per_step) {
+    traits.index_space = IndexSpace::im2col;
+    traits.tile = {along_x.extent().size, 1, channels.extent().size};
+    traits.step = {terms_per_step, 1, 1};
+    traits.threads = in_fragments(along_x, channels).thread_count();
+    traits.uses_tensor_cores = true;
+}
+
 // Halide cannot split an axis of storage, so the panels get an axis of their own.
 void stage_operand(const Func& sum, const Func& source, SharedTile tile, const LoopLevel& level,
                    int threads) {
@@ -58,8 +67,8 @@ void hand_over(Func result, const Func& output, const ProductSide& rows,
 
 // Up to eight neighbouring threads store one pixel's channels. Neighbouring blocks take the same
 // pixels, which are then still in the L2 cache.
-void store_in_vectors(Conv2d& conv, const ProductSide& pixels, const ProductSide& channels,
-                      int threads) {
+void store_in_vectors(Conv2d& conv, const ProductSide& pixels, const ProductSide& channels) {
+    const int threads = in_fragments(pixels, channels).thread_count();
     const RVar lane = conv.places.x, vector = conv.places.y, pixel = conv.places.z;
     const RVar own_vector("own_vector"), own_pixel("own_pixel"), across("across"), down("down");
     const RVar thread("thread"), block("block");

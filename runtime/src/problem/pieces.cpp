@@ -46,7 +46,6 @@ Pieces channels(const Job& whole, Axis axis, int64_t start, int64_t size) {
     // Where the slice starts in the forward convolution's weight and output.
     const Extents in_w{first_output, axis == Axis::input_channels ? start : 0},
         in_y{0, first_output};
-    const bool gradient = s.is_weight_gradient();
     if (s.is_input_gradient()) {  // Only its groups are ever cut.
         return {whole.part(s),
                 1,
@@ -54,6 +53,7 @@ Pieces channels(const Job& whole, Axis axis, int64_t start, int64_t size) {
                  s.has_bias != 0 ? whole.bias.offset({first_input}) : 0,
                  whole.output.offset({0, first_input})}};
     }
+    const bool gradient = s.is_weight_gradient();
     const int64_t in_weight = axis == Axis::groups && !gradient
                                   ? start * whole.group_stride() * size_of(whole.weight.type)
                                   : whole.weight.offset(gradient ? in_y : in_w);
