@@ -273,8 +273,8 @@ Decision decide_input_gradient(const Job& job, const Planning& planning) {
         if (is_forced) return way.decide(job, {planning.device, options});
         try {
             decisions.push_back(way.decide(job, {planning.device, options}));
-        } catch (
-            const Error& error) {  // No kernel of it can run the job, or the copies do not fit.
+        } catch (const Error& error) {
+            // None of this way's kernels can run the job, or its copies do not fit.
             if (!first_failure) first_failure = std::current_exception();
             for (Verdict& each : rank_kernels(options.kernels, job.shape, planning.device.info,
                                               options.numerics, options.rtol)) {
