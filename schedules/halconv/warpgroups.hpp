@@ -10,8 +10,8 @@
 //     all columns comes one of their corrections.
 //   - A thread's columns come in neighbouring pairs, as WarpTiling deals them for warpgroups.
 //
-// A first launch packs the weights that way, one block's tile after another. So each step's weights
-// are one run of memory, which the bulk copy engine can fetch.
+// A first launch packs the weights that way. For the bulk copy engine, it puts one block's tile
+// after another, so that each step's weights are one run of memory.
 //
 // That is for float32. Operands of 16 bits need no preparing, so the tensor cores fetch both. Each
 // must be a swizzled tile, as halconv/pipelined_product.hpp stages them.

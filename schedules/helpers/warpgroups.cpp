@@ -55,14 +55,16 @@ Func WarpgroupWeights::pack(const Conv2d& conv, const std::vector<Var>& taps) co
     packed(around<Var>({c, o, part_}, taps, {quad_, block_, g})) =
         splits_ ? select(part_ == 0, weight, correction(weight)) : rounded_to_tf32(weight);
 
-    // What a block stages at one step must be one run, so the tile's axes are stored innermost.
+    // A bulk copy takes one run of memory, so for that the tile's axes are stored innermost.
+    // Where the threads copy, the blocks' output channels lie side by side instead.
     std::vector<Var> storage;
     for (const auto& [axis, size] : tile_.axes) {
         if (!axis.same_as(quad_)) packed.bound(axis, 0, size);
         storage.push_back(axis);
     }
     if (taps.size() == 1) storage.push_back(taps.front());
-    storage.insert(storage.end(), {block_, g});
+    storage.insert(tile_.in_bulk ? storage.end() : storage.begin() + 2, block_);
+    storage.push_back(g);
     // A thread takes all of its taps, which are neighbours in the caller's tensor.
     packed.compute_root()
         .reorder_storage(storage)
