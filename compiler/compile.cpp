@@ -134,6 +134,8 @@ std::string name_entries(std::string source, const std::vector<Entry>& entries,
         }
         if (descriptor.target == HALCONV_TARGET_CUDA) {
             set_launch_bounds(source, name, entry.threads, blocks_per_sm(entry, described));
+            for (const int number : entry.tensor_maps)
+                pass_tensor_map(source, entry.name + "_param_" + std::to_string(number));
         }
     }
     if (traits.tile_width * traits.tile_height * traits.tile_channels == 1) {

@@ -65,12 +65,13 @@ Stmt apply_passes(const Stmt& body, const Target& target, const Traits& traits,
     const bool cuda = target.has_feature(Target::CUDA), opencl = target.has_feature(Target::OpenCL);
     const bool halves =
         traits.role == HALCONV_ROLE_CONVOLUTION && !traits.accepts.types.element.is_float();
+    const bool mapped = traits.accepts.through_maps;
     const bool fused = linked_epilogue() != nullptr;
     const auto with = [](auto pass, const auto&... more) {
         return [pass, more...](const Stmt& statement) { return pass(statement, more...); };
     };
     const Overlap overlap{traits.depth, traits.depth - (traits.waits_late ? 2 : 1),
-                          traits.overlaps_products};
+                          traits.overlaps_products, mapped};
     const auto on_tensor_cores =
         with(multiply_on_tensor_cores, target, to_descriptor(traits), overlap);
     // Above each row is the reason for its place.
@@ -84,7 +85,9 @@ Stmt apply_passes(const Stmt& body, const Target& target, const Traits& traits,
         // It needs the loops over threads as Halide made them, before prefetching copies them.
         {"privatize_registers", gpu, privatize_registers},
         // While a tile's indices are still plain.
-        {"find_bulk_copies", traits.copies_in_bulk, with(find_bulk_copies, target)},
+        {"find_bulk_copies", traits.copies_in_bulk && !mapped, with(find_bulk_copies, target)},
+        // Likewise.
+        {"map_tensors", mapped, with(map_tensors, target)},
         // The next four passes work on the loop, the copies and the shared memory that it leaves.
         {"prefetch_tiles", gpu, with(prefetch_tiles, target, overlap)},
         // It needs each tile's final place in shared memory.

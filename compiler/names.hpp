@@ -2,6 +2,8 @@
 // leave are in halconv/markers.hpp.
 #pragma once
 
+#include <string_view>
+
 namespace halconv::compiler::names {
 
 // From Operands.
@@ -31,6 +33,9 @@ constexpr const char* fix_up = "fix_up";
 /// Names a buffer's address on the device. `address_in` uses it, and `predicate_loads` defines it.
 constexpr const char* address_suffix = ".address";
 
+/// Starts the name of each kernel argument that `map_tensors` adds.
+constexpr const char* tensor_map = "tensor_map";
+
 /// Placeholders: functions that no one defines. Passes call them, LLVM compiles the calls, and
 /// `expand_placeholders` then replaces each with the instructions that Halide cannot emit.
 constexpr const char* placeholder_prefix = "halconv_";
@@ -53,6 +58,13 @@ constexpr const char* group_copies = "halconv_group_copies";
 constexpr const char* wait_for_groups = "halconv_wait_for_groups";
 /// Takes an offset in shared memory, a global address, a byte count, and the offset of a counter.
 constexpr const char* start_bulk_copy = "halconv_start_bulk_copy";
+/// The same, with a tensor map as the address. Then come the four coordinates of the tile's first
+/// element, and in im2col mode its two offsets.
+constexpr const char* start_box_copy = "halconv_start_box_copy";
+constexpr const char* start_im2col_copy = "halconv_start_im2col_copy";
+inline bool starts_bulk_copy(std::string_view name) {
+    return name == start_bulk_copy || name == start_box_copy || name == start_im2col_copy;
+}
 /// These take the offset of the first counter in shared memory, and the number of counters.
 constexpr const char* make_counters = "halconv_make_counters";
 constexpr const char* drop_counters = "halconv_drop_counters";
@@ -100,7 +112,10 @@ enum GroupProduct {
     group_product_size = row_words + 4
 };
 
-/// Starts a warpgroup's products of two operands in shared memory. Takes whether they are bfloat16,
+/// The types that tensor cores multiply. The first two are the values of `is_bfloat_flag`.
+enum Factors { of_float16, of_bfloat16, of_tf32 };
+
+/// Starts a warpgroup's products of two operands in shared memory. Takes their Factors,
 /// the number of columns, and each SharedOperandField of the rows and then of the columns. Three
 /// constants follow for each instruction: its first word of the results, and both operands'
 /// offsets.

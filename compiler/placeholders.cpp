@@ -112,13 +112,29 @@ std::string wait_for_counter(const Registers& arguments, const Registers& /*resu
             arguments[1] + "; @!full bra again;");
 }
 
-std::string start_bulk_copy(const Registers& arguments, const Registers& /*results*/) {
+/// `mode` ends the instruction's name. `source` and `more` are its operands around the counter.
+std::string bulk_copy(const Registers& arguments, const std::string& mode,
+                      const std::string& source, const std::string& more = "") {
     return with_counter(
-        arguments[3],
-        ".reg .b32 tile; add.s32 tile, %shared_start, " + arguments[0] +
-            "; mbarrier.expect_tx.shared.b64 [counter], " + arguments[2] +
-            "; cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [tile], [" +
-            arguments[1] + "], " + arguments[2] + ", [counter];");
+        arguments[3], ".reg .b32 tile; add.s32 tile, %shared_start, " + arguments[0] +
+                          "; mbarrier.expect_tx.shared.b64 [counter], " + arguments[2] +
+                          "; cp.async.bulk" + mode +
+                          ".shared::cluster.global.mbarrier::complete_tx::bytes [tile], " + source +
+                          ", [counter]" + more + ";");
+}
+
+std::string start_bulk_copy(const Registers& arguments, const Registers& /*results*/) {
+    return bulk_copy(arguments, "", "[" + arguments[1] + "], " + arguments[2]);
+}
+
+std::string start_mapped_copy(const Registers& arguments, const Registers& /*results*/) {
+    std::string code = "{ .reg .b32 place<6>; .reg .b16 offset<2>; ";
+    for (size_t i = 4; i < arguments.size(); ++i)
+        code += "mov.b32 place" + std::to_string(i - 4) + ", " + arguments[i] + "; ";
+    const std::string source = "[" + arguments[1] + ", {place0, place1, place2, place3}]";
+    if (arguments.size() == 8) return code + bulk_copy(arguments, ".tensor.4d", source) + " }";
+    return code + "cvt.u16.u32 offset0, place4; cvt.u16.u32 offset1, place5; " +
+           bulk_copy(arguments, ".tensor.4d.im2col", source, ", {offset0, offset1}") + " }";
 }
 
 std::string prefetch(const Registers& arguments, const Registers& /*results*/) {
@@ -163,17 +179,18 @@ std::string get_tile(const Registers& arguments, const Registers& results) {
     return "mov.b32 " + results[0] + ", %tile" + arguments[0] + ";";
 }
 
-/// The instructions of mma.sync, by the type of their operands.
-enum Factors { of_tf32, of_bfloat16, of_float16 };
-constexpr std::array instructions{"m16n8k8.row.col.f32.tf32.tf32.f32 ",
-                                  "m16n8k16.row.col.f32.bf16.bf16.f32 ",
-                                  "m16n8k16.row.col.f32.f16.f16.f32 "};
+using enum names::Factors;
 
-template <Factors Type>
+/// The end of a tensor-core instruction's name, for each of names::Factors.
+constexpr std::array terms_of{"k16", "k16", "k8"};
+constexpr std::array types_of{".f32.f16.f16", ".f32.bf16.bf16", ".f32.tf32.tf32"};
+
+template <names::Factors Type>
 std::string multiply(const Registers& a, const Registers& /*results*/) {
     const std::string tile = "{%tile0, %tile1, %tile2, %tile3}";
-    return std::string("mma.sync.aligned.") + instructions[Type] + tile + ", {" + a[0] + ", " +
-           a[1] + ", " + a[2] + ", " + a[3] + "}, {" + a[4] + ", " + a[5] + "}, " + tile + ";";
+    return std::string("mma.sync.aligned.m16n8") + terms_of[Type] + ".row.col" + types_of[Type] +
+           ".f32 " + tile + ", {" + a[0] + ", " + a[1] + ", " + a[2] + ", " + a[3] + "}, {" + a[4] +
+           ", " + a[5] + "}, " + tile + ";";
 }
 
 /// The columns are given by a descriptor. It has three fields, in units of 16 bytes: their address
@@ -225,12 +242,15 @@ std::string start_products(const Registers& arguments, const Registers& /*result
                  << ";\nmov.b64 descriptor" << i << ", {low, "
                  << number(field(i, names::stride_offset)) / 16 + (1 << 30) << "};\n";
         }
-        code << "wgmma.mma_async.sync.aligned.m64n" << columns
-             << (number(0) != 0 ? "k16.f32.bf16.bf16" : "k16.f32.f16.f16");
+        code << "wgmma.mma_async.sync.aligned.m64n" << columns << terms_of.at(number(0))
+             << types_of.at(number(0));
         for (int i = 0; i < columns / 2; ++i)
             code << (i == 0 ? " {" : ", ") << "%tile" << number(at) + i;
-        code << "}, descriptor0, descriptor1, 1, 1, 1, " << number(field(0, names::is_transposed))
-             << ", " << number(field(1, names::is_transposed)) << ";\n";
+        code << "}, descriptor0, descriptor1, 1, 1, 1";
+        if (number(0) != of_tf32) {
+            for (const int i : {0, 1}) code << ", " << number(field(i, names::is_transposed));
+        }
+        code << ";\n";
     }
     return code.str() + "wgmma.commit_group.sync.aligned; }";
 }
@@ -250,6 +270,8 @@ std::string expand_call(const std::string& call) {
         {names::load_16_bytes_if, {4, 2, predicated_load<16>}},
         {names::copy_async, {4, 0, asynchronous_copy}},
         {names::start_bulk_copy, {4, 0, start_bulk_copy}},
+        {names::start_box_copy, {8, 0, start_mapped_copy}},
+        {names::start_im2col_copy, {10, 0, start_mapped_copy}},
         {names::make_counters, {2, 0, make_counters}},
         {names::close_round, {1, 0, close_round}},
         {names::wait_for_counter, {2, 0, wait_for_counter}},

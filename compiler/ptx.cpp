@@ -51,6 +51,15 @@ void set_launch_bounds(std::string& ptx, const std::string& entry, int threads, 
                          std::to_string(blocks_per_sm) + "\n");
 }
 
+void pass_tensor_map(std::string& ptx, const std::string& parameter) {
+    const std::regex declaration(R"(\.param \.[ub]64 )" + parameter + R"(\b)");
+    const std::regex load(R"(ld\.param\.[ub]64\s+(%\w+), \[)" + parameter + R"(\];)");
+    if (!std::regex_search(ptx, declaration) || !std::regex_search(ptx, load))
+        surprise(parameter + " is not declared and loaded as a number of 64 bits");
+    ptx = std::regex_replace(ptx, declaration, ".param .align 64 .b8 " + parameter + "[128]");
+    ptx = std::regex_replace(ptx, load, "mov.b64 $1, " + parameter + "; cvta.param.u64 $1, $1;");
+}
+
 void wait_for_last_launch(std::string& ptx, const std::string& entry) {
     const size_t brace = ptx.find("\n{\n", find_once(ptx, ".entry " + entry + "("));
     if (brace == std::string::npos) surprise("the entry " + entry + " has no body");
@@ -88,8 +97,8 @@ void retarget_to_sm_90a(std::string& ptx) {
     ptx.replace(find_once(ptx, header), header.size(), ".version 8.0\n.target sm_90a");
     // A barrier orders what threads do to shared memory, but not what the tensor cores read there.
     const std::string copied = "cp.async.wait_", fence = " fence.proxy.async.shared::cta;";
-    // Columns that came in bulk need no fence, and rows only do if they have a descriptor too.
-    if (count(ptx, "cp.async.bulk") > 0 && count(ptx, "descriptor0") == 0) return;
+    // Operands that came in bulk need no fence.
+    if (count(ptx, "cp.async.bulk") > 0) return;
     if (count(ptx, copied) == 0) surprise("a warpgroup's columns must be a prefetched tile");
     for (size_t at = 0; (at = ptx.find(copied, at)) != std::string::npos;)
         ptx.insert(at = ptx.find(';', at) + 1, fence);

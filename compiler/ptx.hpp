@@ -12,6 +12,9 @@ void rename_entry(std::string& source, const std::string& from, const std::strin
 /// Adds launch bounds to an entry. They cap its registers, for ptxas and the driver's JIT alike.
 void set_launch_bounds(std::string& ptx, const std::string& entry, int threads, int blocks_per_sm);
 
+/// Turns a 64-bit parameter into a tensor map of 128 bytes, and its value into that map's address.
+void pass_tensor_map(std::string& ptx, const std::string& parameter);
+
 /// Makes an entry first wait for the launch before it to finish. It may then be launched while that
 /// is ending, which CUDA calls programmatic dependent launch. The PTX must be for sm_90.
 /// The entry's non-coherent loads become ordinary ones, because the wait holds back only those.

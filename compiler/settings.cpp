@@ -138,10 +138,13 @@ namespace {
 void check_layout(const Traits& traits) {
     const Accepts& accepts = traits.accepts;
     const bool has_zeros = traits.index_space >= IndexSpace::banded;
-    if (accepts.dense_weight &&
+    const bool is_window = traits.index_space == IndexSpace::windowed && accepts.channels_last &&
+                           traits.operation == HALCONV_FORWARD;
+    if (accepts.dense_weight && !is_window &&
         (traits.index_space != IndexSpace::im2col || traits.operation == HALCONV_WEIGHT_GRADIENT))
         throw IllegalParameters(
-            "dense_weight is for the im2col space, and not for a weight gradient");
+            "dense_weight is for the im2col space or a channels-last forward sum in the windowed "
+            "space, and not for a weight gradient");
     if (!accepts.channels_last) {
         if (has_zeros || accepts.channel_lanes != 1)
             throw IllegalParameters(
@@ -159,6 +162,23 @@ void check_layout(const Traits& traits) {
     const int bytes = accepts.channel_lanes * accepts.types.element.bytes();
     if (bytes < 1 || bytes > 16 || (bytes & (bytes - 1)) != 0)
         throw IllegalParameters("channel_lanes must be a power of two, and fit in 16 bytes");
+}
+
+void check_tensor_maps(const Traits& traits) {
+    const Accepts& accepts = traits.accepts;
+    const int bytes = accepts.types.element.bytes();
+    const bool of_weights = traits.operation == HALCONV_WEIGHT_GRADIENT;
+    if (traits.index_space != IndexSpace::im2col || accepts.channel_lanes * bytes != 16 ||
+        (!of_weights &&
+         (!accepts.dense_weight || traits.channel_multiple * bytes != marker::swizzled_row_bytes)))
+        throw IllegalParameters(
+            "accepts.through_maps needs the im2col space and 16 bytes of channel_lanes. Except in "
+            "a weight gradient, it also needs dense_weight and a channel_multiple of 128 bytes");
+    if (std::max(accepts.stride_x.max, accepts.stride_y.max) > 8)
+        throw IllegalParameters("a tensor map takes strides of up to 8: call accept_tensor_maps");
+    if (bytes > 2 && traits.numerics != Numerics::tf32)
+        throw IllegalParameters(
+            "a tensor map rounds float32 elements, so the numerics must be tf32");
 }
 
 }  // namespace
@@ -211,9 +231,12 @@ Traits checked_traits(const Recipe& recipe) {
         throw IllegalParameters(
             "a tile's depth must be from 1 to 8, from 2 with overlaps_products, or from 3 with "
             "waits_late");
-    if (traits.copies_in_bulk && (!traits.uses_warpgroups || traits.swizzles))
+    if (traits.copies_in_bulk &&
+        (!traits.uses_warpgroups || traits.swizzles != accepts.through_maps))
         throw IllegalParameters(
-            "a bulk copy needs uses_warpgroups, and a kernel with no swizzled tile");
+            "a bulk copy needs uses_warpgroups. Its tiles must be swizzled with "
+            "accepts.through_maps, and not otherwise");
+    if (accepts.through_maps) check_tensor_maps(traits);
     if (traits.threads > 1024) {
         throw IllegalParameters("a block has at most 1024 threads, and this one has " +
                                 std::to_string(traits.threads));
@@ -224,15 +247,16 @@ Traits checked_traits(const Recipe& recipe) {
     return traits;
 }
 
+static_assert(static_cast<int>(Numerics::tf32) == HALCONV_TF32 &&
+              static_cast<int>(IndexSpace::folded) == HALCONV_SPACE_FOLDED &&
+              static_cast<int>(IndexSpace::bundled) == HALCONV_SPACE_BUNDLED &&
+              static_cast<int>(IndexSpace::im2col) == HALCONV_SPACE_IM2COL &&
+              static_cast<int>(IndexSpace::clipped) == HALCONV_SPACE_CLIPPED &&
+              static_cast<int>(Numerics::fast) == HALCONV_FAST &&
+              static_cast<int>(IndexSpace::flat) == HALCONV_SPACE_FLAT &&
+              static_cast<int>(IndexSpace::flat_batch) == HALCONV_SPACE_FLAT_BATCH);
+
 halconv_traits to_descriptor(const Traits& traits) {
-    static_assert(static_cast<int>(Numerics::tf32) == HALCONV_TF32 &&
-                  static_cast<int>(IndexSpace::folded) == HALCONV_SPACE_FOLDED &&
-                  static_cast<int>(IndexSpace::bundled) == HALCONV_SPACE_BUNDLED &&
-                  static_cast<int>(IndexSpace::im2col) == HALCONV_SPACE_IM2COL &&
-                  static_cast<int>(IndexSpace::clipped) == HALCONV_SPACE_CLIPPED &&
-                  static_cast<int>(Numerics::fast) == HALCONV_FAST &&
-                  static_cast<int>(IndexSpace::flat) == HALCONV_SPACE_FLAT &&
-                  static_cast<int>(IndexSpace::flat_batch) == HALCONV_SPACE_FLAT_BATCH);
     const Traits& t = traits;
     const auto range = [](Sizes sizes) { return halconv_range{sizes.min, sizes.max}; };
     const auto type = [](Halide::Type of) {
@@ -266,7 +290,8 @@ halconv_traits to_descriptor(const Traits& traits) {
                                                      ? t.accepts.most_group_outputs
                                                      : 0,
                            .dense_weight = t.accepts.dense_weight,
-                           .draws_borders = t.accepts.borders},
+                           .draws_borders = t.accepts.borders,
+                           .through_maps = t.accepts.through_maps},
         halconv_structure{.method = t.method,
                           .index_space = static_cast<int32_t>(t.index_space),
                           .tile_width = t.tile.width,

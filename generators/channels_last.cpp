@@ -17,9 +17,7 @@ void Conv2d::define_channels_last(IndexSpace space, int multiple, int tile_colum
     } else if (space == IndexSpace::bundled) {
         define_bundled();
     } else {
-        r = RDom(0, filter_width, 0, filter_height, 0, group_inputs, "r");
-        weights(kx, ky, c, o, g) = weight(min(kx, filter_width - 1), min(ky, filter_height - 1), c,
-                                          min(o, group_outputs - 1), min(g, groups - 1));
+        define_windowed_weights(std::max(multiple, 1));
         filter(kx, ky, c, o, g) = widened(weights(kx, ky, c, o, g));
         patch(x, y, kx, ky, c, g, n) = widened(
             padded(x * stride_x + kx * dilation_x, y * stride_y + ky * dilation_y, c, g, n));
@@ -30,6 +28,25 @@ void Conv2d::define_channels_last(IndexSpace space, int multiple, int tile_colum
                       ? sum(site) + (sum_over_padding(true) + sum_over_padding(false))
                       : sum(site));
     define_output(stored(result(site), {x, y, o, g, n}));
+}
+
+void Conv2d::define_windowed_weights(int channel_multiple) {
+    const Expr group = min(g, groups - 1);
+    if (!accepts.dense_weight) {
+        r = RDom(0, filter_width, 0, filter_height, 0, group_inputs, "r");
+        weights(kx, ky, c, o, g) = weight(min(kx, filter_width - 1), min(ky, filter_height - 1), c,
+                                          min(o, group_outputs - 1), group);
+        return;
+    }
+    // Beyond the last channel, both operands are zero. If a tile that overhangs the weight fetched
+    // its edge again, all blocks would queue for the same few cache lines.
+    r = RDom(0, filter_width, 0, filter_height, 0, round_up(group_inputs, channel_multiple), "r");
+    const int lanes = accepts.channel_lanes;
+    const Expr channels = weight.dim(2).extent();
+    weights(kx, ky, c, o, g) =
+        or_zero(is_in_filter(kx, ky) && c / lanes < channels / lanes && o < group_outputs,
+                weight(promise_below(kx, filter_width), promise_below(ky, filter_height),
+                       promise_below(c, channels), promise_below(o, group_outputs), group));
 }
 
 // The channels are tested a vector at a time, so that all lanes of a load have the same answer.

@@ -17,7 +17,7 @@ Conv2d::Pixel Conv2d::pixel_at(const Expr& number) const {
     const auto [rows, column] = divide(number, output_width);
     const auto [image, row] = divide(rows, output_height);
     return {promise_below(column, output_width), promise_below(row, output_height),
-            promise_below(image, batch), number < output_width * output_height * batch};
+            promise_below(image, batch), image, number < output_width * output_height * batch};
 }
 
 Conv2d::Tap Conv2d::tap_at(const Expr& number) const {
@@ -40,7 +40,7 @@ Expr Conv2d::input_under(const Pixel& pixel, const Tap& term, const Expr& wanted
 }
 
 // A term past the last weight is zero times zero, so a schedule's steps need no guard.
-void Conv2d::define_im2col(int term_multiple) {
+void Conv2d::define_im2col_operands(int term_multiple) {
     r = RDom(0, round_up(group_inputs * filter_width * filter_height, term_multiple), "r");
     const Expr pixels = output_width * output_height * batch;
     const Tap term = tap_at(k);
@@ -59,9 +59,61 @@ void Conv2d::define_im2col(int term_multiple) {
                                            promise_below(term.channel, channels), own_o, g));
     multiply_and_sum(sum(site), zero,
                      {{{widened(patch(x, y, r.x, g, n)), widened(filter(r.x, o, g))}}});
+}
+
+TensorMap Conv2d::map_of(const ImageParam& images, std::array<Expr, 2> first,
+                         std::array<Expr, 2> step) const {
+    return {.extents = {images.dim(2).extent() * groups, images.width(), images.height(), batch},
+            .strides = {images.dim(0).stride(), images.dim(1).stride(), images.dim(4).stride()},
+            .first = std::move(first),
+            .count = {output_width, output_height},
+            .step = std::move(step)};
+}
+
+Expr Conv2d::mapped_input(const Pixel& pixel, const Tap& term) const {
+    return MappedElement{
+        input_under(pixel, term, pixel.exists && term.exists),
+        map_of(input, {-pad_left, -pad_top}, {stride_x, stride_y}),
+        {g * input.dim(2).extent() + term.channel, pixel.column * stride_x - pad_left,
+         pixel.row * stride_y - pad_top, pixel.any_image},
+        {term.column * dilation_x, term.row * dilation_y}}
+        .call();
+}
+
+// A tensor map gathers one tap at a time, so zeros bring each tap's channels to whole runs.
+void Conv2d::define_mapped_operands(int run) {
+    const Expr channels = input.dim(2).extent(), runs = divide_up(channels, run);
+    const Expr taps = filter_width * filter_height;
+    r = RDom(0, run, 0, runs * taps, "r");
+    const auto [tap_number, own_run] = divide(k, runs);
+    const auto [row, column] = divide(tap_number, filter_width);
+    const Expr channel = own_run * run + c, exists = channel < channels;
+    patch(x, y, c, k, g, n) = mapped_input(pixel_at(x), {column, row, channel, exists});
+
+    const TensorMap filters{.extents = {channels, taps, group_outputs, groups},
+                            .strides = {channels, weight.dim(3).stride(), weight.dim(4).stride()}};
+    const Expr own_weight =
+        weight(promise_below(column, filter_width), promise_below(row, filter_height),
+               promise_below(channel, channels), promise_below(o, group_outputs), g);
+    filter(c, k, o, g) = MappedElement{
+        or_zero(exists && o < group_outputs, own_weight),
+        filters,
+        {channel, tap_number, o,
+         g}}.call();
+    multiply_and_sum(sum(site), zero,
+                     {{{widened(patch(x, y, r.x, r.y, g, n)), widened(filter(r.x, r.y, o, g))}}});
+}
+
+void Conv2d::define_im2col(int term_multiple) {
+    if (accepts.through_maps) {
+        define_mapped_operands(term_multiple);
+    } else {
+        define_im2col_operands(term_multiple);
+    }
     define_result(sum(site));
 
     const int lanes = accepts.channel_lanes;
+    const Expr pixels = output_width * output_height * batch;
     places = RDom(0, lanes, 0, (group_outputs - 1) / lanes + 1, 0, pixels, 0, groups, "places");
     const Pixel pixel = pixel_at(places.z);
     const Expr channel = places.y * lanes + places.x;
@@ -77,10 +129,23 @@ void WeightGradient::define_im2col(int term_multiple) {
     const Expr length = segment_rows * term_multiple;
     r = RDom(0, length, "r");
     const Pixel pixel = pixel_at(n * length + k);
-    patch(x, y, k, g, n) = input_under(pixel, tap_at(x), pixel.exists);
-    filter(k, o, g, n) =
+    const Expr gradient =
         or_zero(pixel.exists && o / lanes < group_outputs / lanes,
                 weight(pixel.column, pixel.row, promise_below(o, group_outputs), g, pixel.image));
+    if (accepts.through_maps) {
+        // Each tap has whole runs of channels. Tiles that overhang the weights or the group read
+        // other elements of the tensors, and those sums are not stored.
+        const Expr weights = input.dim(2).extent() * filter_width * filter_height;
+        patch(x, y, k, g, n) = mapped_input(pixel, tap_at(select(x < weights, x, 0)));
+        filter(k, o, g, n) = MappedElement{
+            gradient,
+            map_of(weight, {0, 0}, {1, 1}),
+            {g * group_outputs + o, pixel.column, pixel.row,
+             pixel.any_image}}.call();
+    } else {
+        patch(x, y, k, g, n) = input_under(pixel, tap_at(x), pixel.exists);
+        filter(k, o, g, n) = gradient;
+    }
     multiply_and_sum(sum(site), zero,
                      {{{widened(patch(x, y, r.x, g, n)), widened(filter(r.x, o, g, n))}}});
 }

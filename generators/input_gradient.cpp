@@ -76,8 +76,7 @@ void InputGradient::define_im2col(int step_channels) {
     const int lanes = accepts.channel_lanes;
     // The weight's vectors run along o, which is the layer's input channel.
     weight.dim(3).set_stride(1);
-    for (const int axis : {0, 1, 2})
-        weight.dim(axis).set_stride(weight.dim(axis).stride() / lanes * lanes);
+    weight.dim(2).set_stride(weight.dim(2).stride() / lanes * lanes);
 
     const Expr width = output_width, height = output_height;
     output_width = divide_up(width, stride_x), output_height = divide_up(height, stride_y);
@@ -104,17 +103,37 @@ void InputGradient::define_im2col(int step_channels) {
     const Expr row = pixel.row + down.first_output - term_y * dilation_y;
     const Expr has_channel =
         run * (step_channels / lanes) + c / lanes < input.dim(2).extent() / lanes;
-    patch(x, y, c, k, g, n) =
+    Expr gradient =
         or_zero(is_below(column, input.width()) && is_below(row, input.height()) && has_channel &&
                     steps > 0,
                 input(promise_below(column, input.width()), promise_below(row, input.height()),
                       promise_below(channel, input.dim(2).extent()), g, pixel.image));
     const Expr vectors = divide_up(group_outputs, lanes);
-    filter(c, k, o, g, n) =
+    const Expr tap_x = across.first_tap + stride_x * term_x;
+    const Expr tap_y = down.first_tap + stride_y * term_y;
+    Expr own_weight =
         or_zero(channel < channels && o / lanes < vectors && steps > 0,
-                weight(promise_below(across.first_tap + stride_x * term_x, filter_width),
-                       promise_below(down.first_tap + stride_y * term_y, filter_height),
+                weight(promise_below(tap_x, filter_width), promise_below(tap_y, filter_height),
                        promise_below(channel, channels), promise_below(o, group_outputs), g));
+    if (accepts.through_maps) {
+        // One grid serves all phases. It starts as far back as any term reaches.
+        const Expr left = pad_left / stride_x - (across.most_taps - 1) * dilation_x;
+        const Expr top = pad_top / stride_y - (down.most_taps - 1) * dilation_y;
+        const TensorMap images = map_of(input, {left, top}, {1, 1});
+        const Expr own = select(steps > 0, g * input.dim(2).extent() + channel, images.extents[0]);
+        const std::array place{own, left + pixel.column, top + pixel.row, pixel.image};
+        const std::array offset{across.first_output - term_x * dilation_x - left,
+                                down.first_output - term_y * dilation_y - top};
+        gradient = MappedElement{gradient, images, place, offset}.call();
+        const Expr taps = filter_width * filter_height;
+        const TensorMap filters{
+            .extents = {vectors * lanes, taps, channels, groups},
+            .strides = {vectors * lanes, weight.dim(2).stride(), weight.dim(4).stride()}};
+        const Expr tap = select(steps > 0, tap_y * filter_width + tap_x, taps);
+        own_weight = MappedElement{own_weight, filters, {o, tap, channel, g}}.call();
+    }
+    patch(x, y, c, k, g, n) = gradient;
+    filter(c, k, o, g, n) = own_weight;
     multiply_and_sum(
         sum(site), zero,
         {{{widened(patch(x, y, r.x, r.y, g, n)), widened(filter(r.x, r.y, o, g, n))}}});

@@ -29,7 +29,7 @@ Operands::Operands(const Accepts& accepts)
     if (accepts.dense_weight) {
         const int lanes = accepts.channel_lanes;
         weight.dim(2).set_stride(1);
-        for (const int axis : {3, 4})
+        for (const int axis : {0, 1, 3, 4})
             weight.dim(axis).set_stride(weight.dim(axis).stride() / lanes * lanes);
         weight.set_host_alignment(lanes * types.element.bytes());
     }

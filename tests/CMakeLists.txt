@@ -30,7 +30,7 @@ halconv_add_tests(halconv_tests common/testbeds.cpp kernels/hard_data.cpp kernel
     runtime/cpu_quota_test.cpp runtime/size_test.cpp runtime/views_test.cpp runtime/border_test.cpp
     runtime/polyphase_test.cpp runtime/all_options_test.cpp runtime/steps_test.cpp
     runtime/types_test.cpp runtime/channels_last_test.cpp runtime/separable_test.cpp
-    runtime/mask_test.cpp)
+    runtime/mask_test.cpp runtime/tensor_maps_test.cpp)
 if(TARGET rapidcheck)
     target_sources(halconv_tests PRIVATE kernels/properties.cpp)
     target_link_libraries(halconv_tests PRIVATE rapidcheck)

@@ -32,6 +32,10 @@ std::string RaceFinder::add(const Access& access) {
         for (int offset = 0; offset < access.size && start != Numbers::unknown;
              offset += cell_bytes) {
             Cell& cell = cell_at(access, start + offset);
+            if (access.has_arrived) {
+                cell.writers = {};
+                continue;
+            }
             const int reader = access.writes ? cell.readers.other_than(now, thread) : nobody;
             const int writer =
                 access.writes && cell.func == func ? nobody : cell.writers.other_than(now, thread);

@@ -58,6 +58,17 @@ public:
     }
     void clear() { groups_ = {{}}; }
 
+    /// For when every thread has waited for all groups but the open one.
+    void arrive(int interval, const Tracer& tracer) {
+        for (; groups_.size() > 1; groups_.pop_front()) {
+            for (Access& access : groups_.front()) {
+                access.has_arrived = true;
+                tracer.access(access);
+            }
+        }
+        report(interval, tracer);
+    }
+
     void report(int interval, const Tracer& tracer) {
         for (std::vector<Access>& group : groups_) {
             for (Access& access : group) {
@@ -270,10 +281,12 @@ private:
             ++interval_;
             copies_.report(interval_, tracer_), products_.report(interval_, tracer_);
             for (auto& [counter, copies] : bulk_copies_) copies.report(interval_, tracer_);
-        } else if (op.name == names::start_bulk_copy) {
+        } else if (names::starts_bulk_copy(op.name)) {
             start_bulk_copy(arguments);
         } else if (op.name == names::wait_for_counter) {
-            bulk_copies_.erase(arguments[0].at(0));
+            bulk_copies_[arguments[0].at(0)].arrive(interval_, tracer_);
+        } else if (op.name == names::close_round) {
+            bulk_copies_[arguments[0].at(0)].end_group();
         } else if (op.name == names::copy_async) {
             start_copy(arguments);
         } else if (op.name == names::group_copies) {

@@ -35,6 +35,9 @@ struct Access {
     /// that counts only towards races, such as a copy that is still under way after a barrier.
     double times = 1;
     int interval = 0;  ///< It goes up at each barrier.
+    /// Takes back a write that was under way. All threads have waited for it, so they need no
+    /// barrier before they read what it wrote.
+    bool has_arrived = false;
 };
 
 struct Tracer {

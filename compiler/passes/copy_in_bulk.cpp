@@ -10,9 +10,12 @@
 // instructions and registers than cp.async. The counters are what PTX calls mbarriers.
 //
 // This takes two passes. `find_bulk_copies` makes one store of each marked nest of loops, so that
-// `prefetch_tiles` moves it like any other. `copy_in_bulk` then does the rest.
+// `prefetch_tiles` moves it like any other. The value of that store is the copy's placeholder,
+// without its target and its counter. `map_tensors` leaves such stores too. `copy_in_bulk` then
+// does the rest.
 #include <stdexcept>
 
+#include "nest.hpp"
 #include "passes.hpp"
 
 namespace halconv::compiler {
@@ -22,24 +25,11 @@ using namespace Halide::Internal;
 
 namespace {
 
-/// Between the passes, a call that takes the load of a run's first element, and the run's bytes.
-constexpr const char* run_call = "bulk_run";
 constexpr int run_alignment = 16;
 using names::counter_bytes;
 
 [[noreturn]] void refuse_tile(const std::string& expected) {
     throw std::runtime_error("a tile that is copied in bulk must be " + expected);
-}
-
-/// By how much an index grows when `name` grows by 1. It is a constant only if the index is linear.
-Expr slope(const Expr& index, const std::string& name) {
-    if (!expr_uses_var(index, name)) return 0;
-    if (index.as<Variable>() != nullptr) return 1;
-    if (const auto* sum = index.as<Add>()) return slope(sum->a, name) + slope(sum->b, name);
-    if (const auto* rest = index.as<Sub>()) return slope(rest->a, name) - slope(rest->b, name);
-    const auto* product = index.as<Mul>();
-    return product != nullptr && is_const(product->b) ? slope(product->a, name) * product->b
-                                                      : index;
 }
 
 class FindBulkCopies : public IRMutator {
@@ -57,51 +47,27 @@ protected:
     Stmt visit(const For* outermost) override {
         if (outermost->name.find(marker::bulk_copy) == std::string::npos)
             return IRMutator::visit(outermost);
-        std::vector<const For*> loops;  // The innermost comes first.
-        const Stmt nest = without_lets(outermost);
-        Stmt body = nest;
-        for (const For* loop = nullptr; (loop = body.as<For>()) != nullptr; body = loop->body)
-            loops.insert(loops.begin(), loop);
-        const auto* store = body.as<Store>();
+        const Nest nest(outermost);
+        const Store* const store = nest.store;
         const auto* load = store != nullptr ? store->value.as<Load>() : nullptr;
         if (load == nullptr || !load->type.is_scalar())
             refuse_tile("a plain copy, with no padding");
         if (load->param.defined())
             refuse_tile("read from the workspace, which is known to be aligned");
 
-        bool is_one_run = true;
-        int length = 1;
-        std::map<std::string, Expr> first;
-        for (const For* loop : loops) {
-            for (const Expr& index : {load->index, store->index})
-                is_one_run = is_one_run && is_const(simplify(slope(index, loop->name)), length);
-            length *= static_cast<int>(as_const_int(loop->extent).value_or(0));
-            first[loop->name] = loop->min;
-        }
-        const Expr source = substitute(first, load->index),
-                   target = substitute(first, store->index);
+        const int length = nest.size();
+        const Expr source = nest.at_start(load->index), target = nest.at_start(store->index);
         const int bytes = length * load->type.bytes(), lanes = run_alignment / load->type.bytes();
         const ModulusRemainder start_at = modulus_remainder(source, multiples_);
-        if (length == 0 || length % lanes != 0 || start_at.modulus % lanes != 0 ||
-            start_at.remainder % lanes != 0 || !is_one_run)
+        if (!nest.is_run(load->index) || !nest.is_run(store->index) || length % lanes != 0 ||
+            start_at.modulus % lanes != 0 || start_at.remainder % lanes != 0)
             refuse_tile("one run of whole 16-byte pieces, in global memory and in shared memory");
-        const Expr start = Load::make(load->type, load->name, simplify(source), load->image,
-                                      load->param, const_true(), {});
-        return Store::make(store->name,
-                           Call::make(load->type, run_call, {start, bytes}, Call::Extern),
-                           simplify(target), store->param, const_true(), {});
+        const Expr copy = Call::make(load->type, names::start_bulk_copy,
+                                     {address_in(*load, simplify(source)), bytes}, Call::Extern);
+        return Store::make(store->name, copy, simplify(target), store->param, const_true(), {});
     }
 
 private:
-    static Stmt without_lets(const Stmt& statement) {
-        if (const auto* let = statement.as<LetStmt>())
-            return without_lets(substitute(let->name, let->value, let->body));
-        const auto* loop = statement.as<For>();
-        if (loop == nullptr) return statement;
-        return For::make(loop->name, loop->min, loop->extent, loop->for_type,
-                         loop->partition_policy, loop->device_api, without_lets(loop->body));
-    }
-
     Scope<ModulusRemainder> multiples_;  ///< What is known of each name around the nest.
 };
 
@@ -134,14 +100,21 @@ protected:
     }
 
     Stmt visit(const Store* store) override {
-        const auto* run = store->value.as<Call>();
-        if (run == nullptr || run->name != run_call) return store;
+        const auto* copy = store->value.as<Call>();
+        if (copy == nullptr || !names::starts_bulk_copy(copy->name)) return store;
         if (!staged_.defined() || overlap_.ahead == 0)
             refuse_tile("prefetched in a loop over steps, with a depth of 2 or more");
-        const auto* first = run->args[0].as<Load>();
-        return call_statement(names::start_bulk_copy,
-                              {store->index * first->type.bytes(), address_in(*first, first->index),
-                               run->args[1], counter_of(staged_)});
+        std::vector<Expr> arguments = copy->args;
+        arguments.insert(arguments.begin() + 2, counter_of(staged_));
+        arguments.insert(arguments.begin(), store->index * copy->type.bytes());
+        return call_statement(copy->name.c_str(), arguments);
+    }
+
+    // Where the threads copy nothing, `prefetch_tiles` has put its wait just before the arithmetic.
+    Stmt visit(const Evaluate* statement) override {
+        const auto* call = statement->value.as<Call>();
+        const bool waits = call != nullptr && call->name == names::wait_for_copies;
+        return waits && overlap_.all_in_bulk ? wait_for_step() : statement;
     }
 
 private:
@@ -151,9 +124,16 @@ private:
 
     // A counter tells its rounds apart only by whether they are odd or even. That is enough,
     // because a barrier keeps any thread from falling a whole round behind.
+    Stmt wait_for_step() const {
+        const Expr computed = staged_ - overlap_.ahead;
+        const Expr round = cast<int>(cast<uint32_t>(computed) / overlap_.depth % 2);
+        return IfThenElse::make(
+            computed >= 0, call_statement(names::wait_for_counter, {counter_of(computed), round}));
+    }
+
     Stmt visit_steps(const For* loop) {
         const ScopedValue<Expr> staged(staged_, Variable::make(Int(32), loop->name));
-        const Stmt body = mutate(loop->body);
+        Stmt body = mutate(loop->body);
         if (body.same_as(loop->body)) return loop;
 
         Expr is_first_thread = const_true();
@@ -162,16 +142,13 @@ private:
         const auto by_first_thread = [&](const char* name, const std::vector<Expr>& arguments) {
             return IfThenElse::make(is_first_thread, call_statement(name, arguments));
         };
-        const Expr computed = staged_ - overlap_.ahead;
-        const Expr round = cast<int>(cast<uint32_t>(computed) / overlap_.depth % 2);
-        const Stmt wait = IfThenElse::make(
-            computed >= 0, call_statement(names::wait_for_counter, {counter_of(computed), round}));
+        if (!overlap_.all_in_bulk) body = Block::make(wait_for_step(), body);
         // A round ends even if Halide has skipped its copy, so no thread can wait for ever.
         const Stmt close = by_first_thread(names::close_round, {counter_of(staged_)});
         return Block::make(
             {by_first_thread(names::make_counters, {counters_, overlap_.depth}),
              For::make(loop->name, loop->min, loop->extent, loop->for_type, loop->partition_policy,
-                       loop->device_api, Block::make({wait, body, close})),
+                       loop->device_api, Block::make(body, close)),
              by_first_thread(names::drop_counters, {counters_, overlap_.depth})});
     }
 

@@ -7,7 +7,7 @@
 //
 // or one wgmma for each two rows and all columns. tensor_products.hpp has the arithmetic for
 // float32 operands. Those of 16 bits are in half_products.hpp for a warp, and in
-// shared_products.hpp for a warpgroup.
+// shared_products.hpp for a warpgroup. That also takes those which a tensor map has rounded.
 #include <stdexcept>
 
 #include "accesses.hpp"
@@ -130,8 +130,10 @@ private:
                 "float32 also tf32, with a multiple of 16 terms if it waits late");
         }
         in_flight_ = tile.all_sums();
-        return of_halves ? start_shared_products(tile)
-                         : start_warpgroup_products(tile, tile.column_layout(), waits_late);
+        // Tensor cores would truncate a float32 operand, but a tensor map has rounded it.
+        return of_halves || traits_.through_maps != 0
+                   ? start_shared_products(tile)
+                   : start_warpgroup_products(tile, tile.column_layout(), waits_late);
     }
 
     bool rewrites_;

@@ -56,6 +56,7 @@ struct Overlap {
     /// Whether a step's arithmetic comes before its staging. That suits products that a thread only
     /// has to start.
     bool computes_first = false;
+    bool all_in_bulk = false;  ///< Whether the bulk copy engine fetches every tile.
 };
 
 /// Puts each block-level `store_in(marker::prefetched)` tile in shared memory several times over,
@@ -67,6 +68,11 @@ Stmt prefetch_tiles(const Stmt& body, const Halide::Target& target, const Overla
 /// Makes one store of each nest of loops that `marker::bulk_copy` names. Throws unless the nest
 /// copies one aligned run of the workspace. For OpenCL, it only checks.
 Stmt find_bulk_copies(const Stmt& body, const Halide::Target& target);
+
+/// Does the same for each such nest that stages a MappedElement, and describes its tensor to the
+/// runtime. For OpenCL, it has the nest load what the bulk copy engine would. Throws on any other
+/// use of such an element.
+Stmt map_tensors(const Stmt& body, const Halide::Target& target);
 
 /// Turns those stores into placeholders for cp.async.bulk, and has each step wait for its own.
 /// Throws unless `prefetch_tiles` has put them in a loop that stages ahead.
@@ -164,9 +170,10 @@ Stages find_stages(const Stmt& body);
 
 /// A device function that the host code launches.
 struct Entry {
-    std::string name;      ///< As Halide named it.
-    int threads = 0;       ///< Per block.
-    int shared_bytes = 0;  ///< Per block.
+    std::string name;              ///< As Halide named it.
+    int threads = 0;               ///< Per block.
+    int shared_bytes = 0;          ///< Per block.
+    std::vector<int> tensor_maps;  ///< The numbers of the parameters that are tensor maps.
 };
 
 /// Rewrites a lowered module to call halconv_hooks.h instead of Halide's runtime, so that it uses

@@ -10,6 +10,9 @@
 // then a group, and a step waits only for the oldest group. With a depth of 1 there is a single
 // buffer, and a step waits for its own copies.
 //
+// If the bulk copy engine fetches every tile, a thread need not wait for any other's copies. The
+// barrier then only frees a buffer, so the wait comes last: barrier; start staging; wait; compute.
+//
 // Tiles that are staged only once are kept once. Their copies are started, and the barrier after
 // them waits for those.
 #include <map>
@@ -292,7 +295,7 @@ private:
     Stmt pipeline(const For* loop) {
         const std::string name = loop->name + names::step_suffix;
         const Expr staged = Variable::make(Int(32), name);
-        const auto [depth, ahead, computes_first] = overlap_;
+        const auto [depth, ahead, computes_first, all_in_bulk] = overlap_;
         const auto part = [&, depth = depth](Part::Kind kind, const Expr& step, const Expr& turn) {
             const Expr buffer = depth == 2 ? turn & 1 : cast<int>(cast<uint32_t>(turn) % depth);
             Part extract(kind, layout_, buffer, asynchronous_);
@@ -300,13 +303,15 @@ private:
         };
         const Stmt compute = IfThenElse::make(
             staged > ahead - 1, part(Part::computing, staged - ahead, staged - ahead));
+        Stmt stage = IfThenElse::make(staged < loop->extent, part(Part::staging, staged, staged));
         Stmt body;
         if (asynchronous_ && ahead == 0) {
             body = Block::make({barrier(), part(Part::staging, staged, staged),
                                 call_statement(names::wait_for_copies, {}), barrier(), compute});
+        } else if (asynchronous_ && all_in_bulk) {
+            body = Block::make(
+                {barrier(), stage, call_statement(names::wait_for_copies, {}), compute});
         } else if (asynchronous_) {
-            Stmt stage =
-                IfThenElse::make(staged < loop->extent, part(Part::staging, staged, staged));
             if (ahead > 1) stage = Block::make(stage, call_statement(names::group_copies, {}));
             body = Block::make({ahead > 1 ? call_statement(names::wait_for_groups, {ahead - 1})
                                           : call_statement(names::wait_for_copies, {}),

@@ -175,11 +175,26 @@ private:
         entries_.push_back({arguments[1].as<StringImm>()->value,
                             launch_constant(arguments[5] * arguments[6] * arguments[7], "threads"),
                             launch_constant(arguments[8], "shared memory")});
-        const Expr shape =
-            Call::make(Handle(), Call::make_struct, {arguments.begin() + 2, arguments.begin() + 9},
-                       Call::Intrinsic);
-        return hook("launch", {static_cast<int>(entries_.size()) - 1, shape, arguments[9],
-                               arguments[10], arguments[11]});
+        const auto as_struct = [](const std::vector<Expr>& fields) {
+            return Call::make(Handle(), Call::make_struct, fields, Call::Intrinsic);
+        };
+        const std::vector<Expr>& values = arguments[10].as<Call>()->args;
+        std::vector<Expr> kinds = arguments[11].as<Call>()->args;
+        for (size_t i = 0; i < values.size(); ++i) {
+            if (!is_tensor_map(values[i])) continue;
+            kinds[i] = make_const(kinds[i].type(), int{HALCONV_PARAMETER_TENSOR_MAP});
+            entries_.back().tensor_maps.push_back(static_cast<int>(i));
+        }
+        return hook("launch", {static_cast<int>(entries_.size()) - 1,
+                               as_struct({arguments.begin() + 2, arguments.begin() + 9}),
+                               arguments[9], arguments[10], as_struct(kinds)});
+    }
+
+    /// Halide passes a number in a struct of its own.
+    static bool is_tensor_map(const Expr& argument) {
+        const auto* holder = Call::as_intrinsic(argument, {Call::make_struct});
+        const auto* number = holder != nullptr ? holder->args.at(0).as<Variable>() : nullptr;
+        return number != nullptr && starts_with(number->name, names::tensor_map);
     }
 
     bool on_gpu_;

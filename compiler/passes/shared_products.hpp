@@ -1,5 +1,5 @@
-// The statement that has a warpgroup multiply a WarpTile of 16-bit operands, both of which its
-// tensor cores read from swizzled shared memory.
+// The statement that has a warpgroup multiply a WarpTile whose operands its tensor cores both read
+// from swizzled shared memory. They have 16 bits, or else have been rounded to TF32 already.
 #pragma once
 
 #include "warp_tile.hpp"

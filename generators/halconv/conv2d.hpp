@@ -4,6 +4,7 @@
 #include "halconv/divide.hpp"
 #include "halconv/epilogue.hpp"
 #include "halconv/operands.hpp"
+#include "halconv/tensor_map.hpp"
 
 namespace halconv {
 
@@ -68,14 +69,16 @@ struct Conv2d : Operands, Axes {
            const Epilogue* epilogue = nullptr, int tile_columns = 1);
 
     /// The terms of one output's sum: (r.x, r.y, r.z) over (kx, ky, c), r.x alone over k,
-    /// or in the folded space (r.x, r.y) over (k, c).
+    /// or in the folded space (r.x, r.y) over (k, c). With `accepts.through_maps` they are
+    /// (r.x, r.y) over (c, k), where c counts within a run of channels, and k counts all taps'
+    /// runs.
     Halide::RDom r;
 
     /// If the output is scattered by an update, its domain. In the folded space that is (x, o, g).
     /// In the im2col space it is (lane, vector of channels, x, g), and an input gradient adds n.
     Halide::RDom places;
 
-    // Below, `term` stands for (kx, ky, c), k or (k, c).
+    // Below, `term` stands for (kx, ky, c), k, (k, c) or (c, k).
     Halide::Func padded{"padded"};  ///< (x, y, c, g, n): the input with its padding.
     Halide::Func tap{"tap"};        ///< (k): where a flat term reads, as {dx, dy, c}.
     Halide::Func patch{"patch"};    ///< (x, y, term, g, n): the input value under a term.
@@ -114,7 +117,9 @@ protected:
 
     // For the im2col space. A number past the last pixel or weight gives one that does not exist.
     struct Pixel {
-        Halide::Expr column, row, image, exists;
+        Halide::Expr column, row, image;
+        Halide::Expr any_image;  ///< As `image`, but with no promise that it is in the batch.
+        Halide::Expr exists;
     };
     struct Tap {
         Halide::Expr column, row, channel, exists;
@@ -123,6 +128,12 @@ protected:
     Tap tap_at(const Halide::Expr& number) const;
     /// It is zero in the padding, and where it is not `wanted`.
     Halide::Expr input_under(const Pixel& pixel, const Tap& term, const Halide::Expr& wanted) const;
+
+    /// A map of channels-last `images`, over a grid of the output's size.
+    TensorMap map_of(const Halide::ImageParam& images, std::array<Halide::Expr, 2> first,
+                     std::array<Halide::Expr, 2> step) const;
+    /// `input_under`, through a tensor map. That gives zeros beyond the last image and channel.
+    Halide::Expr mapped_input(const Pixel& pixel, const Tap& term) const;
 
     /// Promises that no two points of an update's domain write to the same place. Halide cannot
     /// prove that of a scatter, and would refuse to reorder its loops or run them in parallel.
@@ -139,6 +150,7 @@ private:
     void define_flat_operands(bool whole_batch);
     void define_folded(Border border, int channel_multiple);
     void define_channels_last(IndexSpace space, int multiple, int tile_columns);
+    void define_windowed_weights(int channel_multiple);
     void define_banded(int row_multiple);
     void define_clipped(int columns, int rows);
     Halide::Expr sum_over_padding(bool across);
@@ -147,6 +159,8 @@ private:
     Halide::Expr is_in_filter(const Halide::Expr& column, const Halide::Expr& row) const;
     void define_bundled();
     void define_im2col(int term_multiple);
+    void define_im2col_operands(int term_multiple);
+    void define_mapped_operands(int run);
     /// Only the terms that are `real` read the input. The others are zero times zero.
     void define_masked_sum(const Halide::Expr& real, const Halide::Expr& column,
                            const Halide::Expr& tap_column);

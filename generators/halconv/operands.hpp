@@ -44,6 +44,9 @@ struct Accepts {
     /// Whether it moves the weight in such vectors too. The weight is then channels-last, with no
     /// gaps and an aligned address, and a plan copies one that is not.
     bool dense_weight = false;
+    /// Whether an H100's bulk copy engine gathers both operands: see halconv/tensor_map.hpp. A
+    /// plan then keeps away filters and padding that reach further than a tensor map can say.
+    bool through_maps = false;
 };
 
 /// The caller's tensors, and the sizes of the problem. Halide lists the innermost axis

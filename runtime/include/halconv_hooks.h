@@ -17,9 +17,8 @@ HALCONV_HOOK int halconv_hook_describe_stage(halconv_call* call, const char* nam
 }
 
 HALCONV_HOOK int halconv_hook_launch(halconv_call* call, int entry, const int32_t* shape,
-                                     const size_t* sizes, void** arguments,
-                                     const int8_t* is_buffer) {
-    return call->launch(call, entry, shape, sizes, arguments, is_buffer);
+                                     const size_t* sizes, void** arguments, const int8_t* kinds) {
+    return call->launch(call, entry, shape, sizes, arguments, kinds);
 }
 
 HALCONV_HOOK int halconv_hook_parallel_for(halconv_call* call, halconv_task task, int min,

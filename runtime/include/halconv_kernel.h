@@ -110,7 +110,9 @@ typedef struct halconv_range {
     /* Whether the weight must be dense, channels-last and aligned. */                             \
     TRAIT(int32_t, dense_weight)                                                                   \
     /* Whether it takes padding that repeats pixels too, if that is narrower than the image. */    \
-    TRAIT(int32_t, draws_borders)
+    TRAIT(int32_t, draws_borders)                                                                  \
+    /* Whether it reads the input and the weight through a halconv_tensor_map each. */             \
+    TRAIT(int32_t, through_maps)
 
 /* How it cuts the work up. */
 #define HALCONV_STRUCTURE(TRAIT)                                                                   \
@@ -232,6 +234,28 @@ typedef struct halconv_kernel {
 struct halide_buffer_t;
 typedef int (*halconv_task)(void* call, int index, uint8_t* closure);
 
+#define HALCONV_MAPPED_ROW_BYTES 128
+
+/* Describes a tensor to an H100's bulk copy engine, which then gathers tiles from it. A tile has
+ * `rows` of 128 bytes each, along the first axis. The engine swizzles them, fills in zeros beyond
+ * the tensor's edges, and rounds float32 elements to TF32. */
+typedef struct halconv_tensor_map {
+    const struct halide_buffer_t* tensor;
+    int32_t rows;
+    int32_t extents[4];
+    int32_t strides[3]; /* Of all axes but the first, in elements. */
+    /* With a step of 0, the rows lie along the third axis. Otherwise they walk over a grid of
+     * pixels, which these give along the second and the third axis, and on along the fourth. */
+    int32_t first[2], count[2], step[2];
+} halconv_tensor_map;
+
+/* What an argument of a launch points to. */
+typedef enum halconv_parameter_kind {
+    HALCONV_PARAMETER_NUMBER = 0,
+    HALCONV_PARAMETER_BUFFER = 1,    /* A halide_buffer_t. */
+    HALCONV_PARAMETER_TENSOR_MAP = 2 /* The address of a halconv_tensor_map. */
+} halconv_parameter_kind;
+
 /* One run of a pipeline. A kernel calls these instead of Halide's runtime, which is why a program
  * with Halide pipelines of its own shares no symbol or hook with halconv. Each int is 0 on success.
  */
@@ -241,9 +265,9 @@ struct halconv_call {
      * buffer is `of_weights` if it depends on no other tensor. A dry run wants no stage at all. */
     int (*begin_stage)(halconv_call*, int of_weights);
     /* `shape` is the grid's x, y and z, the block's x, y and z, and the shared bytes. `sizes` ends
-     * with 0. Where `is_buffer` is set, the argument is a halide_buffer_t. */
+     * with 0. Each argument has a halconv_parameter_kind in `kinds`. */
     int (*launch)(halconv_call*, int entry, const int32_t* shape, const size_t* sizes,
-                  void** arguments, const int8_t* is_buffer);
+                  void** arguments, const int8_t* kinds);
     int (*parallel_for)(halconv_call*, halconv_task task, int min, int extent, uint8_t* closure);
     /* Room in the caller's workspace, for a device buffer that has none or for a host array. */
     int (*place_buffer)(halconv_call*, struct halide_buffer_t* buffer, int of_weights);

@@ -26,6 +26,7 @@ class InputPipeline : public CudaInputSchedule {
     const bool waits_late = parameter("waits_late", false, {false, true});
     const bool bypasses_l1 = parameter("bypasses_l1", false, {false, true});
     const int blocks_per_sm = parameter("blocks_per_sm", 2, {1, 2, 3, 4});
+    const bool through_maps = parameter("through_maps", false, {false, true});
 
     static constexpr int lanes = 8, terms_per_step = 64;
     const ThreadLayout sums = in_fragments(pixels, channels);
@@ -37,7 +38,8 @@ class InputPipeline : public CudaInputSchedule {
                 .prefetch = true,
                 .element_size = 2,
                 .depth = depth,
-                .swizzled = true};
+                .swizzled = true,
+                .in_bulk = through_maps};
     }
     const SharedTile gradient_tile = swizzled({{c, terms_per_step}, pixels.extent()});
     const SharedTile filter_tile = swizzled({channels.extent(), {c, terms_per_step}});
@@ -51,6 +53,7 @@ class InputPipeline : public CudaInputSchedule {
         accepts.types = {UInt(16)};
         accepts.channel_lanes = lanes;
         accepts.dense_weight = true;
+        if (through_maps) accept_tensor_maps(accepts);
         traits.numerics = Numerics::fast;
         traits.channel_multiple = terms_per_step;
 

@@ -26,8 +26,11 @@ class WeightGroups : public CudaWeightSchedule {
     const int stride_x = parameter("stride_x", 1, Fit::stride_x);
     const int stride_y = parameter("stride_y", 1, Fit::stride_y);
 
-    const int bundle = parameter("bundle", 16, {16, 24, 32, 48, 64});  // Its most channels.
+    const int bundle = parameter("bundle", 16, {8, 16, 24, 32, 48, 64});  // Its most channels.
     const int bundles = parameter("bundles", 4, {1, 2, 4, 8});
+    // If above 0, nothing is bundled. A group may then have any number of input channels, of which
+    // a block takes this many. That suits a dense layer with no more than `bundle` output channels.
+    const int dense_inputs = parameter("dense_inputs", 0, {0, 32, 64, 128});
     const int outputs_per_warp = parameter("outputs_per_warp", 16, {8, 16, 24});
     const int box_columns = parameter("box_columns", 16, {8, 16});
     const int box_rows = parameter("box_rows", 7, {2, 4, 7, 8});
@@ -35,7 +38,7 @@ class WeightGroups : public CudaWeightSchedule {
 
     // y counts a filter's rows through all input channels. The instruction gives each four lanes an
     // input channel, and each of those lanes two of 8 output channels.
-    const int inputs = round_up(bundle, 16);
+    const int inputs = round_up(dense_inputs > 0 ? dense_inputs : bundle, 16);
     const ThreadLayout layout{{o, 2, own},
                               {o, 4, thread},
                               {o, outputs_per_warp / 8, own},
@@ -67,7 +70,8 @@ class WeightGroups : public CudaWeightSchedule {
         accepts.types = {UInt(16)};
         accepts.channels_last = true;
         accepts.channel_lanes = 8;
-        accepts.group_inputs.max = accepts.most_group_outputs = bundle;
+        accepts.most_group_outputs = bundle;
+        if (dense_inputs == 0) accepts.group_inputs.max = bundle;
         accepts.filter_width = Sizes::exactly(filter_width);
         accepts.filter_height = Sizes::exactly(filter_height);
         accepts.stride_x = Sizes::exactly(stride_x);

@@ -36,6 +36,8 @@ class WeightPipeline : public CudaWeightSchedule {
     const bool waits_late = parameter("waits_late", false, {false, true});
     const bool bypasses_l1 = parameter("bypasses_l1", false, {false, true});
     const int blocks_per_sm = parameter("blocks_per_sm", 2, {1, 2, 3, 4});
+    // Has the bulk copy engine gather both operands, as in bulk_pipeline.
+    const bool through_maps = parameter("through_maps", false, {false, true});
 
     const int lanes = 16 / types.element.bytes();
     const bool halves = !types.element.is_float();
@@ -57,7 +59,8 @@ class WeightPipeline : public CudaWeightSchedule {
                 .prefetch = true,
                 .element_size = types.element.bytes(),
                 .depth = depth,
-                .swizzled = warpgroups};
+                .swizzled = warpgroups,
+                .in_bulk = through_maps};
     }
     const SharedTile input_tile = pixels_of(weights), gradient_tile = pixels_of(channels);
 
@@ -70,13 +73,15 @@ class WeightPipeline : public CudaWeightSchedule {
         require(pixels_per_step % 16 == 0, "pixels_per_step must be a multiple of 16");
         require(halves ? !tf32 : !warpgroups && (tf32 || pixels_per_step <= 32),
                 "warpgroups need half=1 and tf32 half=0, and otherwise a step may have 32 pixels");
-        require(!waits_late || warpgroups, "only warpgroups can wait late");
+        require(warpgroups || !(waits_late || through_maps),
+                "waits_late and through_maps need warpgroups");
         require(!rounds || (halves && weights.extent().size % 64 == 0),
                 "rounds needs half=1, and a multiple of 64 weights in a block");
         Accepts& accepts = traits.accepts;
         accepts.types = types;
         accepts.channels_last = true;
         accepts.channel_lanes = lanes;
+        if (through_maps) accept_tensor_maps(accepts);
         traits.numerics = tf32 ? Numerics::tf32 : Numerics::fast;
         if (rounds) traits.converts_to = HALCONV_FLOAT16;
 

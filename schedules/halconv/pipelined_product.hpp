@@ -25,6 +25,10 @@ ThreadLayout in_fragments(const ProductSide& rows, const ProductSide& columns,
 void describe_product(Traits& traits, const ProductSide& along_x, const ProductSide& channels,
                       int terms_per_step);
 
+/// For a kernel whose tiles are `swizzled` and fetched `in_bulk`. Has the algorithm describe its
+/// operands to the bulk copy engine, and narrows the sizes to those that a tensor map can hold.
+void accept_tensor_maps(Accepts& accepts);
+
 /// Stages `source` as `tile`, and has `sum` read it there. A swizzled tile's rows must be 128 bytes
 /// long, so a wider one is kept as several panels of that width.
 void stage_operand(const Halide::Func& sum, const Halide::Func& source, SharedTile tile,

@@ -181,7 +181,7 @@ int SharedTile::bytes() const {
 
 void SharedTile::describe(Traits& traits) const {
     traits.shared_bytes += bytes();
-    traits.fetches_per_step += passes(traits.threads);
+    traits.fetches_per_step += in_bulk && swizzled ? 1 : passes(traits.threads);
     if (!prefetch) return;
     traits.prefetches = true;
     traits.depth = depth;

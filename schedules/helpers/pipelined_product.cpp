@@ -30,6 +30,12 @@ void describe_product(Traits& traits, const ProductSide& along_x, const ProductS
     traits.uses_tensor_cores = true;
 }
 
+void accept_tensor_maps(Accepts& accepts) {
+    accepts.through_maps = true;
+    accepts.stride_x = accepts.stride_y = Sizes::up_to(8);
+    accepts.filter_width = accepts.filter_height = Sizes::up_to(129);
+}
+
 // Halide cannot split an axis of storage, so the panels get an axis of their own.
 void stage_operand(const Func& sum, const Func& source, SharedTile tile, const LoopLevel& level,
                    int threads) {

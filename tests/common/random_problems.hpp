@@ -36,8 +36,9 @@ inline Shape random_shape(const halconv_traits& traits) {
     p.has_bias = one_in(2) && p.operation != HALCONV_WEIGHT_GRADIENT ? 1 : 0;
     p.has_clamp = one_in(4) && p.operation != HALCONV_WEIGHT_GRADIENT ? 1 : 0;
     p.clamp_low = 0, p.clamp_high = one_in(2) ? 6 : INFINITY;
-    p.filter_height = pick(traits.filter_height, 5, 70),
-    p.filter_width = pick(traits.filter_width, 5, 70);
+    const int64_t longest = traits.through_maps != 0 ? 24 : 70;  // A map reaches 128 pixels.
+    p.filter_height = pick(traits.filter_height, 5, longest),
+    p.filter_width = pick(traits.filter_width, 5, longest);
     p.stride_y = pick(traits.stride_y, 1, 6), p.stride_x = pick(traits.stride_x, 1, 6);
     p.dilation_y = pick(traits.dilation_y, 1, 4), p.dilation_x = pick(traits.dilation_x, 1, 4);
     const auto side = [&](int64_t reach, int64_t stride, int64_t& before, int64_t& after) {

@@ -146,6 +146,22 @@ TEST(Placeholders, OfABulkCopyAddTheBlocksStartOnlyOnce) {
     EXPECT_EQ(count(ptx, "add.s32 at"), 0);
 }
 
+TEST(Placeholders, OfAMappedCopyNameAParameterThatHoldsTheWholeMap) {
+    std::string ptx = expand_placeholders(module_with(
+        ".param .u64 param_1,\n.param .u64 param_10\nld.param.b64 \t%rd4, [param_1];\n" +
+        call(names::start_box_copy, {"%r3", "%rd4", "1024", "%r1", "0", "%r5", "%r6", "%r7"}) +
+        "\n" +
+        call(names::start_im2col_copy,
+             {"%r3", "%rd4", "2048", "%r1", "0", "1", "2", "3", "%r8", "5"})));
+    pass_tensor_map(ptx, "param_1");
+    EXPECT_TRUE(has(ptx, {".param .align 64 .b8 param_1[128],", ".param .u64 param_10",
+                          "mov.b64 %rd4, param_1; cvta.param.u64 %rd4, %rd4;", "place3, %r7;",
+                          "[counter], 1024; cp.async.bulk.tensor.4d.shared",
+                          "[%rd4, {place0, place1, place2, place3}], [counter];", "place4, %r8;",
+                          "tensor.4d.im2col", "[counter], {offset0, offset1};"}));
+    EXPECT_TRUE(refuses("param_10 is not", [&] { pass_tensor_map(ptx, "param_10"); }));
+}
+
 TEST(Entries, WaitForTheLastLaunchBeforeAnythingElse) {
     std::string ptx = expand_placeholders(module_with(call(names::any_thread, {"%r1"}, true)));
     retarget_to_sm_90(ptx);

@@ -7,8 +7,15 @@ Stmt call(const std::string& name, const std::vector<Expr>& arguments = {}) {
     return Evaluate::make(Call::make(Int(32), name, arguments, Call::Extern));
 }
 
+Expr struct_of(const std::vector<Expr>& fields) {
+    return Call::make(Handle(), Call::make_struct, fields, Call::Intrinsic);
+}
+
+/// Its arguments are a number and a tensor map.
 Stmt launch(const Expr& threads) {
-    return call("halide_cuda_run", {0, Expr("entry"), 1, 1, 1, threads, 2, 1, 512, 0, 0, 0});
+    const Expr values = struct_of({struct_of({var("width")}), struct_of({var(names::tensor_map)})});
+    return call("halide_cuda_run", {0, Expr("entry"), 1, 1, 1, threads, 2, 1, 512,
+                                    struct_of({4, 8, 0}), values, struct_of({0, 0, 0})});
 }
 
 class ReplaceRuntime : public testing::Test {
@@ -24,10 +31,12 @@ protected:
 };
 
 TEST_F(ReplaceRuntime, LaunchesThroughAHookAndRecordsTheEntry) {
-    EXPECT_TRUE(has(replaced(launch(32)), {"halconv_hook_launch(", "__user_context, 0,"}));
+    EXPECT_TRUE(has(replaced(launch(32)),
+                    {"halconv_hook_launch(", "__user_context, 0,", "make_struct(0, 2, 0)"}));
     ASSERT_EQ(entries.size(), 1U);
     EXPECT_EQ(std::tie(entries[0].name, entries[0].threads, entries[0].shared_bytes),
               std::tuple("entry", 64, 512));
+    EXPECT_EQ(entries[0].tensor_maps, std::vector{1});
 }
 
 TEST_F(ReplaceRuntime, PutsRootBuffersInTheWorkspaceAndLeavesSmallOnesOnTheStack) {

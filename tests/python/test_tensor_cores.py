@@ -8,9 +8,9 @@ import halconv.torch
 
 SPLITTING = [
     "tensor_tile_128x32",
-    "warpgroup_tile_128x64",
+    "warpgroup_tile_64x128",
     "warpgroup_tile_64x64_packed",
-    "warpgroup_window_k3_16x16x64",
+    "warpgroup_window_k3_16x8x64",
 ]
 
 

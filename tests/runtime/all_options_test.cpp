@@ -239,10 +239,10 @@ private:
              runtime::rank_kernels(runtime::registered_kernels(), shape_, testbed_.info(),
                                    numerics(), options_.rtol)) {
             const halconv_traits& traits = each.kernel.traits;
-            const int32_t kind = traits.method + 8 * traits.channels_last +
-                                 (traits.channel_lanes > 1 ? 32 : 0) +
-                                 (traits.operation == HALCONV_INPUT_GRADIENT ? 64 : 0) +
-                                 (traits.index_space == HALCONV_SPACE_IM2COL ? -16 : 0);
+            const int32_t kind =
+                traits.method + 8 * traits.channels_last + (traits.channel_lanes > 1 ? 32 : 0) +
+                (traits.operation == HALCONV_INPUT_GRADIENT ? 64 : 0) +
+                (traits.index_space == HALCONV_SPACE_IM2COL ? -16 : 0) - 128 * traits.through_maps;
             if (each.accepted() && each.estimate.milliseconds < 10)
                 by_method[kind].emplace_back(each.kernel.name());
         }

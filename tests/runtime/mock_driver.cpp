@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <span>
 
 #include "devices/cuda_driver.hpp"
 
@@ -84,6 +85,28 @@ Result launch(const LaunchConfiguration* configuration, Handle, void**, void**) 
     return success;
 }
 
+template <typename... Lists>
+Result record_map(int type, const Lists&... lists) {
+    std::vector<int64_t>& map = mock_driver().tensor_maps.emplace_back(1, type);
+    (map.insert(map.end(), lists.begin(), lists.end()), ...);
+    return success;
+}
+
+Result encode_tiled(TensorMap*, int type, unsigned rank, uint64_t, const uint64_t* extents,
+                    const uint64_t* strides, const unsigned* box, const unsigned*, int, int, int,
+                    int) {
+    return record_map(type, std::span(extents, rank), std::span(strides, rank - 1),
+                      std::span(box, rank));
+}
+
+Result encode_im2col(TensorMap*, int type, unsigned rank, uint64_t, const uint64_t* extents,
+                     const uint64_t* strides, const int* lower, const int* upper, unsigned channels,
+                     unsigned pixels, const unsigned* steps, int, int, int, int) {
+    return record_map(type, std::span(extents, rank), std::span(strides, rank - 1),
+                      std::span(lower, rank - 2), std::span(upper, rank - 2),
+                      std::array{channels, pixels}, std::span(steps, rank));
+}
+
 template <typename Callable>
 void* entry(Callable function) {
     return reinterpret_cast<void*>(+function);
@@ -138,6 +161,8 @@ std::map<std::string, void*> symbols() {
          entry([](Handle* function, Handle kernel) { return give(function, kernel); })},
         {"cuFuncSetAttribute", entry([](Handle, int, int) { return success; })},
         {"cuPointerGetAttributes", entry(pointer_attributes)},
+        {"cuTensorMapEncodeTiled", entry(encode_tiled)},
+        {"cuTensorMapEncodeIm2col", entry(encode_im2col)},
         {"cuLaunchKernelEx", entry(launch)}};
 }
 

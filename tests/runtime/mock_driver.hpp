@@ -2,6 +2,7 @@
 // dlsym.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,9 @@ struct MockDriver {
     std::vector<std::string> loaded;  ///< Code that starts with "refused" fails to load.
     std::vector<void*> launches;      ///< By their streams.
     int early_launches = 0;           ///< Those that may start before the last one ends.
+    /// The tensor maps that were encoded. Each is its type, extents, strides in bytes, and then
+    /// either its box, or its two corners, its tile and its steps.
+    std::vector<std::vector<int64_t>> tensor_maps;
     int contexts_retained = 0;
 };
 

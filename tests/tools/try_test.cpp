@@ -179,6 +179,15 @@ TEST_F(TryInScratch, TakesAScheduleOnTensorCoresAndKeepsItsListings) {
     EXPECT_NE(support::read_file(path("kept/trial.stmt.html")).find("<html"), std::string::npos);
 }
 
+TEST_F(TryInScratch, FindsNoRaceInAPipelineOfTensorMaps) {
+    const Outcome outcome =
+        halconv({"try", "cuda/bulk_pipeline", "warp_pixels=4", "channels_per_warp=8",
+                 "waits_late=1", "n=1,c=64,h=9,w=9,o=8,k=5,dtype=bfloat16,layout=nhwc"});
+    if (outcome.errors.find("is not installed") != std::string::npos)
+        GTEST_SKIP() << outcome.errors;
+    EXPECT_TRUE(ends(outcome, 0, "with fast numerics"));
+}
+
 TEST_F(TryInScratch, CatchesAStagedTileThatIsOneShort) {
     const std::string right = support::read_file(source_path("examples/tutorial/3_staged.cpp"));
     for (const std::string size : {"max_width - ", "max_height - "}) {

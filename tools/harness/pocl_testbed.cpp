@@ -106,7 +106,7 @@ public:
         unsigned index = 0;
         for (; launch.sizes[index] != 0; ++index) {
             void* const argument = launch.arguments[index];
-            if (launch.is_buffer[index] != 0) {
+            if (launch.kinds[index] == HALCONV_PARAMETER_BUFFER) {
                 checked("clSetKernelArgSVMPointer", launch.function.handle, index,
                         static_cast<halide_buffer_t*>(argument)->device);
             } else {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "kernels/channels_last.hpp"
+#include "kernels/tensor_maps.hpp"
 #include "planning/choice.hpp"
 #include "problem/problem_string.hpp"
 #include "workload.hpp"
@@ -231,12 +232,16 @@ bool has_long_sums(const halconv_traits& traits) {
 Shape with_whole_vectors(halconv_problem p, const halconv_traits& traits) {
     if (traits.channels_last == 0) return Shape(p);
     if (traits.operation == HALCONV_INPUT_GRADIENT) p = as_accepted_gradient(p, traits);
-    if (traits.index_space == HALCONV_SPACE_IM2COL && p.groups > 1) {
+    if (runtime::fills_vectors(traits) && p.groups > 1) {
         p.in_channels = runtime::filled_up(traits, p.in_channels / p.groups) * p.groups;
         p.out_channels = runtime::filled_up(traits, p.out_channels / p.groups) * p.groups;
     }
+    int64_t& in_runs = p.operation == HALCONV_INPUT_GRADIENT ? p.out_channels : p.in_channels;
+    const int64_t runs = runtime::mapped_channel_multiple(traits, p) * p.groups;
+    in_runs = runtime::divide_up(in_runs, runs) * runs;
     const int64_t most = traits.most_group_outputs > 0 ? traits.most_group_outputs : INT32_MAX;
-    const int64_t inputs = std::min(p.in_channels / p.groups, most), groups = p.groups;
+    const int64_t most_inputs = runtime::fills_vectors(traits) ? INT32_MAX : most;
+    const int64_t inputs = std::min(p.in_channels / p.groups, most_inputs), groups = p.groups;
     const int64_t whole =
         std::min(runtime::divide_up(inputs, traits.channel_lanes) * traits.channel_lanes, most);
     for (const auto& [c, o] : {std::pair(inputs, std::min(p.out_channels / groups, most)),
@@ -329,7 +334,7 @@ std::vector<Shape> awkward_shapes(const halconv_traits& traits) {
     vary(&Sketch::bias, {1});
     vary(&Sketch::clamp, {1});
     vary(&Sketch::channels_last, {0, 1});
-    if (traits.index_space == HALCONV_SPACE_IM2COL) {  // Whole vectors, which need no copies.
+    if (runtime::fills_vectors(traits)) {  // Whole vectors, which need no copies.
         Sketch in_place = base;
         in_place.inputs = 3 * traits.channel_lanes, in_place.outputs = 5 * traits.channel_lanes;
         in_place.batch = 3, in_place.width = 11, in_place.pad_top = in_place.pad_left = 1;

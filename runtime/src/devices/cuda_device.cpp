@@ -1,5 +1,6 @@
 #include <HalideRuntime.h>
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <mutex>
@@ -79,6 +80,35 @@ uint64_t id_of(Handle context) {
     return driver().context_id.unchecked(context, &id) == cuda::success ? id + 1 : 0;
 }
 
+cuda::TensorMap encoded(const halconv_tensor_map& map) {
+    const unsigned bytes = map.tensor->type.bytes(), columns = HALCONV_MAPPED_ROW_BYTES / bytes,
+                   rows = map.rows;
+    const int type = bytes == 2 ? cuda::map_of_uint16 : cuda::map_of_tf32;
+    std::array<uint64_t, 4> extents{}, strides{};
+    std::ranges::copy(map.extents, extents.begin());
+    std::ranges::transform(map.strides, strides.begin(),
+                           [&](uint64_t each) { return each * bytes; });
+    std::array<unsigned, 4> steps{1, 1, 1, 1};
+    cuda::TensorMap result{};
+    if (map.step[0] == 0) {
+        const std::array box{columns, 1U, rows, 1U};
+        driver().encode_tiled_map(&result, type, 4, map.tensor->device, extents.data(),
+                                  strides.data(), box.data(), steps.data(), 0,
+                                  cuda::map_swizzles_128_bytes, cuda::map_fetches_256_bytes, 0);
+        return result;
+    }
+    std::array<int, 2> beyond_edge{};  // From the image's last pixel to the grid's.
+    for (const int i : {0, 1}) {
+        steps.at(i + 1) = map.step[i];
+        beyond_edge.at(i) =
+            map.first[i] + (map.count[i] - 1) * map.step[i] - map.extents[i + 1] + 1;
+    }
+    driver().encode_im2col_map(&result, type, 4, map.tensor->device, extents.data(), strides.data(),
+                               map.first, beyond_edge.data(), columns, rows, steps.data(), 0,
+                               cuda::map_swizzles_128_bytes, cuda::map_fetches_256_bytes, 0);
+    return result;
+}
+
 class CudaDevice : public Device {
 public:
     CudaDevice(DeviceInfo info, int index, Handle context)
@@ -104,11 +134,16 @@ public:
     }
 
     void launch(const LaunchRequest& launch) const override {
-        std::array<void*, 512> arguments;  // NOLINT(*-member-init): filled as far as it is read.
-        for (size_t i = 0; launch.sizes[i] != 0; ++i) {
-            arguments.at(i) = launch.is_buffer[i] != 0
-                                  ? &static_cast<halide_buffer_t*>(launch.arguments[i])->device
-                                  : launch.arguments[i];
+        std::array<void*, 512> arguments;     // NOLINT(*-member-init): filled as far as it is read.
+        std::array<cuda::TensorMap, 2> maps;  // NOLINT(*-member-init): likewise.
+        for (size_t i = 0, map = 0; launch.sizes[i] != 0; ++i) {
+            void*& argument = arguments.at(i) = launch.arguments[i];
+            if (launch.kinds[i] == HALCONV_PARAMETER_BUFFER) {
+                argument = &static_cast<halide_buffer_t*>(argument)->device;
+            } else if (launch.kinds[i] == HALCONV_PARAMETER_TENSOR_MAP) {
+                maps.at(map) = encoded(**static_cast<const halconv_tensor_map**>(argument));
+                argument = &maps.at(map++);
+            }
         }
         const cuda::LaunchAttribute early{cuda::launch_before_last_ends, 1};
         cuda::LaunchConfiguration configuration{

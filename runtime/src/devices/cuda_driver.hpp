@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 
 namespace halconv::runtime::cuda {
 
@@ -45,6 +46,14 @@ struct LaunchConfiguration {
     const LaunchAttribute* attributes;
     unsigned attribute_count;
 };
+
+/// CUtensorMap. Only the driver and the GPU know what it holds.
+struct alignas(64) TensorMap {
+    std::array<uint64_t, 16> words;
+};
+constexpr int map_of_uint16 = 1, map_of_tf32 = 11;  // CUtensorMapDataType
+constexpr int map_swizzles_128_bytes = 3;           // CUtensorMapSwizzle
+constexpr int map_fetches_256_bytes = 3;            // CUtensorMapL2promotion
 
 /// The address of a driver function. Throws if there is no driver, or it lacks the function.
 void* find_symbol(const char* name);
@@ -90,6 +99,12 @@ struct Driver {
     Function<void*, int, const void*> pointer_attribute{"cuPointerGetAttribute"};
     Function<Handle, int*> stream_is_capturing{"cuStreamIsCapturing"};
     Function<const LaunchConfiguration*, Handle, void**, void**> launch{"cuLaunchKernelEx"};
+    Function<TensorMap*, int, unsigned, uint64_t, const uint64_t*, const uint64_t*, const unsigned*,
+             const unsigned*, int, int, int, int>
+        encode_tiled_map{"cuTensorMapEncodeTiled"};
+    Function<TensorMap*, int, unsigned, uint64_t, const uint64_t*, const uint64_t*, const int*,
+             const int*, unsigned, unsigned, const unsigned*, int, int, int, int>
+        encode_im2col_map{"cuTensorMapEncodeIm2col"};
 };
 
 /// The initialised driver. Throws if there is none.

@@ -60,7 +60,7 @@ struct LaunchRequest {
     const int32_t* shape;
     const size_t* sizes;
     void** arguments;
-    const int8_t* is_buffer;
+    const int8_t* kinds;
     void* stream;
 };
 

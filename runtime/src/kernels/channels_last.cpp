@@ -14,11 +14,13 @@ constexpr int64_t most_pixel_stride = 1 << 18;
 /// many terms, it stays below the rounding of a float16 result.
 constexpr int64_t most_terms = 1 << 16;
 
-bool has_whole_vectors(const Layout& images, int lanes) {
+bool has_whole_vectors(const Layout& images, const halconv_traits& traits) {
+    const int lanes = traits.channel_lanes;
     if (std::abs(images.strides[3]) > most_pixel_stride) return false;
     return (images.extents[1] == 1 || images.strides[1] == 1) &&
            std::ranges::all_of(std::array{0, 2, 3}, [&](int axis) {
-               return images.extents[axis] == 1 || images.strides[axis] % lanes == 0;
+               const int64_t stride = images.extents[axis] == 1 ? 0 : images.strides[axis];
+               return stride % lanes == 0 && (stride >= 0 || traits.through_maps == 0);
            });
 }
 
@@ -39,13 +41,13 @@ std::pair<int64_t, int64_t> steps_and_blocks(const halconv_traits& traits, const
                 divide_up(s.output_height, traits.step_rows) * s.batch,
             divide_up(s.groups, traits.tile_channels / traits.most_group_outputs) *
                 divide_up(s.filter_width, traits.tile_width) *
-                divide_up(s.filter_height, traits.tile_height)};
+                divide_up(s.filter_height * s.group_inputs(), traits.tile_height)};
 }
 
 }  // namespace
 
 int64_t filled_up(const halconv_traits& traits, int64_t channels) {
-    const int lanes = is_im2col(traits) ? traits.channel_lanes : 1;
+    const int lanes = fills_vectors(traits) ? traits.channel_lanes : 1;
     return divide_up(channels, lanes) * lanes;
 }
 
@@ -53,8 +55,9 @@ int64_t groups_per_bundle(const halconv_traits& traits, const Shape& shape) {
     const int64_t inputs = shape.group_inputs(), outputs = shape.group_outputs();
     const int lanes = std::max(traits.channel_lanes, 1);
     if (lanes > 1 && std::max(shape.in_channels, shape.out_channels) > most_pixel_stride) return 0;
-    if (is_im2col(traits) && shape.groups == 1) return 1;
-    if (traits.index_space != HALCONV_SPACE_BUNDLED || traits.most_group_outputs == 1) {
+    if (fills_vectors(traits) && shape.groups == 1) return 1;
+    if (traits.index_space != HALCONV_SPACE_BUNDLED || traits.most_group_outputs == 1 ||
+        fills_vectors(traits)) {
         const auto is_whole = [&](int64_t most, int64_t channels) {
             return (most == 1 ? shape.groups : channels) % lanes == 0;
         };
@@ -124,7 +127,7 @@ Job as_taken_by(const halconv_traits& traits, const Job& job, const Shape& shape
         const bool gets_border =
             which == Which::input && job.shape.repeats_pixels() && !shape.repeats_pixels();
         const bool will_do = !gets_border && starts_at_a_vector(traits, job[which]) &&
-                             has_whole_vectors(own, traits.channel_lanes) &&
+                             has_whole_vectors(own, traits) &&
                              filled_up(traits, own.extents[1]) == own.extents[1];
         taken[which] = will_do ? job[which] : job[which].with(channels_last(which));
     };
@@ -133,11 +136,13 @@ Job as_taken_by(const halconv_traits& traits, const Job& job, const Shape& shape
         take_images(Which::weight);
         if (rounds_its_sums(traits)) taken.output.type = shape.element_type();
         // All but an im2col kernel's sums have their output channels innermost.
-        const auto [outputs, inputs, rows, columns] = taken.output.extents();
-        taken.output.layout =
-            is_im2col(traits) ? channels_last(Which::output)
-                              : Layout(taken.output.extents(),
-                                       {1, rows * columns * outputs, columns * outputs, outputs});
+        Layout& sums = taken.output.layout = channels_last(Which::output);
+        if (!is_im2col(traits)) {
+            const auto [own_outputs, inputs, rows, columns] = sums.extents;
+            const int64_t outputs = filled_up(traits, own_outputs);
+            sums = {{outputs, inputs, rows, columns},
+                    {1, rows * columns * outputs, columns * outputs, outputs}};
+        }
     } else {
         take_images(Which::output);
         taken.weight = job.weight, taken.bias = job.bias.dense();

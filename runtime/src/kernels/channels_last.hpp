@@ -15,8 +15,14 @@ int64_t groups_per_bundle(const halconv_traits& traits, const Shape& shape);
 /// The same problem with each bundle as one group.
 Shape in_bundles(const halconv_traits& traits, Shape shape);
 
-/// A number of channels, as the kernel is given it. For an im2col kernel, a plan adds channels of
-/// zeros to make whole vectors.
+/// Whether the kernel is for dense layers. A plan then adds channels of zeros to make whole
+/// vectors.
+inline bool fills_vectors(const halconv_traits& traits) {
+    return traits.index_space == HALCONV_SPACE_IM2COL || traits.dense_weight != 0 ||
+           (traits.index_space == HALCONV_SPACE_BUNDLED && traits.group_inputs.max == INT32_MAX);
+}
+
+/// A number of channels, as the kernel is given it.
 int64_t filled_up(const halconv_traits& traits, int64_t channels);
 
 /// How the kernel cuts up a weight gradient's sums. A channels-last one that is not `ordered` takes

@@ -2,6 +2,7 @@
 
 #include "error.hpp"
 #include "kernels/channels_last.hpp"
+#include "kernels/tensor_maps.hpp"
 
 namespace halconv::runtime {
 
@@ -31,6 +32,7 @@ PerTensor<Buffer> channels_last_buffers(const halconv_traits& traits, const Job&
     const Shape& s = job.shape;
     const int64_t members = groups_per_bundle(traits, s);
     if (members == 0) unsupported("a slice's channels would not be whole vectors");
+    if (const char* why = tensor_map_refusal(traits, s)) unsupported(why);  // Of a slice.
     const int64_t bundles = s.groups / members;
     const auto images = [&](const Tensor& tensor) {
         const auto [count, channels, rows, columns] = tensor.extents();
@@ -48,17 +50,19 @@ PerTensor<Buffer> channels_last_buffers(const halconv_traits& traits, const Job&
         return {images(job.input), images(job.weight), bias, sums};
     }
     if (s.is_weight_gradient()) {
-        const Layout sums = Layout::channels_last(
-            {s.segments.count, s.out_channels, s.filter_height * s.group_inputs(), s.filter_width});
+        const auto [outputs, inputs, rows, columns] = job.output.extents();
+        const Layout sums =
+            Layout::channels_last({s.segments.count, outputs, rows * inputs, columns});
         return {images(job.input), images(job.weight), bias, images(job.output.with(sums))};
     }
-    const auto [output, input, row, column] = job.weight.layout.strides;
+    auto [output, input, row, column] = job.weight.layout.strides;
+    if (s.filter_width == 1) column = 0;
+    if (s.filter_height == 1) row = 0;
     if (s.is_input_gradient()) {
         const Buffer transposed(
             job.weight.type,
             Axes{s.filter_width, s.filter_height, s.group_outputs(), s.group_inputs(), s.groups},
-            Axes{s.filter_width > 1 ? column : 0, s.filter_height > 1 ? row : 0, output, input,
-                 job.group_stride()});
+            Axes{column, row, output, input, job.group_stride()});
         return {images(job.input), transposed, bias, images(job.output)};
     }
     const Buffer weight(

@@ -52,10 +52,11 @@ Family family_of(const halconv_traits& traits) {
     if (on_cpu) return cpu;
     if (traits.index_space == HALCONV_SPACE_BANDED || traits.index_space == HALCONV_SPACE_CLIPPED)
         return band;
-    if (traits.index_space == HALCONV_SPACE_BUNDLED && traits.uses_tensor_cores != 0) return bundle;
+    if (traits.through_maps != 0) return bulk_pipeline;
     if (traits.index_space == HALCONV_SPACE_IM2COL)
         return traits.uses_warpgroups != 0 && traits.type == HALCONV_FLOAT16 ? pipeline
                                                                              : warp_pipeline;
+    if (traits.channels_last != 0 && traits.uses_tensor_cores != 0) return bundle;
     if (traits.channels_last != 0) return traits.shared_bytes > 0 ? lane_window : lanes;
     const bool rounds = traits.numerics == HALCONV_TF32;
     if (traits.uses_warpgroups != 0) return rounds ? warpgroup_tf32 : warpgroup;

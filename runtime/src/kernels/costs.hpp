@@ -40,7 +40,7 @@ struct Formula {
     FAMILY(unstaged) FAMILY(window) FAMILY(product)                                              \
     FAMILY(tensor) FAMILY(tensor_tf32) FAMILY(warpgroup) FAMILY(warpgroup_tf32)                  \
     FAMILY(lanes) FAMILY(lane_window) FAMILY(band) FAMILY(bundle)                                \
-    FAMILY(pipeline) FAMILY(warp_pipeline)                                                       \
+    FAMILY(pipeline) FAMILY(warp_pipeline) FAMILY(bulk_pipeline)                                 \
     FAMILY(fft) FAMILY(fft_fused) FAMILY(fft_lines)                                              \
     FAMILY(cpu) FAMILY(cpu_fft) FAMILY(cpu_fft_fused) FAMILY(cpu_fft_lines)
 #define HALCONV_LISTED(name) name,

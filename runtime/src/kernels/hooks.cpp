@@ -77,10 +77,10 @@ private:
     }
 
     int on_launch(int entry, const int32_t* shape, const size_t* sizes, void** arguments,
-                  const int8_t* is_buffer) {
+                  const int8_t* kinds) {
         if (!live_ || shape[0] <= 0 || shape[1] <= 0 || shape[2] <= 0) return 0;
         run_.device.launch(
-            {run_.functions->at(entry), shape, sizes, arguments, is_buffer, run_.stream});
+            {run_.functions->at(entry), shape, sizes, arguments, kinds, run_.stream});
         return 0;
     }
 

@@ -7,6 +7,7 @@
 #include "error.hpp"
 #include "kernels/channels_last.hpp"
 #include "kernels/squares.hpp"
+#include "kernels/tensor_maps.hpp"
 #include "planning/fix_up.hpp"
 #include "planning/operations.hpp"
 #include "problem/problem_string.hpp"
@@ -146,6 +147,7 @@ std::string refusal(const halconv_traits& traits, const Shape& problem, const De
         return text("it needs ",
                     traits.group_inputs.max > 1 && shape.groups > 1 ? "each group's" : "its",
                     " channels in whole vectors of ", traits.channel_lanes);
+    if (const char* why = tensor_map_refusal(traits, shape)) return why;
     if (has_too_long_a_chain(traits, shape))
         return "its sums are too long for tensor cores, which round toward zero";
     const Method& method = method_of(traits);

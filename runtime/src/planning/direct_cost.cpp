@@ -44,7 +44,10 @@ struct Work {
         const bool im2col = traits.index_space == HALCONV_SPACE_IM2COL;
         const bool flat =
             im2col || (traits.index_space != HALCONV_SPACE_WINDOWED && traits.channels_last == 0);
-        const bool flat_terms = flat && traits.index_space != HALCONV_SPACE_FOLDED;
+        // A forward kernel with tensor maps steps through one tap at a time.
+        const bool by_taps =
+            traits.index_space == HALCONV_SPACE_FOLDED || (im2col && traits.step_channels > 1);
+        const bool flat_terms = flat && !by_taps;
         const int64_t images = std::max(traits.tiles_per_block, 1);
         const bool folds = flat && traits.index_space != HALCONV_SPACE_FLAT &&
                            traits.operation != HALCONV_WEIGHT_GRADIENT;
@@ -110,6 +113,23 @@ struct Work {
             second_pass_bytes += 8 * rounding * static_cast<double>(element_count(packed));
             launches += 0.5;
         }
+    }
+
+    /// The bulk copy engine takes about four times as long over a row of a tile that lies beyond
+    /// its tensor. A row that the tensor ends in is slow too, and most so if it ends inside a
+    /// sector. `inputs` are the channels that a sum takes at each tap, and `outputs` those of the
+    /// tiles.
+    void count_overhanging_rows(const halconv_traits& traits, int64_t inputs, int64_t outputs) {
+        if (traits.through_maps == 0) return;
+        const int64_t row =
+            filled_up(traits, inputs) * size_of(static_cast<ElementType>(traits.type));
+        const double ends = row % HALCONV_MAPPED_ROW_BYTES == 0 ? 0 : row % 32 == 0 ? 0.3 : 1;
+        const double channels = traits.tile_channels;
+        const double beyond =
+            channels - static_cast<double>(outputs) / tiles(outputs, traits.tile_channels);
+        const double factor = 1 + 2 * ends / tiles(row, HALCONV_MAPPED_ROW_BYTES) +
+                              3.5 * beyond / (channels + traits.tile_width);
+        terms *= factor, steps *= factor;
     }
 
     double tile, bytes;
@@ -216,6 +236,7 @@ Estimate estimate_input_gradient(const halconv_traits& traits, const Shape& grad
         Work work(traits, phase, phase.terms(), /*adds_parts=*/false);
         work.blocks *= static_cast<double>(phases);
         work.bytes = bytes_moved(traits, gradient);
+        work.count_overhanging_rows(traits, gradient.group_outputs(), gradient.group_inputs());
         return estimate_work(traits, work, device);
     };
     if (traits.index_space != HALCONV_SPACE_IM2COL) return priced(s, 1);
@@ -246,11 +267,11 @@ Estimate estimate_direct(const halconv_traits& traits, const Shape& problem,
     Shape shape = in_bundles(traits, problem);
     shape.in_channels = filled_up(traits, shape.in_channels);
     shape.segments = segments_for(traits, shape, device.processors);
-    if (!shape.is_weight_gradient())
-        return estimate_work(traits, {traits, shape, shape.terms(), /*adds_parts=*/false}, device);
-    const Shape tiled = as_tiled(shape);
-    Work work(traits, tiled, tiled.terms(), /*adds_parts=*/shape.segments.count > 1);
+    const Shape tiled = shape.is_weight_gradient() ? as_tiled(shape) : shape;
+    const bool adds_parts = shape.is_weight_gradient() && shape.segments.count > 1;
+    Work work(traits, tiled, tiled.terms(), adds_parts);
     work.bytes = bytes_moved(traits, shape);
+    work.count_overhanging_rows(traits, shape.group_inputs(), shape.group_outputs());
     return estimate_work(traits, work, device);
 }
 

@@ -74,8 +74,12 @@ double copy_milliseconds(const DeviceInfo& device, const Tensor& source, const T
         const auto [a, b, c, d] = tensor.extents();
         return static_cast<double>(a * b) * static_cast<double>(c * d);
     };
+    // A GPU writes sectors of 32 bytes, so it pays for the gaps between elements too.
+    int64_t spacing = device.gpu ? 32 / size_of(target.type) : 1;
+    for (const int64_t stride : target.layout.strides)
+        spacing = std::min(spacing, std::max<int64_t>(std::abs(stride), 1));
     const double bytes = elements(source) * static_cast<double>(size_of(source.type)) +
-                         elements(target) * static_cast<double>(size_of(target.type));
+                         elements(target) * static_cast<double>(spacing * size_of(target.type));
     const double cycles = device.gpu ? 0 : elements(target) * cpu_cycles / device.processors;
     return 1e3 * (launch_seconds + cycles / device.cycles_per_second +
                   bytes / (bandwidth_reached * device.bytes_per_second));
