@@ -284,8 +284,12 @@ Decision decide_input_gradient(const Job& job, const Planning& planning) {
         }
     }
     if (decisions.empty()) std::rethrow_exception(first_failure);
-    std::ranges::stable_sort(decisions, {},
-                             [](const Decision& each) { return each.tree->milliseconds(); });
+    // Only the gradient's own kernels have costs that were fitted to whole gradients, so the other
+    // ways have to win by a margin.
+    std::ranges::stable_sort(decisions, {}, [](const Decision& each) {
+        const bool is_own = each.verdicts.front().kernel.traits.operation == HALCONV_INPUT_GRADIENT;
+        return each.tree->milliseconds() * (is_own ? 0.96 : 1);
+    });
     // Choice by timing takes the first few kernels, so each way's best one comes early.
     std::vector<Verdict>& all = decisions.front().verdicts;
     for (size_t i = 1; i < decisions.size(); ++i) {

@@ -1,6 +1,8 @@
 // Runs the convolutions of problem/pixel_phases.hpp, each on its own taps and pixels.
 #pragma once
 
+#include <algorithm>
+
 #include "error.hpp"
 #include "steps/step.hpp"
 
@@ -12,9 +14,10 @@ public:
     void add(StepPtr child, const PerTensor<int64_t>& first) {
         // Each estimate has the whole price of a launch. But after the first, these launches are
         // set up while the one before runs.
-        constexpr double overlapped_ms = 0.0025;
+        constexpr double overlapped_ms = 0.0025, least_phase_ms = 0.003;
         const int launches = child->scratch().prepared > 0 ? 2 : 1;
-        milliseconds_ -= overlapped_ms * (children_.empty() ? launches - 1 : launches);
+        milliseconds_ -= std::min(overlapped_ms * (children_.empty() ? launches - 1 : launches),
+                                  std::max(child->milliseconds() - least_phase_ms, 0.0));
         adopt(std::move(child));
         offsets_.push_back(first);
     }
