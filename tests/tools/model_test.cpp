@@ -111,7 +111,7 @@ TEST_F(Model, ChoicesOnRecordedTimingsAreNoWorseThanTheyWere) {
         {"xeon-avx512.jsonl", {{"ordered", 1.026}, {"fast", 1.012}}},
         {"h100.jsonl", {{"ordered", 1.013}, {"fast", 1.009}, {"tf32", 1.010}}},
         {"h100-mixed.jsonl", {{"ordered", 1.011}, {"fast", 1.005}, {"tf32", 1.008}}},
-        {"h100-dense.jsonl", {{"ordered", 1.006}, {"fast", 1.014}, {"tf32", 1.028}}},
+        {"h100-dense.jsonl", {{"ordered", 1.006}, {"fast", 1.014}, {"tf32", 1.027}}},
         {"h100-float64.jsonl", {{"ordered", 1.001}, {"fast", 1.001}}},
         {"h200-half.jsonl", {{"ordered", 1.011}, {"fast", 1.003}, {"tf32", 1.001}}}};
     for (const auto& file :

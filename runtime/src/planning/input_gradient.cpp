@@ -258,6 +258,19 @@ constexpr std::array ways{Way{decide_with_copies, false, HALCONV_FORWARD},
                           Way{decide_pixel_phases, true, HALCONV_FORWARD},
                           Way{decide_at_once, true, HALCONV_INPUT_GRADIENT}};
 
+/// Scales the estimate of the way that uses this kernel, so that it compares fairly with the rest.
+double handicap(const Kernel& kernel, const Job& job) {
+    // Only the gradient's own kernels have costs that were fitted to whole gradients, so the other
+    // ways have to win by a margin.
+    if (kernel.traits.operation == HALCONV_INPUT_GRADIENT) return 0.96;
+    // Estimates of GradientPhases tend to be high, while those of a PixelPhases that copies NCHW
+    // tensors for each phase are about right.
+    const bool copies_for_each_phase = kernel.traits.channels_last != 0 &&
+                                       job.shape.stride_y * job.shape.stride_x > 1 &&
+                                       job.output.layout.is_dense();
+    return copies_for_each_phase ? 1.15 : 1;
+}
+
 }  // namespace
 
 Decision decide_input_gradient(const Job& job, const Planning& planning) {
@@ -284,11 +297,8 @@ Decision decide_input_gradient(const Job& job, const Planning& planning) {
         }
     }
     if (decisions.empty()) std::rethrow_exception(first_failure);
-    // Only the gradient's own kernels have costs that were fitted to whole gradients, so the other
-    // ways have to win by a margin.
-    std::ranges::stable_sort(decisions, {}, [](const Decision& each) {
-        const bool is_own = each.verdicts.front().kernel.traits.operation == HALCONV_INPUT_GRADIENT;
-        return each.tree->milliseconds() * (is_own ? 0.96 : 1);
+    std::ranges::stable_sort(decisions, {}, [&](const Decision& each) {
+        return each.tree->milliseconds() * handicap(each.verdicts.front().kernel, job);
     });
     // Choice by timing takes the first few kernels, so each way's best one comes early.
     std::vector<Verdict>& all = decisions.front().verdicts;
