@@ -1,5 +1,7 @@
 #include "epilogue_alone.hpp"
 
+#include "passes/passes.hpp"
+
 namespace halconv::compiler {
 
 void append_epilogue(Halide::Module& host, const Epilogue& epilogue, Halide::Type type,
@@ -13,7 +15,10 @@ void append_epilogue(Halide::Module& host, const Epilogue& epilogue, Halide::Typ
                        {Target::NoRuntime, Target::NoAsserts, Target::NoBoundsQuery});
     const Module module = Pipeline(value).compile_to_module(
         {sum, extra, x, y, channel, image}, name, plain, LinkageType::ExternalPlusArgv);
-    for (const Internal::LoweredFunc& function : module.functions()) host.append(function);
+    for (Internal::LoweredFunc function : module.functions()) {
+        function.body = saturate_powers(function.body);
+        host.append(function);
+    }
     host.set_any_strict_float(host.any_strict_float() || module.any_strict_float());
 }
 

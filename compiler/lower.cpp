@@ -124,6 +124,8 @@ Stmt apply_passes(const Stmt& body, const Target& target, const Traits& traits,
         {"shorten_clamps", cuda, shorten_clamps},
         // Late, for the same reason.
         {"shorten_functions", cuda && fused, shorten_functions},
+        // Its place does not matter, since no other pass looks at these functions on a CPU.
+        {"saturate_powers", !gpu && fused, saturate_powers},
         // After prefetch_tiles, which leaves these loads as they are for OpenCL.
         {"unvectorize_branches", opencl, unvectorize_branches},
         // Late, because it hides constants too.

@@ -124,6 +124,10 @@ Stmt prefetch_extra(const Stmt& body);
 /// evaluate a polynomial for the one, and round the other exactly. For CUDA only.
 Stmt shorten_functions(const Stmt& body);
 
+/// Makes an epilogue's float32 `exp` and `pow` overflow to Inf, however large the exponent is.
+/// Halide's own give 0 from about 1.5e9 on. For CPUs only.
+Stmt saturate_powers(const Stmt& body);
+
 /// Makes each side of `clamp_keeping_nan` one instruction instead of two. CUDA has a minimum and a
 /// maximum that keep a NaN, and Halide has no name for them. For CUDA only.
 Stmt shorten_clamps(const Stmt& body);

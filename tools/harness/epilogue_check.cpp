@@ -13,6 +13,8 @@ namespace halconv::harness {
 
 namespace {
 
+constexpr int steps_each_way = 4;
+
 double evaluate(const halconv_epilogue& epilogue, double sum, double extra,
                 const runtime::Extents& place) {
     double value = 0;
@@ -47,15 +49,22 @@ std::string check_epilogue(const runtime::Shape& shape, const halconv_epilogue& 
         const double sum = reference.sum, beside = extra.empty() ? 0 : extra[index];
         // One sum may be off by several times as much as the L2 norm allows on average.
         const double error = 8 * tolerance * (std::abs(sum) + typical);
-        const std::array values{evaluate(epilogue, sum, beside, place),
-                                evaluate(epilogue, sum - error, beside, place),
-                                evaluate(epilogue, sum + error, beside, place)};
+        // The function may turn between two samples, as SiLU does at its minimum. It is taken to
+        // overshoot them by no more than its largest step from one sample to the next.
+        std::array<double, 2 * steps_each_way + 1> values{};
+        double overshoot = 0;
+        for (int i = 0; i < std::ssize(values); ++i) {
+            const double off = error * (i - steps_each_way) / steps_each_way;
+            values.at(i) = evaluate(epilogue, sum + off, beside, place);
+            if (i > 0) overshoot = std::max(overshoot, std::abs(values.at(i) - values.at(i - 1)));
+        }
         // Halide leaves open what most functions make of a NaN or an Inf.
         const auto is_ordinary = [&](double value) { return std::abs(value) < range.largest / 2; };
         if (!is_ordinary(sum) || !std::ranges::all_of(values, is_ordinary)) continue;
         const auto [least, most] = std::ranges::minmax(values);
         const double size = std::max(std::abs(least), std::abs(most));
-        const double margin = slack * (size + std::abs(sum) + std::abs(beside)) + range.smallest;
+        const double margin =
+            overshoot + slack * (size + std::abs(sum) + std::abs(beside)) + range.smallest;
         const auto stored = [&](double value) {
             return rounded(shape.element_type(), std::clamp(value, bounds.low, bounds.high));
         };
@@ -64,7 +73,8 @@ std::string check_epilogue(const runtime::Shape& shape, const halconv_epilogue& 
         std::ostringstream out;
         out << "output[n=" << place[0] << ", o=" << place[1] << ", y=" << place[2]
             << ", x=" << place[3] << "] is " << output[index] << " but should be about "
-            << stored(values[0]) << ", which " << epilogue.name << " makes of the sum " << sum;
+            << stored(values[steps_each_way]) << ", which " << epilogue.name << " makes of the sum "
+            << sum;
         return out.str();
     }
     return {};
