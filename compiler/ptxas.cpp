@@ -31,6 +31,11 @@ Resources assemble(const std::string& ptxas, const std::filesystem::path& ptx, i
     const support::Outcome outcome = support::run_process(
         {ptxas, "-v", keep_order ? "-O1" : "-O3",
          "-arch=sm_" + std::to_string(architecture) + (wgmma ? "a" : ""), ptx, "-o", cubin});
+    if (outcome.errors.find("Insufficient registers") != std::string::npos)
+        throw std::runtime_error(
+            "a thread has too few registers for its sums: lower blocks_per_sm, or make the tile "
+            "smaller. " +
+            outcome.complaint());
     if (!outcome.succeeded()) throw std::runtime_error("ptxas failed: " + outcome.complaint());
     std::string counted = outcome.errors;
     for (const std::string& entry : uncounted) {

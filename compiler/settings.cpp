@@ -164,16 +164,34 @@ void check_layout(const Traits& traits) {
         throw IllegalParameters("channel_lanes must be a power of two, and fit in 16 bytes");
 }
 
+void check_pipeline(const Traits& traits) {
+    if (traits.depth < 1 || traits.depth > 8)
+        throw IllegalParameters("a tile's depth must be from 1 to 8");
+    if (traits.waits_late && traits.depth < 3)
+        throw IllegalParameters("waits_late needs a depth of 3 or more");
+    if (traits.overlaps_products && traits.depth < 2)
+        throw IllegalParameters("overlaps_products needs a depth of 2 or more");
+    if (!traits.copies_in_bulk) return;
+    if (!traits.uses_warpgroups) throw IllegalParameters("a bulk copy needs uses_warpgroups");
+    if (traits.swizzles && !traits.accepts.through_maps)
+        throw IllegalParameters(
+            "only a tensor map can swizzle a bulk copy: call accept_tensor_maps");
+}
+
 void check_tensor_maps(const Traits& traits) {
     const Accepts& accepts = traits.accepts;
     const int bytes = accepts.types.element.bytes();
-    const bool of_weights = traits.operation == HALCONV_WEIGHT_GRADIENT;
-    if (traits.index_space != IndexSpace::im2col || accepts.channel_lanes * bytes != 16 ||
-        (!of_weights &&
-         (!accepts.dense_weight || traits.channel_multiple * bytes != marker::swizzled_row_bytes)))
-        throw IllegalParameters(
-            "accepts.through_maps needs the im2col space and 16 bytes of channel_lanes. Except in "
-            "a weight gradient, it also needs dense_weight and a channel_multiple of 128 bytes");
+    const auto need = [](bool holds, const char* what) {
+        if (!holds) throw IllegalParameters(std::string("a kernel with tensor maps needs ") + what);
+    };
+    need(traits.index_space == IndexSpace::im2col, "the im2col index space");
+    need(accepts.channel_lanes * bytes == 16, "accepts.channel_lanes to fill 16 bytes");
+    need(!traits.copies_in_bulk || traits.swizzles, "its tiles to be swizzled");
+    if (traits.operation != HALCONV_WEIGHT_GRADIENT) {
+        need(accepts.dense_weight, "accepts.dense_weight");
+        need(traits.channel_multiple * bytes == marker::swizzled_row_bytes,
+             "traits.channel_multiple to fill a tile's row of 128 bytes");
+    }
     if (std::max(accepts.stride_x.max, accepts.stride_y.max) > 8)
         throw IllegalParameters("a tensor map takes strides of up to 8: call accept_tensor_maps");
     if (bytes > 2 && traits.numerics != Numerics::tf32)
@@ -224,18 +242,7 @@ Traits checked_traits(const Recipe& recipe) {
         if (part < 1 || part > size)
             throw IllegalParameters("a filter's part must be from 1 to the square's size");
     }
-    if (traits.depth < (traits.waits_late          ? 3
-                        : traits.overlaps_products ? 2
-                                                   : 1) ||
-        traits.depth > 8)
-        throw IllegalParameters(
-            "a tile's depth must be from 1 to 8, from 2 with overlaps_products, or from 3 with "
-            "waits_late");
-    if (traits.copies_in_bulk &&
-        (!traits.uses_warpgroups || traits.swizzles != accepts.through_maps))
-        throw IllegalParameters(
-            "a bulk copy needs uses_warpgroups. Its tiles must be swizzled with "
-            "accepts.through_maps, and not otherwise");
+    check_pipeline(traits);
     if (accepts.through_maps) check_tensor_maps(traits);
     if (traits.threads > 1024) {
         throw IllegalParameters("a block has at most 1024 threads, and this one has " +

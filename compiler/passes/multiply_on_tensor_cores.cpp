@@ -121,14 +121,17 @@ private:
     Stmt start_products(const WarpTile& tile) {
         const bool of_halves = tile.rows.front().type().bits() == 16;
         const bool waits_late = overlap_.ahead < overlap_.depth - 1;
-        if (!in_steps_ || !overlap_.computes_first || !in_flight_.empty() ||
-            !(of_halves ||
-              (traits_.numerics == HALCONV_TF32 && (!waits_late || tile.terms % 16 == 0)))) {
-            throw std::runtime_error(
-                "use_tensor_cores expects traits.overlaps_products for a warpgroup's 16-bit "
-                "operands. That needs prefetched tiles and one such loop in a step, and for "
-                "float32 also tf32, with a multiple of 16 terms if it waits late");
-        }
+        const auto expect = [](bool holds, const char* what) {
+            if (!holds) throw std::runtime_error(std::string("use_tensor_cores expects ") + what);
+        };
+        expect(overlap_.computes_first,
+               "traits.overlaps_products for a warpgroup's 16-bit operands");
+        expect(in_steps_, "tiles with `prefetch`, since its products overlap the staging");
+        expect(in_flight_.empty(), "only one loop of overlapped products in a step");
+        expect(of_halves || traits_.numerics == HALCONV_TF32,
+               "tf32 numerics for float32 products that overlap the staging");
+        expect(of_halves || !waits_late || tile.terms % 16 == 0,
+               "a multiple of 16 float32 terms in a step that waits late");
         in_flight_ = tile.all_sums();
         // Tensor cores would truncate a float32 operand, but a tensor map has rounded it.
         return of_halves || traits_.through_maps != 0

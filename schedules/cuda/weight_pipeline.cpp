@@ -71,8 +71,11 @@ class WeightPipeline : public CudaWeightSchedule {
         require(channels.warps % 4 == 0 || (!warpgroups && channels.warps == 2),
                 "warp_channels must be a multiple of 4, or 2 without warpgroups");
         require(pixels_per_step % 16 == 0, "pixels_per_step must be a multiple of 16");
-        require(halves ? !tf32 : !warpgroups && (tf32 || pixels_per_step <= 32),
-                "warpgroups need half=1 and tf32 half=0, and otherwise a step may have 32 pixels");
+        require(halves || !(warpgroups || through_maps),
+                "warpgroups and through_maps are for 16-bit tensors, so they need half=1");
+        require(!halves || !tf32, "tf32 is for float32 tensors, so it needs half=0");
+        require(halves || tf32 || pixels_per_step <= 32,
+                "with half=0 and tf32=0, pixels_per_step may be at most 32");
         require(warpgroups || !(waits_late || through_maps),
                 "waits_late and through_maps need warpgroups");
         require(!rounds || (halves && weights.extent().size % 64 == 0),

@@ -114,6 +114,24 @@ TEST(Try, ChecksAnEpilogueThatReadsEverythingInEachKindOfIndexSpace) {
                      "which every_member makes of the sum"));
 }
 
+TEST(Try, PassesSiluAtItsMinimumAndOnHugeSums) {
+    for (const Words& schedule : {Words{"cuda/naive"}, Words{"cuda/tensor_pipeline", "half=0",
+                                                             "tf32=1", "channels_per_warp=64"}}) {
+        const Outcome outcome = halconv(
+            Words{"try", "--epilogue", source_path("examples/epilogues/silu.cpp")} + schedule);
+        if (outcome.errors.find("is not installed") != std::string::npos)
+            GTEST_SKIP() << outcome.errors;
+        EXPECT_TRUE(ends(outcome, 0, "verified"));
+    }
+}
+
+TEST(Try, NamesWhatAPipelineLacks) {
+    EXPECT_TRUE(ends(halconv({"try", "cuda/bulk_pipeline", "depth=2", "waits_late=1"}), 2,
+                     "waits_late needs a depth of 3"));
+    EXPECT_TRUE(ends(halconv({"try", "cuda/bulk_pipeline", "channels_per_warp=256"}), 2,
+                     "lower blocks_per_sm"));
+}
+
 TEST(Try, KeepsAnEpilogueToDirectSumsAndToItsOwnFile) {
     EXPECT_TRUE(ends(
         halconv({"try", "cpu/fft_rows", "--epilogue", source_path("examples/epilogues/silu.cpp")}),

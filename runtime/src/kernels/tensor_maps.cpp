@@ -46,14 +46,16 @@ const char* tensor_map_refusal(const halconv_traits& traits, const Shape& s) {
     const bool backwards = s.is_input_gradient();
     if ((backwards ? s.group_outputs() : s.group_inputs()) % mapped_channel_multiple(traits, s) !=
         0)
-        return "it needs each group's channels in whole runs of 128 bytes";
+        return "it needs each group's channels in whole runs of 128 bytes, which hold 64 channels "
+               "of 16 bits or 32 of float32";
     const MappedAxis down{s.height,   s.output_height, s.filter_height,
                           s.stride_y, s.dilation_y,    s.pad_top};
     const MappedAxis across{s.width,    s.output_width, s.filter_width,
                             s.stride_x, s.dilation_x,   s.pad_left};
     return down.fits(backwards) && across.fits(backwards)
                ? nullptr
-               : "its filter or its padding reaches too far for a tensor map";
+               : "its filter or its padding reaches too far for a tensor map, whose limit is about "
+                 "128 pixels";
 }
 
 }  // namespace halconv::runtime
