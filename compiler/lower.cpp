@@ -53,14 +53,15 @@ Target halide_target(halconv_target target) {
     throw std::logic_error("unknown target");
 }
 
+namespace {
+
 struct Row {
     const char* name;
     bool wanted;
     std::function<Stmt(const Stmt&)> pass;
 };
 
-Stmt apply_passes(const Stmt& body, const Target& target, const Traits& traits,
-                  const Watcher& watcher) {
+std::vector<Row> passes_in_order(const Target& target, const Traits& traits) {
     const bool gpu = target.has_gpu_feature();
     const bool cuda = target.has_feature(Target::CUDA), opencl = target.has_feature(Target::OpenCL);
     const bool halves =
@@ -75,7 +76,7 @@ Stmt apply_passes(const Stmt& body, const Target& target, const Traits& traits,
     const auto on_tensor_cores =
         with(multiply_on_tensor_cores, target, to_descriptor(traits), overlap);
     // Above each row is the reason for its place.
-    const std::vector<Row> order{
+    return {
         // First, so that hoist_predicates does not leave a block's test half way out.
         {"skip_idle_loops", true, skip_idle_loops},
         // The passes that follow then find bare multiply-adds in the innermost loops.
@@ -132,10 +133,15 @@ Stmt apply_passes(const Stmt& body, const Target& target, const Traits& traits,
         {"spell_out_doubles", opencl, spell_out_doubles},
         // Last, when every barrier and every branch is in place.
         {"close_barrier_branches", opencl, close_barrier_branches}};
+}
 
+}  // namespace
+
+Stmt apply_passes(const Stmt& body, const Target& target, const Traits& traits,
+                  const Watcher& watcher) {
     Stmt result = body;
     if (watcher) watcher("halide", result);
-    for (const Row& row : order) {
+    for (const Row& row : passes_in_order(target, traits)) {
         if (!row.wanted) continue;
         result = row.pass(result);
         if (watcher) watcher(row.name, result);
