@@ -59,9 +59,9 @@ TEST_F(Driver, AcceptsMemoryThatTheGpuCanUseThoughItLooksForeign) {
 
 TEST_F(Driver, EncodesTensorMapsAtEachLaunch) {
     options.numerics = HALCONV_TF32;
-    options.kernel = "bulk_pipeline_tf32_128x64";
+    options.kernel = "bulk_pipeline_tf32_128x128";
     if (std::ranges::none_of(runtime::registered_kernels(),
-                             [&](const auto& each) { return each.answers_to(options.kernel); }))
+                             [](const auto& each) { return each.traits.through_maps != 0; }))
         GTEST_SKIP() << "this build lacks the full catalog";
     const Plan plan(Problem("n=2,c=8,h=9,w=12,o=4,k=3x5,stride=1x2,padding=1x0,layout=nhwc"),
                     options);
@@ -70,7 +70,7 @@ TEST_F(Driver, EncodesTensorMapsAtEachLaunch) {
     std::ranges::sort(mock_driver().tensor_maps, {}, &std::vector<int64_t>::size);
     // The last window starts at column 6 of 12, and at row 7 of 9.
     const std::vector<std::vector<int64_t>> expected{
-        {11, 8, 15, 4, 1, 32, 480, 1920, 32, 1, 64, 1},
+        {11, 8, 15, 4, 1, 32, 480, 1920, 32, 1, 128, 1},
         {11, 8, 12, 9, 2, 32, 384, 3456, 0, -1, -5, -1, 32, 128, 1, 2, 1, 1}};
     EXPECT_EQ(mock_driver().tensor_maps, expected);
 }
