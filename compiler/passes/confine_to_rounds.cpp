@@ -68,9 +68,8 @@ protected:
             body = LetStmt::make(let->name, let->value, body);
         }
         const Expr zero = reinterpret<int>(Variable::make(Float(32), names::zero));
-        return For::make(
-            loop->name, loop->min, loop->extent, loop->for_type, loop->partition_policy,
-            loop->device_api,
+        return with_body(
+            *loop,
             Disguise(cast<uint32_t>(Variable::make(Int(32), loop->name) & zero)).mutate(body));
     }
 

@@ -145,11 +145,9 @@ private:
         if (!overlap_.all_in_bulk) body = Block::make(wait_for_step(), body);
         // A round ends even if Halide has skipped its copy, so no thread can wait for ever.
         const Stmt close = by_first_thread(names::close_round, {counter_of(staged_)});
-        return Block::make(
-            {by_first_thread(names::make_counters, {counters_, overlap_.depth}),
-             For::make(loop->name, loop->min, loop->extent, loop->for_type, loop->partition_policy,
-                       loop->device_api, Block::make(body, close)),
-             by_first_thread(names::drop_counters, {counters_, overlap_.depth})});
+        return Block::make({by_first_thread(names::make_counters, {counters_, overlap_.depth}),
+                            with_body(*loop, Block::make(body, close)),
+                            by_first_thread(names::drop_counters, {counters_, overlap_.depth})});
     }
 
     Overlap overlap_;

@@ -105,9 +105,7 @@ protected:
         if (!condition.defined() || expr_uses_var(condition, loop->name) ||
             !is_steady(condition, body))
             return result;
-        return IfThenElse::make(condition,
-                                For::make(loop->name, loop->min, loop->extent, loop->for_type,
-                                          loop->partition_policy, loop->device_api, body));
+        return IfThenElse::make(condition, with_body(*loop, body));
     }
 };
 

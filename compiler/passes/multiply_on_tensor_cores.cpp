@@ -104,10 +104,8 @@ private:
         Lines lines;
         for (int i = 0; i < std::ssize(sums); ++i)
             lines.add(call_statement(names::set_tile_word, {i, sums[i]}));
-        lines.add(
-            For::make(steps->name, steps->min, steps->extent, steps->for_type,
-                      steps->partition_policy, steps->device_api,
-                      Block::make(steps->body, call_statement(names::wait_for_products, {late}))));
+        lines.add(with_body(
+            *steps, Block::make(steps->body, call_statement(names::wait_for_products, {late}))));
         lines.add(call_statement(names::wait_for_products, {0}));
         for (int i = 0; i < std::ssize(sums); ++i) {
             const auto* sum = sums[i].as<Load>();

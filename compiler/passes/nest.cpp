@@ -7,16 +7,11 @@ using namespace Halide::Internal;
 
 namespace {
 
-Stmt around(const For& loop, const Stmt& body) {
-    return For::make(loop.name, loop.min, loop.extent, loop.for_type, loop.partition_policy,
-                     loop.device_api, body);
-}
-
 Stmt without_lets(const Stmt& statement) {
     if (const auto* let = statement.as<LetStmt>())
         return without_lets(substitute(let->name, let->value, let->body));
     const auto* loop = statement.as<For>();
-    return loop != nullptr ? around(*loop, without_lets(loop->body)) : statement;
+    return loop != nullptr ? with_body(*loop, without_lets(loop->body)) : statement;
 }
 
 /// By how much an index grows when `name` grows by 1. It is a constant only if the index is linear.
@@ -66,7 +61,7 @@ Expr Nest::at_start(const Expr& value, size_t inner) const {
 Stmt Nest::storing(const Expr& value) const {
     Stmt result = Store::make(store->name, value, store->index, store->param, store->predicate,
                               store->alignment);
-    for (const For* loop : loops) result = around(*loop, result);
+    for (const For* loop : loops) result = with_body(*loop, result);
     return result;
 }
 

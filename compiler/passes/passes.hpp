@@ -23,6 +23,12 @@ inline Stmt call_statement(const char* name, const std::vector<Halide::Expr>& ar
         Call::make(Halide::Int(32), name, arguments, Call::Extern));
 }
 
+/// The same loop around another body.
+inline Stmt with_body(const Halide::Internal::For& loop, const Stmt& body) {
+    return Halide::Internal::For::make(loop.name, loop.min, loop.extent, loop.for_type,
+                                       loop.partition_policy, loop.device_api, body);
+}
+
 /// Turns each `f[i] = f[i] + a * b` into an explicit fused multiply-add. Left to itself, LLVM
 /// reassociates a sum that is wholly unrolled, and OpenCL does not fuse at all. Throws on a sum
 /// of floats that is neither float32 nor float64.

@@ -54,8 +54,7 @@ private:
     void visit(const For* loop) override {
         const Stmt body = of(loop->body);
         if (!body.defined()) return;
-        statements_.push_back(For::make(loop->name, loop->min, loop->extent, loop->for_type,
-                                        loop->partition_policy, loop->device_api, body));
+        statements_.push_back(with_body(*loop, body));
     }
 
     std::vector<Stmt> statements_;
@@ -70,8 +69,7 @@ protected:
         const Stmt first = Prefetches::of(loop->body);
         // An address that depends on memory cannot be known so early.
         if (!first.defined() || !Accesses(first).loaded.empty()) return loop;
-        return For::make(loop->name, loop->min, loop->extent, loop->for_type,
-                         loop->partition_policy, loop->device_api, Block::make(first, loop->body));
+        return with_body(*loop, Block::make(first, loop->body));
     }
 };
 

@@ -367,8 +367,7 @@ private:
         const Type type = layout.type.value_or(UInt(8));
         body = Allocate::make(layout.shared, type, MemoryType::GPUShared, {bytes / type.bytes()},
                               const_true(), steps);
-        return For::make(loop->name, loop->min, loop->extent, loop->for_type,
-                         loop->partition_policy, loop->device_api, body);
+        return with_body(*loop, body);
     }
 
     Overlap overlap_;

@@ -124,9 +124,7 @@ protected:
         if (!block_.defined()) block_ = loop;
         const auto* inner = loop->body.as<For>();
         const bool innermost = inner == nullptr || inner->for_type != ForType::GPUThread;
-        return For::make(loop->name, loop->min, loop->extent, loop->for_type,
-                         loop->partition_policy, loop->device_api,
-                         innermost ? guarded(loop->body) : mutate(loop->body));
+        return with_body(*loop, innermost ? guarded(loop->body) : mutate(loop->body));
     }
 
 private:
@@ -165,10 +163,8 @@ protected:
             return IfThenElse::make(most_blocks() == 0, loop, second_launch(loop));
         }
         const Expr off = most_blocks() == 0;
-        return For::make(loop->name, loop->min, loop->extent, loop->for_type,
-                         loop->partition_policy, loop->device_api,
-                         with_exponent({IfThenElse::make(!off, scan_of(loop->body)),
-                                        IfThenElse::make(off || is_spoiled(), loop->body)}));
+        return with_body(*loop, with_exponent({IfThenElse::make(!off, scan_of(loop->body)),
+                                               IfThenElse::make(off || is_spoiled(), loop->body)}));
     }
 
 private:
